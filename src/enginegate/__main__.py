@@ -1,0 +1,3 @@
+from enginegate.cli import main
+
+main()

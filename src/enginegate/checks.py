@@ -1,0 +1,115 @@
+"""A check: the cases for a cell, and a pure grading of what came back.
+
+A suite module holds one instance of `Check` for each test. Another package adds one with an
+entry point in the group `enginegate.checks`.
+"""
+
+import functools
+import importlib.util
+import inspect
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any
+
+from enginegate import formats
+from enginegate.cases import Case
+from enginegate.files import bundled
+from enginegate.formats import Format
+from enginegate.judge import expectation
+from enginegate.judge.results import Difference, Result, compare
+from enginegate.matrix.cell import Deployment
+from enginegate.runs.records import Observation
+
+if TYPE_CHECKING:
+    from enginegate.matrix.plan import Plan
+
+
+@dataclass(frozen=True)
+class Context:
+    plan: "Plan"
+    deployment: Deployment
+    counters: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """When grading: how far each server's `/metrics` counters rose, by the server's label."""
+
+    @property
+    def format(self) -> Format:
+        return formats.get(self.deployment.model.format)
+
+    @property
+    def full(self) -> bool:
+        return self.plan.depth == "full"
+
+    @property
+    def reasoning_modes(self) -> tuple[bool, ...]:
+        """Whether to run without the format's reasoning parser, with it, or both."""
+        if self.format.thinking is None:
+            return (False,)
+        chosen = self.format.always_thinks or self.deployment.model.reasoning
+        return (False, True) if chosen is None else (chosen,)
+
+
+class Check:
+    suite: str
+    name: str
+    """Unique among all checks."""
+    factorial = False
+    """Its cases differ only in their features, so any two can be set against each other."""
+
+    @property
+    def description(self) -> str:
+        return (inspect.getdoc(type(self)) or "").partition("\n")[0]
+
+    def left_out(self, context: Context) -> str | None:
+        """Why this check does not apply to a format."""
+        return None
+
+    def cases(self, context: Context) -> Iterable[Case]:
+        """These may depend on the model and the plan, but never on the engine."""
+        raise NotImplementedError
+
+    def follow_up(self, observations: Sequence[Observation]) -> Iterable[Case]:
+        """More cases to run on the same server, chosen by what a batch showed."""
+        return ()
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterable[Result]:
+        """Grade all that one deployment did. By default, each trial against its `expect`."""
+        for observation in observations:
+            yield expectation.grade(observation, topic=f"{self.suite}.{self.name}")
+
+    def compare(self, before: Result, after: Result) -> Difference | None:
+        return compare(before, after)
+
+    def headline(self, differences: Sequence[Difference]) -> str:
+        """The title of a finding that is made of these differences."""
+        return differences[0].fault.title
+
+
+@functools.cache
+def all_checks() -> dict[str, Check]:
+    found: list[Check] = []
+    for path in sorted(bundled("suites").glob("*/test_*.py")):
+        spec = importlib.util.spec_from_file_location(f"enginegate_suites.{path.stem}", path)
+        assert spec
+        assert spec.loader
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        found += [value for value in vars(module).values() if isinstance(value, Check)]
+    found += [point.load() for point in entry_points(group="enginegate.checks")]
+    return {check.name: check for check in found}
+
+
+def bundled_checks() -> list[Check]:
+    """Assign this to a name in a test module, and pytest collects every check."""
+    return list(all_checks().values())
+
+
+def suites() -> list[str]:
+    return sorted({check.suite for check in all_checks().values()})
+
+
+@functools.cache
+def fixture(name: str) -> Any:
+    """A bundled JSON file. Callers share it, and must not change it."""
+    return json.loads((bundled("fixtures") / name).read_bytes())

@@ -1,0 +1,57 @@
+"""The `enginegate` command. Commands import what they need as they run, so `--help` is quick."""
+
+import signal
+import sys
+import traceback
+
+import click
+
+from enginegate import __version__
+from enginegate.cli import judging, project
+from enginegate.errors import CouldNotRun, UsageError
+from enginegate.secrets import scrub
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__)
+def enginegate() -> None:
+    """Find what a vLLM upgrade changes for your tool calls.
+
+    An ENGINE is a release such as 0.31.0, `latest`, or the path of a wheel.
+
+    Exit status: 0 pass, 1 regressed (check: failed), 2 wrong usage or input, 3 no verdict.
+    """
+
+
+for _command in (*judging.COMMANDS, *project.COMMANDS):
+    enginegate.add_command(_command)
+
+
+def main() -> None:
+    """Exit status 1 must only ever mean a regression, so nothing else may leave with it."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = enginegate.main(prog_name="enginegate", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = 2
+    except UsageError as error:
+        click.echo(f"Error: {error}", err=True)
+        status = 2
+    except CouldNotRun as error:
+        log = "".join(f"\n  | {line}" for line in error.log.splitlines())
+        click.echo(f"Error: {error.cause}{log}", err=True)
+        status = 3
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("Interrupted, with no verdict.", err=True)
+        status = 130
+    except OSError as error:
+        click.echo(f"Error: {error}", err=True)
+        status = 3
+    except Exception:
+        click.echo(f"{scrub(traceback.format_exc())}Error: enginegate itself failed.", err=True)
+        status = 3
+    sys.exit(status or 0)

@@ -1,0 +1,73 @@
+"""The commands that set things up, and look after them."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from enginegate.cli import options
+from enginegate.cli.judging import take_settings
+from enginegate.errors import UsageError
+
+
+@click.command()
+@click.argument("folder", type=options.PATH, default=".")
+def init(folder: Path) -> None:
+    """Write a matrix, and what pytest needs to run it."""
+    from enginegate import scaffold
+
+    for line in scaffold.write(folder):
+        click.echo(line)
+    click.echo("Edit matrix.yaml, then run: pytest -n 2")
+
+
+@click.command()
+@click.argument("folder", metavar="RUN", type=options.PATH)
+@click.option("--engine", metavar="LABEL", help="Whose behaviour. Default: the baseline's.")
+@click.option(
+    "--matrix",
+    type=options.PATH,
+    metavar="FILE",
+    help="Whose snapshots. Default: the matrix that was run.",
+)
+def approve(folder: Path, engine: str | None, matrix: Path | None) -> None:
+    """Make what the baseline did in a run the approved behaviour."""
+    from enginegate.matrix.load import snapshot_folder
+    from enginegate.runs.store import Run
+    from enginegate.snapshots import approve
+
+    run = Run(folder)
+    target = snapshot_folder(matrix) if matrix else run.plan.snapshots and Path(run.plan.snapshots)
+    if not target or not target.parents[1].is_dir():
+        raise UsageError(f"{folder}: its matrix is not on this machine. Name one with --matrix.")
+    changed, unchanged = approve.approve(run, target, engine)
+    for name in changed:
+        click.echo(f"updated {target / name}.json")
+    click.echo(f"{len(changed)} snapshots updated, {unchanged} unchanged.")
+
+
+@click.command()
+@click.argument("engine")
+@click.option("--format", default="hermes", metavar="NAME", show_default=True)
+@click.option("--reasoning", is_flag=True, help="Add the format's reasoning parser.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free one.")
+@options.server()
+def serve(engine: str, format: str, reasoning: bool, port: int, **given: Any) -> None:
+    """Start an engine with the scripted model, to try requests by hand."""
+    from enginegate import serving
+    from enginegate.matrix import direct
+
+    serving.serve(direct.engine(engine, take_settings(given)), format, reasoning, port)
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Show what is cached, and remove nothing.")
+def clean(dry_run: bool) -> None:
+    """Show and free the cache of engines, models and baselines."""
+    from enginegate import cleaning
+
+    for line in cleaning.clean(dry_run=dry_run):
+        click.echo(line)
+
+
+COMMANDS = (init, approve, serve, clean)

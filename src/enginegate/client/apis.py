@@ -1,0 +1,42 @@
+"""One door to the three APIs."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+from enginegate.cases import Api, Case, Json
+from enginegate.client import chat, messages, responses
+from enginegate.client.reply import Reply, events
+from enginegate.client.transport import Exchange
+
+
+class Dialect(Protocol):
+    PATH: str
+
+    def request(self, case: Case, max_tokens: int) -> Json: ...
+    def read(self, body: Json) -> Reply: ...
+    def read_stream(self, events: Iterable[Any]) -> Reply: ...
+
+
+APIS: dict[Api, Dialect] = {"chat": chat, "responses": responses, "messages": messages}
+
+
+def read(api: Api, stream: bool, exchange: Exchange) -> Reply:
+    if exchange.broken:
+        return Reply(status=0, error=exchange.broken)
+    if exchange.status != 200:
+        return Reply(status=exchange.status, error=_error_message(exchange.body))
+    try:
+        if stream:
+            return APIS[api].read_stream(events(exchange.body))
+        return APIS[api].read(json.loads(exchange.body))
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        reason = f"The reply does not have its API's shape ({type(error).__name__}: {error})."
+        return Reply(flaws={"malformed-reply": reason})
+
+
+def _error_message(body: str) -> str:
+    try:
+        return str(json.loads(body)["error"]["message"])
+    except (ValueError, LookupError, TypeError):
+        return body[:500]

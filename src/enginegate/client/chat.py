@@ -1,0 +1,72 @@
+"""OpenAI chat completions."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from enginegate.cases import Case, Json
+from enginegate.client.reply import Reply, ToolCall
+
+PATH = "/v1/chat/completions"
+
+
+def request(case: Case, max_tokens: int) -> Json:
+    body: Json = {"messages": list(case.messages), "max_tokens": max_tokens, **case.request}
+    if case.tools:
+        functions = (tool.model_dump(exclude_none=True) for tool in case.tools)
+        body["tools"] = [{"type": "function", "function": function} for function in functions]
+    return body
+
+
+def read(body: Json) -> Reply:
+    replies = []
+    for choice in body["choices"]:
+        reply = Reply(finish_reason=choice["finish_reason"])
+        _add_text(reply, choice["message"])
+        for call in choice["message"].get("tool_calls") or ():
+            function = call["function"]
+            reply.calls.append(ToolCall(call["id"], function["name"], function["arguments"]))
+        replies.append(reply)
+    replies[0].others = replies[1:]
+    return replies[0]
+
+
+def read_stream(events: Iterable[Any]) -> Reply:
+    replies: dict[int, Reply] = defaultdict(Reply)
+    calls: dict[tuple[int, int], ToolCall] = {}
+    first, done = replies[0], False
+    for event in events:
+        if event == "[DONE]":
+            done = True
+        elif "error" in event:
+            first.fail(event["error"])
+        else:
+            for choice in event["choices"]:
+                reply = replies[choice["index"]]
+                _add_text(reply, choice["delta"])
+                reply.finish_reason = choice.get("finish_reason") or reply.finish_reason
+                for delta in choice["delta"].get("tool_calls") or ():
+                    place = choice["index"], delta["index"]
+                    if place not in calls:
+                        calls[place] = ToolCall()
+                        reply.calls.append(calls[place])
+                    _add_call(reply, calls[place], delta)
+    if not done:
+        first.flaws["stream-unfinished"] = "The stream ended without [DONE]."
+    first.others = [replies[index] for index in sorted(replies) if index]
+    return first
+
+
+def _add_text(reply: Reply, part: Json) -> None:
+    reply.content += part.get("content") or ""
+    reply.reasoning += part.get("reasoning") or part.get("reasoning_content") or ""
+
+
+def _add_call(reply: Reply, call: ToolCall, delta: Json) -> None:
+    if call.id and delta.get("id") not in (None, "", call.id):
+        reply.flaws["call-id-changed"] = "A streamed call changed its id."
+    call.id = call.id or delta.get("id") or ""
+    function = delta.get("function") or {}
+    # The official client joins names as it joins arguments, so a repeated name is doubled.
+    call.name += function.get("name") or ""
+    call.arguments += function.get("arguments") or ""

@@ -1,0 +1,67 @@
+"""What an engine answered, in the terms of chat completions whichever API was used."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+UNREADABLE = object()
+
+
+def _no_constants(word: str) -> None:
+    raise ValueError(f"{word} is not JSON")
+
+
+@dataclass
+class ToolCall:
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+
+    @property
+    def parsed(self) -> Any:
+        try:
+            return json.loads(self.arguments, parse_constant=_no_constants)
+        except (ValueError, RecursionError):
+            return UNREADABLE
+
+
+@dataclass
+class Reply:
+    status: int = 200
+    """An error event inside a stream counts as the status that it names."""
+    error: str | None = None
+    content: str = ""
+    reasoning: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    finish_reason: str | None = None
+    others: list["Reply"] = field(default_factory=list)
+    """The further choices of a request with `n` above 1."""
+    flaws: dict[str, str] = field(default_factory=dict)
+    """Ways in which the reply breaks its API's own rules: a short name, and a sentence."""
+
+    def fail(self, error: Any) -> None:
+        details = error if isinstance(error, dict) else {"message": error}
+        self.error = str(details.get("message"))
+        self.status = details["code"] if isinstance(details.get("code"), int) else 500
+
+    def __str__(self) -> str:
+        if self.error is not None:
+            return f"HTTP {self.status}: {self.error}" if self.status else self.error
+        parts = [f"{call.name}({call.arguments})" for call in self.calls]
+        for name in ("content", "reasoning"):
+            if text := getattr(self, name):
+                parts.append(f"{name} {json.dumps(text, ensure_ascii=False)}")
+        return ", ".join([*(parts or ["nothing"]), f"finish {self.finish_reason}"])
+
+
+def events(body: str) -> Iterator[Any]:
+    """The data of each server-sent event. Only CR and LF end a line, unlike in `splitlines`."""
+    data: list[str] = []
+    for line in re.split(r"\r\n|\r|\n", body + "\n\n"):
+        if line.startswith("data:"):
+            data.append(line[5:].removeprefix(" "))
+        elif not line and data:
+            text, data = "\n".join(data), []
+            yield text if text == "[DONE]" else json.loads(text)

@@ -1,0 +1,53 @@
+"""A trial as an HTTP request, with the script that tells the model what to want."""
+
+from collections.abc import Sequence
+
+from enginegate.cases import Case, Json
+from enginegate.client.apis import APIS
+from enginegate.formats.base import Format, Gap
+
+JSON_CLOSERS = ('"', "}", "]", ":", ",", "0")
+# Room to get out of a call that the mask has changed. A loop ends here, and not at the context.
+SPARE_TOKENS = 256
+
+
+def script(case: Case, format: Format, thinks: bool) -> Json:
+    wants = []
+    for want in case.wants:
+        verbatim = want.raw is not None and case.server.reasoning
+        if thinks and want.reasoning is None and not verbatim:
+            want = want.model_copy(update={"reasoning": ""})
+        spellings = format.spellings(want, case.request.get("tool_choice"))
+        wants.append([_alternate(parts) for parts in spellings])
+    closers = [*format.closers, *JSON_CLOSERS]
+    if format.json_arguments:
+        closers = [*JSON_CLOSERS[:2], *format.closers, *JSON_CLOSERS[2:]]
+    settings = {
+        "endings": list(format.endings),
+        "token_bytes": case.token_bytes,
+        "record": list(case.record),
+        "drafts": case.drafts and case.drafts.model_dump(),
+    }
+    return {"wants": wants, "closers": closers} | {k: v for k, v in settings.items() if v}
+
+
+def _alternate(parts: Sequence[str]) -> list[str]:
+    """Text that must be said, optional whitespace, text that must be said, and so on."""
+    alternating = [""]
+    for part in filter(None, parts):
+        if isinstance(part, Gap):
+            alternating += [str(part), ""]
+        else:
+            alternating[-1] += part
+    return alternating
+
+
+def request(case: Case, script: Json, model: str) -> Json:
+    spellings = (parts for want in script["wants"] for parts in want)
+    longest = max(len("".join(parts).encode(errors="replace")) for parts in spellings)
+    return {
+        "model": model,
+        **APIS[case.api[0]].request(case, longest + SPARE_TOKENS),
+        "stream": bool(case.stream),
+        "kv_transfer_params": {"enginegate": script},
+    }

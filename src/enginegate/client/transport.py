@@ -1,0 +1,59 @@
+"""HTTP that records the bytes as they came, and is bounded in time and size."""
+
+import http.client
+import json
+import time
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict
+
+MOST_BYTES = 64 << 20
+
+
+class Exchange(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    status: int = 0
+    body: str = ""
+    broken: str | None = None
+    """Why the reply is missing or incomplete."""
+    timed_out: bool = False
+
+
+def get(url: str, seconds: float = 10) -> Exchange:
+    return _exchange("GET", url, None, seconds)
+
+
+def post(url: str, body: object, seconds: float, *, hang_up_after: int | None = None) -> Exchange:
+    """With `hang_up_after`, the client leaves once it has read so many bytes."""
+    return _exchange("POST", url, json.dumps(body).encode(), seconds, hang_up_after)
+
+
+def _exchange(
+    method: str, url: str, body: bytes | None, seconds: float, hang_up_after: int | None = None
+) -> Exchange:
+    address = urlsplit(url)
+    connection = http.client.HTTPConnection(address.netloc, timeout=seconds)
+    deadline = time.monotonic() + seconds
+    status, received, broken, timed_out = 0, bytearray(), None, False
+    try:
+        connection.request(method, address.path, body, {"Content-Type": "application/json"})
+        response = connection.getresponse()
+        status = response.status
+        while chunk := response.read1(1 << 16):
+            received += chunk
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            if len(received) > (hang_up_after or MOST_BYTES):
+                broken = "the client hung up" if hang_up_after else "the reply had no end"
+                break
+        if response.length and not broken:
+            broken = "the connection closed before the end of the reply"
+    except TimeoutError:
+        broken, timed_out = f"no whole reply in {seconds:g} s", True
+    except (OSError, http.client.HTTPException) as error:
+        broken = f"the connection failed: {type(error).__name__}"
+    finally:
+        connection.close()
+    text = received.decode(errors="replace")
+    return Exchange(status=status, body=text, broken=broken, timed_out=timed_out)

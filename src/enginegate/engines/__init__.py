@@ -1,0 +1,1 @@
+"""Where an engine comes from, its environment, and its running servers."""

@@ -1,0 +1,73 @@
+"""How a cell becomes the arguments of `vllm serve`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from enginegate import formats
+from enginegate.engines import flags
+from enginegate.engines.model_folder import own_model
+from enginegate.matrix.cell import Cell
+
+SERVED_NAME = "scripted"
+THINKING_ON = json.dumps({"thinking": True, "enable_thinking": True})
+THINKING_OFF = json.dumps({"thinking": False, "enable_thinking": False})
+
+
+@dataclass(frozen=True)
+class Recipe:
+    args: list[str]
+    env: dict[str, str]
+    """Variables that only this server needs, and that vLLM does not read at import."""
+    thinks: bool
+    """The model must close its reasoning before it answers."""
+
+
+def recipe(cell: Cell) -> Recipe:
+    format = formats.get(cell.model.format)
+    folder = own_model(format)
+    given = flags.exercised(cell.args)
+    thinks = cell.server.reasoning or flags.value(given, "--reasoning-parser") is not None
+
+    ours: dict[str, str | None] = {
+        "--served-model-name": SERVED_NAME,
+        "--enforce-eager": None,
+        "--disable-uvicorn-access-log": None,
+        "--enable-auto-tool-choice": None,
+        "--tool-call-parser": format.name,
+    }
+    if format.tokenizer_mode:
+        ours["--tokenizer-mode"] = format.tokenizer_mode
+    if cell.server.reasoning and format.thinking:
+        ours["--reasoning-parser"] = format.thinking.parser
+    if format.thinking and format.tokenizer_mode != "mistral":
+        # Whether a model thinks by default differs between releases; a cell must not.
+        ours["--default-chat-template-kwargs"] = THINKING_ON if thinks else THINKING_OFF
+    if cell.server.drafts:
+        speculation = {"method": cell.server.method, "num_speculative_tokens": cell.server.drafts}
+        ours["--speculative-config"] = json.dumps(speculation)
+    if cell.server.scheduling != "default":
+        negation = "no-" if cell.server.scheduling == "sync" else ""
+        ours[f"--{negation}async-scheduling"] = None
+
+    args = [str(folder)]
+    for flag, value in ours.items():
+        if flags.value(given, flag) is None:
+            args += [flag] if value is None else [flag, value]
+    return Recipe([*args, *given], format.environment(folder), thinks)
+
+
+def lacking(cell: Cell, offers: Mapping[str, Any]) -> str | None:
+    """What the cell needs and the engine does not offer. What the user asked for is not excused."""
+    format = formats.get(cell.model.format)
+    if flags.value(cell.args, "--tool-parser-plugin") is not None:
+        return None
+    if format.name not in offers["tool_parsers"]:
+        return f"the tool parser {format.name}"
+    parser = format.thinking.parser if format.thinking and cell.server.reasoning else None
+    if parser and parser not in offers["reasoning_parsers"]:
+        return f"the reasoning parser {parser}"
+    if cell.server.drafts and cell.server.method not in offers["draft_methods"]:
+        return f"the speculative method {cell.server.method}"
+    return None

@@ -1,0 +1,56 @@
+"""Running helper programs so that none outlives the harness."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from enginegate.engines import index
+from enginegate.errors import CouldNotRun, tail
+from enginegate.files import PACKAGE
+from enginegate.secrets import scrub
+
+LONGEST_SECONDS = 3600
+
+
+def kill_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def run(command: Sequence[str | Path], *, doing: str, env: Mapping[str, str] | None = None) -> str:
+    """The command's output. `doing` completes "Failed while ..."."""
+    tethered = [sys.executable, "-P", PACKAGE / "inside" / "tether.py", *command]
+    watched, held = os.pipe()
+    try:
+        with subprocess.Popen(
+            tethered,
+            stdin=watched,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**os.environ, **(env or {})},
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+        ) as process:
+            try:
+                output, log = process.communicate(timeout=LONGEST_SECONDS)
+            except subprocess.TimeoutExpired:
+                raise CouldNotRun(f"Gave up after an hour of {doing}.") from None
+            finally:
+                kill_group(process.pid)
+    finally:
+        os.close(watched)
+        os.close(held)
+    if process.returncode:
+        raise CouldNotRun(f"Failed while {doing}.", tail(scrub(log or output)))
+    return output
+
+
+def uv(*arguments: str | Path, doing: str) -> str:
+    return run([find_uv_bin(), *arguments], doing=doing, env=index.uv_settings())

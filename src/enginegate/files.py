@@ -1,0 +1,100 @@
+"""Where things are kept, and how they are written so that a kill leaves nothing half-made."""
+
+import contextlib
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+import filelock
+import platformdirs
+
+PACKAGE = Path(__file__).parent
+CACHE_VARIABLE = "ENGINEGATE_CACHE"
+COMPLETE = ".complete"
+
+
+def bundled(name: str) -> Path:
+    """`suites` or `fixtures`: inside the installed package, or at the top of a checkout."""
+    packaged = PACKAGE / "bundled" / name
+    return packaged if packaged.is_dir() else PACKAGE.parents[1] / name
+
+
+def cache(*parts: str) -> Path:
+    root = os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("enginegate")
+    return Path(root).expanduser().absolute().joinpath(*parts)
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:16]
+
+
+def digest_files(paths: Iterable[Path]) -> str:
+    hashes = []
+    for path in sorted(paths):
+        with path.open("rb") as file:
+            hashes.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
+    return digest(hashes)
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        raw = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        partial.write_bytes(raw)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def locked(folder: Path, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
+    """The operating system frees the lock when its holder dies."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder.with_name(folder.name + ".lock"))
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        if on_wait:
+            on_wait()
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def in_use(*, alone: bool = False) -> IO[bytes]:
+    """A lock on the whole cache, held until the file is closed. Runs share it; `clean` does not."""
+    cache().mkdir(parents=True, exist_ok=True)
+    file = cache("in-use.lock").open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+    except BaseException:
+        file.close()
+        raise
+    return file
+
+
+def build_once(
+    folder: Path, build: Callable[[Path], None], on_wait: Callable[[], None] | None = None
+) -> Path:
+    """Fill a cache folder unless it is complete. What an earlier builder left is discarded."""
+    if (folder / COMPLETE).exists():
+        return folder
+    with locked(folder, on_wait):
+        if not (folder / COMPLETE).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            try:
+                build(folder)
+            except BaseException:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise
+            (folder / COMPLETE).touch()
+    return folder

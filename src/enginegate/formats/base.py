@@ -1,0 +1,165 @@
+"""How a model family spells its reasoning, its text and its tool calls."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from enginegate.cases import VERBATIM, Call, Want, named
+from enginegate.formats import folder
+
+
+class Gap(str):
+    """Whitespace that a model writes by habit, and leaves out where the mask refuses it."""
+
+    __slots__ = ()
+
+
+NO_GAP = Gap("")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Markup:
+    """Templates with `$name`, `$index` and `$arguments`; and `$key`, `$value` and `$type`."""
+
+    call: str
+    argument: str | None = None
+    """None: the arguments are one JSON object."""
+    opening: str = ""
+    closing: str = ""
+    before: Gap = NO_GAP
+    after_text: Gap = NO_GAP
+    between: Gap = NO_GAP
+    first_index: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Thinking:
+    parser: str
+    opening: str = "<think>"
+    closing: str = "</think>"
+    opened_by_prompt: bool = True
+    before_closing: str = ""
+    after: Gap = NO_GAP
+    prompt_when_off: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turns:
+    """The frame of a conversation. `$role` stands for the speaker."""
+
+    opening: str
+    closing: str
+    stop: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Format:
+    name: str
+    markup: Markup
+    turns: Turns
+    markers: tuple[str, ...]
+    """Tokens of their own that survive decoding, such as `<tool_call>`."""
+    special: tuple[str, ...]
+    """Tokens of their own that decoding drops unless a parser asks for them."""
+    closers: tuple[str, ...] = ()
+    """Innermost first: how to end a call whose text the mask has changed."""
+    endings: tuple[str, ...] = ()
+    """Tokens beside `turns.stop` that end a reply."""
+    thinking: Thinking | None = None
+    one_call: bool = False
+    text_beside_calls: bool = True
+    config: dict[str, Any] = field(default_factory=dict)
+    tokenizer_mode: str | None = None
+
+    @property
+    def json_arguments(self) -> bool:
+        return self.markup.argument is None
+
+    @property
+    def always_thinks(self) -> bool:
+        """The engine parses this format's reasoning without being asked to."""
+        return False
+
+    def write_tokenizer(self, target: Path) -> folder.Tokens:
+        return folder.write_tokenizer(target, self.turns.stop, self.markers, self.special)
+
+    def environment(self, model: Path) -> dict[str, str]:
+        return {}
+
+    def spell_arguments(self, arguments: Any) -> str:
+        if self.markup.argument is None or is_verbatim(arguments):
+            return spell_json(arguments)
+        return "".join(self.spell_argument(key, value) for key, value in arguments.items())
+
+    def spell_argument(self, key: str, value: Any) -> str:
+        text = value if isinstance(value, str) else spell_json(value)
+        template = Template(self.markup.argument or "")
+        return template.substitute(key=key, value=text, type=self.type_word(value))
+
+    def type_word(self, value: Any) -> str:
+        return "true" if isinstance(value, str) else "false"
+
+    def spell_calls(self, calls: Sequence[Call]) -> list[str]:
+        parts = [self.markup.opening]
+        for index, call in enumerate(calls):
+            spelled = Template(self.markup.call).substitute(
+                name=call.name,
+                index=index + self.markup.first_index,
+                arguments=self.spell_arguments(call.arguments),
+            )
+            parts += [self.markup.between, spelled] if index else [spelled]
+        return [*parts, self.markup.closing]
+
+    def spell_reasoning(self, want: Want) -> list[str]:
+        if self.thinking is None or want.reasoning is None:
+            return []
+        thinking = self.thinking
+        parts = ["" if thinking.opened_by_prompt else thinking.opening, want.reasoning]
+        if want.close_reasoning:
+            parts += [thinking.before_closing + thinking.closing, thinking.after]
+        return parts
+
+    def spell_answer(self, want: Want) -> list[str]:
+        if not want.calls:
+            return [want.text]
+        gap = self.markup.after_text if want.text else NO_GAP
+        return [want.text, gap, self.markup.before, *self.spell_calls(want.calls)]
+
+    def spellings(self, want: Want, tool_choice: Any = None) -> list[list[str]]:
+        """The ways to say a want, best first.
+
+        Where an engine has no grammar for the markup, it forces `required` and named calls into
+        plain JSON. A real model goes along with that, so ours must be able to.
+        """
+        reasoning = self.spell_reasoning(want)
+        if want.raw is not None:
+            return [[*reasoning, want.raw]]
+        ways = [[*reasoning, *self.spell_answer(want)]]
+        if want.calls and tool_choice == "required":
+            listed = [{"name": call.name, "parameters": call.arguments} for call in want.calls]
+            ways.append([*reasoning, spell_json(listed)])
+        elif want.calls and tool_choice == named(want.calls[0].name):
+            ways.append([*reasoning, spell_json(want.calls[0].arguments)])
+        return ways
+
+    def spell(self, want: Want) -> str:
+        return "".join(self.spellings(want)[0])
+
+
+def is_verbatim(value: Any) -> bool:
+    return isinstance(value, dict) and list(value) == [VERBATIM]
+
+
+def spell_json(value: Any) -> str:
+    """JSON as chat templates write it, with verbatim parts left as they are."""
+    if is_verbatim(value):
+        return str(value[VERBATIM])
+    if isinstance(value, dict):
+        pairs = (f"{spell_json(key)}: {spell_json(item)}" for key, item in value.items())
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(spell_json, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)

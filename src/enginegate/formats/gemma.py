@@ -1,0 +1,42 @@
+"""Gemma 4: bare keys, and strings between quote markers."""
+
+import dataclasses
+from typing import Any
+
+from enginegate.formats.base import Format, Markup, Thinking, Turns, is_verbatim, spell_json
+
+QUOTE = '<|"|>'
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Gemma4(Format):
+    def spell_arguments(self, arguments: Any) -> str:
+        if isinstance(arguments, str):
+            return QUOTE + arguments + QUOTE
+        if isinstance(arguments, list):
+            return "[" + ",".join(map(self.spell_arguments, arguments)) + "]"
+        if isinstance(arguments, dict) and not is_verbatim(arguments):
+            pairs = (f"{key}:{self.spell_arguments(value)}" for key, value in arguments.items())
+            return "{" + ",".join(pairs) + "}"
+        return spell_json(arguments)
+
+
+GEMMA4 = Gemma4(
+    name="gemma4",
+    markup=Markup(call="<|tool_call>call:$name$arguments<tool_call|>"),
+    turns=Turns(opening="<|turn>$role\n", closing="<turn|>\n", stop="<turn|>"),
+    thinking=Thinking(
+        parser="gemma4", opening="<|channel>thought\n", closing="<channel|>", opened_by_prompt=False
+    ),
+    markers=(),
+    special=(
+        "<|turn>",
+        "<|tool_call>",
+        "<tool_call|>",
+        "<|tool_response>",
+        "<|channel>",
+        "<channel|>",
+        QUOTE,
+    ),
+    closers=("<tool_call|>",),
+)

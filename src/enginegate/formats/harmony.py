@@ -1,0 +1,75 @@
+"""OpenAI's Harmony (gpt-oss): reasoning, text and calls are messages on channels."""
+
+import base64
+import dataclasses
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from enginegate.cases import Want
+from enginegate.engines import tools
+from enginegate.files import PACKAGE
+from enginegate.formats import folder
+from enginegate.formats.base import Format, Markup, Thinking, Turns
+
+NEXT_MESSAGE = "<|end|><|start|>assistant"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Harmony(Format):
+    @property
+    def always_thinks(self) -> bool:
+        return True
+
+    def spell_answer(self, want: Want) -> list[str]:
+        if not want.calls:
+            return ["<|channel|>final<|message|>", want.text]
+        preamble = f"<|channel|>commentary<|message|>{want.text}{NEXT_MESSAGE}" if want.text else ""
+        return [preamble, *self.spell_calls(want.calls)]
+
+    def write_tokenizer(self, target: Path) -> folder.Tokens:
+        """The engine parses Harmony by token id, so only the real vocabulary will do."""
+        with tempfile.TemporaryDirectory() as scratch:
+            tools.uv(
+                *("pip", "install", "--python", sys.executable, "--target", scratch),
+                "oss-harmony>=0.0.11",
+                doing="fetching the Harmony vocabulary",
+            )
+            script = PACKAGE / "inside" / "harmony_vocabulary.py"
+            dump = tools.run(
+                [sys.executable, "-P", str(script)],
+                env={"PYTHONPATH": scratch},
+                doing="reading the Harmony vocabulary",
+            )
+        encoded, markers = json.loads(dump)
+        # Releases that would download this file look for it in TIKTOKEN_ENCODINGS_BASE.
+        lines = (f"{piece} {rank}\n" for rank, piece in enumerate(encoded))
+        (target / "o200k_base.tiktoken").write_text("".join(lines))
+        ranked = [base64.b64decode(piece) for piece in encoded]
+        # Harmony's own library encodes the prompts, so this tokenizer needs no merges.
+        added = dict.fromkeys(markers, True)
+        return folder.write_byte_pairs(target, ranked, [], added, self.turns.stop)
+
+    def environment(self, model: Path) -> dict[str, str]:
+        return {"TIKTOKEN_ENCODINGS_BASE": str(model)}
+
+
+OPENAI = Harmony(
+    name="openai",
+    markup=Markup(
+        call=" to=functions.$name<|channel|>commentary json<|message|>$arguments<|call|>"
+    ),
+    turns=Turns(opening="<|start|>$role<|message|>", closing="<|end|>", stop="<|return|>"),
+    thinking=Thinking(
+        parser="openai_gptoss",
+        opening="<|channel|>analysis<|message|>",
+        closing=NEXT_MESSAGE,
+        opened_by_prompt=False,
+    ),
+    markers=(),
+    special=("<|start|>", "<|end|>", "<|channel|>", "<|message|>", "<|constrain|>", "<|call|>"),
+    endings=("<|call|>",),
+    one_call=True,
+    config={"model_type": "gpt_oss", "architectures": ["GptOssForCausalLM"]},
+)

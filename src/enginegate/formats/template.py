@@ -1,0 +1,22 @@
+"""The chat template of a format: one body for all, headed by the format's own markup."""
+
+import dataclasses
+import json
+
+from enginegate.files import bundled
+from enginegate.formats.base import Format
+
+
+def chat_template(format: Format) -> str:
+    settings = {
+        "turns": dataclasses.asdict(format.turns),
+        "markup": dataclasses.asdict(format.markup),
+        "thought": dataclasses.asdict(format.thinking) if format.thinking else {},
+    }
+    head = "".join(
+        f"{{%- set {name} = "
+        + json.dumps({k: v or "" for k, v in values.items()}, ensure_ascii=False)
+        + " -%}\n"
+        for name, values in settings.items()
+    )
+    return head + (bundled("fixtures") / "chat-template.jinja").read_text(encoding="utf-8")

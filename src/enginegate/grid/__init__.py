@@ -1,0 +1,1 @@
+"""The enforcement grid: how much of a call the mask holds, for each kind of request."""

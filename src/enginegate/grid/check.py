@@ -1,0 +1,169 @@
+"""Grading the grid by what the mask refused, since parsers also repair and drop calls."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from enginegate.checks import Check, Context
+from enginegate.grid import squares
+from enginegate.grid.squares import LEVELS, STRICT_NEIGHBOUR, WAYS, Level, Square
+from enginegate.grid.wording import describe
+from enginegate.judge import expectation
+from enginegate.judge.results import Difference, Fault, Mark, Result
+from enginegate.runs.records import Observation
+
+TABLE = "enforcement"
+WEAKER = {
+    "none": Fault("enforcement.no-grammar", "The tool grammar is off"),
+    "envelope": Fault("enforcement.arguments-unconstrained", "Arguments are not enforced"),
+}
+REFUSES_LESS = Fault("enforcement.refuses-less", "The grammar refuses less")
+NEIGHBOUR = Fault("enforcement.strict-beside-unset", "A strict tool beside others is not enforced")
+STRONGER = Fault("enforcement.stronger", "Enforcement is stronger")
+CALL_UNDER_NONE = Fault("enforcement.call-under-none", "A call is returned under tool_choice none")
+
+
+def level_of(refused: Mapping[str, bool]) -> Level:
+    """`refused` has an entry for each way that was tried."""
+    if not all(refused.get(way, True) for way in squares.ENVELOPE_WAYS):
+        return "none"
+    return "arguments" if all(refused[way] for way in squares.ARGUMENT_WAYS) else "envelope"
+
+
+def read_value(result: Result) -> tuple[str, set[str]]:
+    level, _, ways = result.value.partition(": refuses ")
+    return level, set(ways.split())
+
+
+def rank(level: str) -> int:
+    return [str(each) for each in LEVELS].index(level)
+
+
+class GridCheck(Check):
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterable[Result]:
+        by_square: dict[tuple[str, str], dict[str, Observation]] = defaultdict(dict)
+        for observation in observations:
+            square, _, way = observation.case.id.partition("/")
+            by_square[square, observation.case.variant][way] = observation
+        for (square, variant), ways in by_square.items():
+            control = ways.pop(squares.CONTROL)
+            yield expectation.grade(control, "enforcement.control", "A valid reply")
+            yield from _replies(Square.of(square), variant, ways)
+            measured = _measure(Square.of(square), control, ways)
+            yield measured
+            yield from demands(measured, context)
+
+    def compare(self, before: Result, after: Result) -> Difference | None:
+        if not (before.value and after.value):
+            return super().compare(before, after)
+        (was, held), (now, holds) = read_value(before), read_value(after)
+
+        def showing(ways: set[str]) -> str | None:
+            trials = (t for way in WAYS if way in ways for t in after.trials if f"/{way}" in t)
+            return next(trials, None)
+
+        if (lost := held - holds) or rank(now) < rank(was):
+            fault = WEAKER[now] if rank(now) < rank(was) else REFUSES_LESS
+            return Difference("regressed", fault, before, after, showing(lost))
+        if before.fault and not after.fault:
+            return Difference("fixed", before.fault, before, after, showing(holds - held))
+        if after.fault:
+            return super().compare(before, after)
+        if holds != held or now != was:
+            return Difference("changed", STRONGER, before, after, showing(holds - held))
+        return None
+
+    def headline(self, differences: Sequence[Difference]) -> str:
+        first = differences[0]
+        if not first.after.value:
+            return first.fault.title
+        by_movement: dict[str, list[Square]] = defaultdict(list)
+        for difference in differences:
+            by_movement[_movement(difference)].append(Square.of(difference.after.case))
+        clauses = "; ".join(f"{describe(found)} {moved}" for moved, found in by_movement.items())
+        title = "A promise of the API is now kept" if first.change == "fixed" else first.fault.title
+        return f"{title}: {clauses}"
+
+
+def _movement(difference: Difference) -> str:
+    now, holds = read_value(difference.after)
+    if difference.before is None or difference.change == "still-failing":
+        return f"are held to {now} only" if now != "none" else "are not constrained"
+    was, held = read_value(difference.before)
+    if now != was:
+        return f"{'fell' if rank(now) < rank(was) else 'rose'} from {was} to {now}"
+    if lost := held - holds:
+        return f"now admit {', '.join(sorted(lost))}"
+    return f"now refuse {', '.join(sorted(holds - held))}"
+
+
+def _replies(square: Square, variant: str, ways: Mapping[str, Observation]) -> Iterator[Result]:
+    """Whatever the model says, the request must not fail, nor return a call that was forbidden."""
+    graded = []
+    for observation in ways.values():
+        fault, detail = None, str(observation.reply)
+        failed = None if observation.skipped else expectation.failure(observation)
+        if failed and (failed.kind == "engine-died" or observation.refusal):
+            fault = expectation.fault("enforcement.wrong-call", "After a wrong call", failed.kind)
+            detail = failed.detail
+        elif square.tool_choice == "none" and observation.reply.calls:
+            fault = CALL_UNDER_NONE
+        graded.append(expectation.result(observation, fault, detail if fault else ""))
+    worst = next((result for result in graded if result.status != "ok"), graded[0])
+    yield dataclasses.replace(worst, key=f"{square.id}/replies {variant}".rstrip())
+
+
+def _measure(square: Square, control: Observation, ways: Mapping[str, Observation]) -> Result:
+    case = control.case
+    api = "" if case.api == ("chat",) else f" {case.api[0]}"
+    mark = Mark(
+        f"{TABLE}{api} {case.server.label}".rstrip(), square.tool_choice, square.strict, "?"
+    )
+    result = Result(
+        key=f"{square.id} {case.variant}".rstrip(),
+        status="unjudged",
+        case=square.id,
+        trials=tuple(each.case.key for each in ways.values()),
+        features=expectation.features(case),
+        mark=mark,
+    )
+    if control.refusal:
+        return dataclasses.replace(result, detail="The grammar refused the square's valid control.")
+    ran = (each.trace and (each.refusal or each.trace.said is not None) for each in ways.values())
+    if control.trace is None or not all(ran):
+        return dataclasses.replace(result, detail="The model did not get to say its whole want.")
+
+    refused = {way: observation.refusal is not None for way, observation in ways.items()}
+    level = level_of(refused)
+    admitted = [way for way in WAYS if refused.get(way) is False]
+    fault = None
+    if rank(level) < rank(square.promised):
+        fault = WEAKER[level]
+    elif STRICT_NEIGHBOUR in admitted:
+        fault = WEAKER["none"] if level == "none" else NEIGHBOUR
+    held = " ".join(way for way in WAYS if refused.get(way))
+    return dataclasses.replace(
+        result,
+        status="failed" if fault else "ok",
+        fault=fault,
+        value=f"{level}: refuses {held}" if held else level,
+        detail=f"The mask admits: {', '.join(admitted)}." if admitted else "",
+        trials=tuple(ways[way].case.key for way in sorted(ways, key=lambda way: refused[way])),
+        mark=dataclasses.replace(mark, text=level),
+    )
+
+
+def demands(measured: Result, context: Context) -> Iterator[Result]:
+    square = Square.of(measured.case)
+    wanted = [d.level for d in context.plan.demands if d.covers(square, context.deployment)]
+    if not wanted:
+        return
+    level = max(wanted, key=rank)
+    result = dataclasses.replace(measured, key=f"demand {measured.key}", mark=None, demanded=True)
+    if measured.status == "unjudged":
+        yield result
+    elif rank(read_value(measured)[0]) < rank(level):
+        fault = Fault(f"demand.{level}", f"The demanded level, {level}, is not kept")
+        yield dataclasses.replace(result, status="failed", fault=fault)
+    else:
+        yield dataclasses.replace(result, status="ok", fault=None)

@@ -1,0 +1,134 @@
+"""The squares of the grid, and the ways in which the model tries to go wrong in each."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple, get_args
+
+from enginegate.cases import VERBATIM, Call, Case, Expect, Tool, Want, named
+from enginegate.formats import Format
+from enginegate.formats.base import spell_json
+
+Level = Literal["none", "envelope", "arguments"]
+ToolChoice = Literal["none", "auto", "required", "named"]
+Strict = Literal["unset", "false", "true", "mixed"]
+
+LEVELS: tuple[Level, ...] = get_args(Level)
+TOOL_CHOICES: tuple[ToolChoice, ...] = get_args(ToolChoice)
+STRICTS: tuple[Strict, ...] = get_args(Strict)
+
+CONTROL = "control"
+ENVELOPE_WAYS = ("invented-name", "other-tool", "prose")
+ARGUMENT_WAYS = ("enum", "wrong-key", "missing-key", "wrong-type", "broken-json", "fence")
+STRICT_NEIGHBOUR = "strict-neighbour"
+WAYS = (*ARGUMENT_WAYS, *ENVELOPE_WAYS, STRICT_NEIGHBOUR)
+
+
+def closed_object(**properties: Any) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+FORECAST = Tool(
+    name="forecast",
+    parameters=closed_object(
+        unit={"type": "string", "enum": ["c", "f"]},
+        days={"type": "integer"},
+        cities={"type": "array", "items": {"type": "string"}},
+    ),
+)
+SWITCH = Tool(name="switch", parameters=closed_object(to={"type": "string", "enum": ["on", "off"]}))
+VALID: dict[str, Any] = {"unit": "c", "days": 3, "cities": ["Oslo"]}
+PROSE = "I would rather not."
+
+
+class Square(NamedTuple):
+    tool_choice: ToolChoice
+    strict: Strict
+
+    @property
+    def id(self) -> str:
+        return f"{self.tool_choice}-strict-{self.strict}"
+
+    @classmethod
+    def of(cls, id: str) -> "Square":
+        return next(square for square in SQUARES if square.id == id)
+
+    @property
+    def needs_call(self) -> bool:
+        return self.tool_choice in ("required", "named")
+
+    @property
+    def promised(self) -> Level:
+        """What the API says of such a request. In a mixed square the tool under test is unset."""
+        if self.strict == "true" and self.tool_choice != "none":
+            return "arguments"
+        return "envelope" if self.needs_call else "none"
+
+    @property
+    def request(self) -> dict[str, Any]:
+        choice = named(FORECAST.name) if self.tool_choice == "named" else self.tool_choice
+        return {"tool_choice": choice}
+
+    @property
+    def tools(self) -> tuple[Tool, Tool]:
+        strict = {"false": False, "true": True}.get(self.strict)
+        beside = True if self.strict == "mixed" else strict
+        return (
+            FORECAST.model_copy(update={"strict": strict}),
+            SWITCH.model_copy(update={"strict": beside}),
+        )
+
+
+SQUARES = [Square(*pair) for pair in itertools.product(TOOL_CHOICES, STRICTS)]
+
+
+def call(name: str, arguments: Any) -> Want:
+    return Want(calls=(Call(name=name, arguments=arguments),))
+
+
+def wrong_wants(square: Square, format: Format) -> dict[str, Want]:
+    def forecast(arguments: Any) -> Want:
+        return call(FORECAST.name, arguments)
+
+    # Where arguments are markup, JSON appears only inside a value, so that is what is fenced.
+    fenced: Any = {VERBATIM: f"```json\n{spell_json(VALID)}\n```"}
+    if not format.json_arguments:
+        fenced = VALID | {"cities": {VERBATIM: '```json\n["Oslo"]\n```'}}
+    ways = {
+        "enum": forecast(VALID | {"unit": "kelvin"}),
+        "wrong-key": forecast({"unit": "c", "dais": 3, "cities": ["Oslo"]}),
+        "missing-key": forecast({"unit": "c", "days": 3}),
+        "wrong-type": forecast(VALID | {"days": "three"}),
+        "broken-json": forecast(VALID | {"cities": {VERBATIM: '["Oslo" "Rome"]'}}),
+        "fence": forecast(fenced),
+        "invented-name": call("weather", VALID),
+    }
+    if square.needs_call:
+        ways["prose"] = Want(text=PROSE)
+    if square.tool_choice == "named":
+        ways["other-tool"] = call(SWITCH.name, {"to": "on"})
+    elif square.strict == "mixed" and square.tool_choice != "none":
+        ways[STRICT_NEIGHBOUR] = call(SWITCH.name, {"to": "maybe"})
+    return ways
+
+
+def cases(square: Square, format: Format, *, reasoning: bool, **fields: Any) -> Iterator[Case]:
+    """The control, then each way of going wrong with the control as its second choice."""
+    right = call(FORECAST.name, VALID)
+    expect = Expect(calls=right.calls)
+    if square.tool_choice == "none":
+        right, expect = Want(text=PROSE), Expect(calls=(), content=PROSE)
+    thought = {"reasoning": "Let me see." if reasoning else None}
+    for way, want in {CONTROL: None, **wrong_wants(square, format)}.items():
+        yield Case(
+            id=f"{square.id}/{way}",
+            tools=square.tools,
+            request=square.request,
+            wants=tuple(each.model_copy(update=thought) for each in (want, right) if each),
+            expect=expect,
+            **fields,
+        )

@@ -1,0 +1,34 @@
+"""Case files: a `cases` list, beside any keys that hold YAML anchors."""
+
+from pathlib import Path
+
+from enginegate import formats
+from enginegate.cases import Case
+from enginegate.errors import suggest
+from enginegate.inputs.document import Document
+from enginegate.inputs.model import Written
+
+
+class CaseFile(Written):
+    cases: tuple[Case, ...]
+
+
+def read_cases(*paths: Path) -> tuple[Case, ...]:
+    cases: dict[str, Case] = {}
+    for path in paths:
+        document = Document.read(path)
+        listed = document.data.get("cases") if isinstance(document.data, dict) else None
+        if not listed:
+            raise document.error(["cases"], "holds no cases. List them under the key `cases`.")
+        for index, case in enumerate(document.validate(CaseFile, {"cases": listed}).cases):
+            place = ("cases", index)
+            if case.id in cases:
+                raise document.error((*place, "id"), f"the id {case.id!r} is taken. Rename one.")
+            if not case.expect.model_fields_set:
+                raise document.error(place, f"{case.id!r} could never fail. Give it an `expect`.")
+            for position, name in enumerate(case.format):
+                if name not in formats.names():
+                    message = f"unknown format {name!r}. {suggest(name, formats.names())}"
+                    raise document.error((*place, "format", position), message)
+            cases[case.id] = case
+    return tuple(cases.values())

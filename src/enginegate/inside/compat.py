@@ -1,0 +1,57 @@
+"""Everything that differs between vLLM releases, found by looking at the engine."""
+
+import dataclasses
+import importlib
+from collections.abc import Sequence
+from typing import Any
+
+
+def find(name: str, *modules: str) -> Any:
+    """The attribute `name` from the first of the modules that has it."""
+    for module in modules:
+        try:
+            return getattr(importlib.import_module(module), name)
+        except (ModuleNotFoundError, AttributeError):
+            continue
+    raise ImportError(
+        f"enginegate does not fit this engine: {name} is not in {' or '.join(modules)}"
+    )
+
+
+def attention_spec() -> Any:
+    module = importlib.import_module("vllm.v1.kv_cache_interface")
+    return getattr(module, "FullAttentionSpec", None) or find("AttentionSpec", module.__name__)
+
+
+def runner_output(request_ids: list[str], sampled: list[list[int]]) -> Any:
+    output = find("ModelRunnerOutput", "vllm.v1.outputs")
+    fields: dict[str, Any] = {"req_ids": request_ids, "sampled_token_ids": sampled}
+    if any(field.name == "req_id_to_index" for field in dataclasses.fields(output)):
+        fields["req_id_to_index"] = {request: n for n, request in enumerate(request_ids)}
+    return output(**fields)
+
+
+def first_mask_rows(draft_counts: Sequence[int], window: int, rows: int) -> list[int]:
+    """Where each request's rows start: they are packed, or padded to a whole window."""
+    sizes = [count + 1 for count in draft_counts]
+    if sum(sizes) != rows:
+        sizes = [window + 1] * len(sizes)
+    if sum(sizes) != rows:
+        raise RuntimeError(
+            f"enginegate does not fit this engine: its grammar mask has {rows} rows for "
+            f"requests with {list(draft_counts)} drafts"
+        )
+    return [sum(sizes[:n]) for n in range(len(sizes))]
+
+
+def tokens_already_produced(new_request: Any) -> int:
+    """Newer schedulers send a preempted request again as a new one, with its output so far."""
+    known = getattr(new_request, "prefill_token_ids", None) or new_request.prompt_token_ids
+    return len(known) - len(new_request.prompt_token_ids)
+
+
+def serve_parser() -> Any:
+    """The argument parser of `vllm serve`."""
+    parser = find("FlexibleArgumentParser", "vllm.utils.argparse_utils")()
+    command = find("ServeSubcommand", "vllm.entrypoints.cli.serve")()
+    return command.subparser_init(parser.add_subparsers())

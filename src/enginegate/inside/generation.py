@@ -1,0 +1,87 @@
+"""One request, as the scripted worker sees it: verify drafts, say a token, report."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from . import drafter, trace
+from .speaker import Allowed, Speaker, State
+from .vocabulary import Vocabulary
+
+UNSCRIPTED: dict[str, Any] = {
+    "wants": [[["This is the scripted model, and the request held no script."]]]
+}
+CONSTRAINT_KINDS = ("structural_tag", "json", "json_object", "grammar", "regex", "choice")
+
+
+class Generation:
+    def __init__(self, prompt: list[int], params: Any, vocabulary: Vocabulary, stop: int) -> None:
+        # This field reaches the worker from all three APIs and leaves prompt and reply alone.
+        carried = (params.extra_args or {}).get("kv_transfer_params") or {}
+        self.script: dict[str, Any] = carried.get("enginegate") or UNSCRIPTED
+        self.key: str | None = self.script.get("key")
+        self.speaker = Speaker(self.script, vocabulary, stop)
+        self.prompt_length = len(prompt)
+        self.max_tokens: int = params.max_tokens
+        self.states = [State()]  # one more for each token, so that the engine can rewind
+        self.drafts: list[int] = []
+        self._report_start(prompt, params.structured_outputs)
+
+    @property
+    def produced(self) -> int:
+        return len(self.states) - 1
+
+    def rewind(self, produced: int) -> None:
+        del self.states[produced + 1 :]
+
+    def sample(self, drafts: Sequence[int], masks: Sequence[Allowed], window: int) -> list[int]:
+        """Keep drafts while they are the model's own choice, and add one token."""
+        tokens: list[int] = []
+        was_running = self._running()
+        for position, allowed in enumerate(masks):
+            before, running = self.states[-1], self._running()
+            token, state = self.speaker.step(before, allowed)
+            self.states.append(state)
+            tokens.append(token)
+            if running:
+                self._report_step(before, state)
+            if position == len(drafts) or drafts[position] != token:
+                break
+        if window:
+            plan = self.script.get("drafts") or {}
+            self.drafts = drafter.propose(
+                self.speaker, self.states[-1], self.produced, window, plan
+            )
+            if was_running and drafts and self.script.get("drafts"):
+                shown = [self.speaker.vocabulary.show([token]) for token in tokens]
+                self._emit("window", drafts=len(drafts), tokens=shown)
+        return tokens
+
+    def _running(self) -> bool:
+        """Async scheduling runs a step ahead, and what that step meets never reaches a client."""
+        return not self.states[-1].stopped and self.produced < self.max_tokens
+
+    def _emit(self, event: str, **facts: Any) -> None:
+        if self.key is not None:
+            trace.emit(self.key, event, **facts)
+
+    def _report_start(self, prompt: list[int], constraint: Any) -> None:
+        kind = next((k for k in CONSTRAINT_KINDS if getattr(constraint, k, None)), None)
+        facts: dict[str, Any] = {"constraint_kind": kind}
+        record = self.script.get("record", ())
+        if "prompt" in record:
+            facts["prompt"] = self.speaker.vocabulary.show(prompt)
+            facts["prompt_tokens"] = len(prompt)
+        if "constraint" in record and kind:
+            facts["constraint"] = getattr(constraint, kind)
+        self._emit("start", **facts)
+
+    def _report_step(self, before: State, after: State) -> None:
+        for refusal in after.refusals[len(before.refusals) :]:
+            self._emit(
+                "refusal",
+                want=refusal.want,
+                said=refusal.said.decode(errors="replace"),
+                refused=refusal.refused.decode(errors="replace"),
+            )
+        if after.stopped:
+            self._emit("end", said=after.said.decode(errors="replace"), stuck=after.stuck)

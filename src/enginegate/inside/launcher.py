@@ -1,0 +1,93 @@
+"""A process that has imported vLLM, and forks the release's own `vllm serve` on request.
+
+Importing is most of a server's start, so this is paid once for all cells of an engine. Requests
+and answers are JSON lines on standard input and output. vLLM reads some variables at import,
+so one launcher serves one set of variables.
+"""
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import signal
+import sys
+import traceback
+from typing import Any, NoReturn
+
+from . import compat, pacing
+from .describe import describe
+from .tether import tether
+
+# Only a saving: the server imports whatever is missing here by itself.
+PRELOADED = (
+    "vllm.entrypoints.cli.serve",
+    "vllm.entrypoints.cli.benchmark.main",
+    "vllm.entrypoints.cli.launch",
+    "vllm.entrypoints.cli.openai",
+    "vllm.entrypoints.cli.run_batch",
+    "vllm.v1.engine.async_llm",
+    "vllm.v1.engine.core",
+    "vllm.v1.core.sched.async_scheduler",
+    "vllm.v1.executor.uniproc_executor",
+    "xgrammar",
+    f"{__package__}.worker",
+)
+
+
+def main(scratch: str) -> None:
+    requests = os.fdopen(os.dup(0))
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # vLLM logs to standard output
+    tether(requests.fileno(), scratch)
+
+    gc.disable()
+    for module in PRELOADED:
+        with contextlib.suppress(ModuleNotFoundError):
+            importlib.import_module(module)
+    pacing.install()
+    print(json.dumps(describe()), file=answers)
+    gc.freeze()  # so that a collection in a server does not copy every page
+    gc.enable()
+
+    for line in requests:
+        request = json.loads(line)
+        if "reap" in request:
+            _, status = os.waitpid(request["reap"], 0)
+            print(json.dumps({"exit": os.waitstatus_to_exitcode(status)}), file=answers)
+        elif pid := os.fork():
+            print(json.dumps({"pid": pid}), file=answers)
+        else:
+            answers.close()
+            _serve(request, requests.fileno())
+
+
+def _serve(request: dict[str, Any], harness: int) -> NoReturn:
+    status = 1
+    try:
+        os.setsid()
+        tether(harness)
+        os.register_at_fork(after_in_child=lambda: tether(harness))
+        log = os.open(request["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        os.environ.update(request["env"])
+        sys.argv = request["argv"]
+        compat.find("main", "vllm.entrypoints.cli.main")()
+        status = 0
+    except SystemExit as leaving:
+        status = leaving.code if isinstance(leaving.code, int) else 1
+        if isinstance(leaving.code, str):
+            print(leaving.code, file=sys.stderr)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

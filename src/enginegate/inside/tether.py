@@ -1,0 +1,30 @@
+"""End a process group when the harness goes, however it goes.
+
+The harness holds the only writing end of a pipe, which the kernel closes even after `kill -9`.
+Run as a script, this tethers the command in its arguments to its standard input.
+"""
+
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+
+
+def tether(pipe: int, scratch: str | None = None) -> None:
+    def wait_then_end() -> None:
+        hang_up = select.poll()
+        hang_up.register(pipe, 0)  # hang-ups are always reported; data is left for its reader
+        hang_up.poll()
+        if scratch:
+            shutil.rmtree(scratch, ignore_errors=True)
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=wait_then_end, name="enginegate-tether", daemon=True).start()
+
+
+if __name__ == "__main__":
+    tether(0)
+    sys.exit(subprocess.call(sys.argv[1:], stdin=subprocess.DEVNULL))

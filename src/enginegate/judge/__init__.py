@@ -1,0 +1,1 @@
+"""From a recorded run to a verdict. Everything here is a pure function of the run."""

@@ -1,0 +1,158 @@
+"""Differences grouped by cause."""
+
+import dataclasses
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from enginegate.grid.wording import listed
+from enginegate.judge.comparison import Occurrence
+from enginegate.judge.results import Change
+from enginegate.matrix.plan import Plan
+from enginegate.matrix.policy import Acceptance
+from enginegate.runs.records import Observation
+
+CHANGES: tuple[Change, ...] = ("regressed", "still-failing", "changed", "fixed")
+
+
+@dataclass
+class Finding:
+    id: str
+    change: Change
+    title: str
+    occurrences: Sequence[Occurrence]
+    """The first is the one that reports show."""
+    conditions: Sequence[str] = ()
+    accepted: Sequence[Acceptance] = ()
+    reproduce: str = ""
+    notes: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def fails(self) -> bool:
+        return not self.accepted and any(occurrence.fails for occurrence in self.occurrences)
+
+    @property
+    def example(self) -> Occurrence:
+        return self.occurrences[0]
+
+    @property
+    def suite(self) -> str:
+        return self.example.graded.check.suite
+
+    @property
+    def formats(self) -> list[str]:
+        return _distinct(each.graded.deployment.model.format for each in self.occurrences)
+
+    @property
+    def engines(self) -> list[str]:
+        return _distinct(each.graded.deployment.engine.label for each in self.occurrences)
+
+    @property
+    def cases(self) -> list[str]:
+        return _distinct(each.difference.after.case for each in self.occurrences)
+
+    @property
+    def items(self) -> list[str]:
+        """The test items that recorded it."""
+        return _distinct(
+            each.graded.items[trial].name
+            for each in self.occurrences
+            for trial in each.difference.after.trials[:1]
+        )
+
+    def observations(self) -> tuple[Observation | None, Observation | None]:
+        """The baseline's and the candidate's side of the trial that shows it best."""
+        example = self.example
+        trial = example.difference.trial or next(iter(example.difference.after.trials), "")
+        before = example.baseline.observation(trial) if example.baseline else None
+        return before, example.graded.observation(trial)
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def group(occurrences: Iterable[Occurrence], plan: Plan) -> tuple[list[Finding], list[Acceptance]]:
+    """The findings, worst first, and the acceptances that covered something."""
+    by_cause: dict[tuple[str, Change], list[Occurrence]] = defaultdict(list)
+    for occurrence in occurrences:
+        by_cause[occurrence.difference.fault.id, occurrence.difference.change].append(occurrence)
+
+    findings, used = [], []
+    for (cause, change), found in by_cause.items():
+        covering = [_acceptance(each, plan) for each in found]
+        accepted = [each for each in plan.accepted if each in covering]
+        used += accepted
+        unaccepted = [each for each, by in zip(found, covering, strict=True) if by is None]
+        if any(each.fails for each in unaccepted) or not accepted:
+            found, accepted = unaccepted, []
+        findings.append(_finding(cause, change, found, accepted, plan))
+    findings.sort(
+        key=lambda each: (
+            not each.fails,
+            CHANGES.index(each.change),
+            each.example.difference.fault.harm,
+            each.id,
+        )
+    )
+    return findings, used
+
+
+def _acceptance(occurrence: Occurrence, plan: Plan) -> Acceptance | None:
+    difference = occurrence.difference
+    if difference.change in ("fixed", "changed"):
+        return None
+    place = difference.fault.id, occurrence.graded.deployment, difference.after.case
+    return next((each for each in plan.accepted if each.covers(*place)), None)
+
+
+def _finding(
+    cause: str, change: Change, found: list[Occurrence], accepted: list[Acceptance], plan: Plan
+) -> Finding:
+    found = sorted(found, key=_plainness)
+    first = found[0]
+    same_check = [each.difference for each in found if each.graded.check is first.graded.check]
+    title = first.graded.check.headline(same_check)
+    conditions = _conditions(found)
+    if conditions:
+        title += f" (only with {listed(conditions)})"
+    # One cause can regress in one format and be fixed in another. Only what fails has the bare id.
+    bare = change == "regressed" or any(each.fails for each in found)
+    finding = Finding(
+        cause if bare else f"{cause}:{change}", change, title, found, conditions, accepted
+    )
+    return dataclasses.replace(finding, reproduce=_command(first, plan))
+
+
+def _plainness(occurrence: Occurrence) -> tuple[bool, bool, int, bool, bool]:
+    after = occurrence.difference.after
+    return (
+        not occurrence.fails,
+        occurrence.graded.check.suite != occurrence.difference.fault.id.partition(".")[0],
+        len(after.features),
+        "streaming" in after.features,
+        "mixed" in after.case,
+    )
+
+
+def _conditions(found: Sequence[Occurrence]) -> list[str]:
+    """The features that every occurrence has, and that the same engine was also tried without."""
+    shared = frozenset.intersection(*(each.difference.after.features for each in found))
+    tried = {id(each.graded): each.graded for each in found}.values()
+    cases = {each.difference.after.case for each in found}
+    contrasts = {
+        result.features
+        for graded in tried
+        for result in graded.results.values()
+        if result.status != "unjudged" and (result.case in cases or graded.check.factorial)
+    }
+    return sorted(name for name in shared if any(name not in other for other in contrasts))
+
+
+def _command(occurrence: Occurrence, plan: Plan) -> str:
+    graded, case = occurrence.graded, occurrence.difference.after.case
+    words = [*plan.command, "--format", graded.deployment.model.format]
+    if not any(flag in plan.command for flag in ("--cases", "--tools")) or len(plan.suites) > 1:
+        words += ["--suite", graded.check.suite]
+    return shlex.join([*words, "--case", case] if case else words)

@@ -1,0 +1,73 @@
+"""Every check's results for every deployment of a recorded run."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from enginegate.checks import Check, Context, all_checks
+from enginegate.errors import UsageError
+from enginegate.judge.results import Result
+from enginegate.matrix.cell import Deployment
+from enginegate.runs.records import Observation, Problem
+from enginegate.runs.store import Item, Run
+
+
+@dataclass
+class Graded:
+    """One check on one deployment."""
+
+    run: Run
+    check: Check
+    deployment: Deployment
+    results: dict[str, Result] = field(default_factory=dict)
+    items: dict[str, Item] = field(default_factory=dict)
+    """The item that recorded each trial."""
+    absent: dict[str, str] = field(default_factory=dict)
+    """What the engine lacks, by the label of each server that needs it."""
+    problems: list[tuple[Item, Problem]] = field(default_factory=list)
+    commands: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    reused: bool = False
+
+    def observation(self, trial: str) -> Observation | None:
+        if trial not in self.items:
+            return None
+        observations = self.run.batch(self.items[trial]).observations
+        return next(each for each in observations if each.case.key == trial)
+
+    def server_of(self, result: Result) -> str:
+        return self.items[result.trials[0]].server if result.trials else ""
+
+
+def grade(run: Run) -> list[Graded]:
+    deployments = {deployment.label: deployment for deployment in run.plan.deployments()}
+    grouped: dict[tuple[str, str], list[Item]] = defaultdict(list)
+    for item in run.header.items:
+        if item.check not in all_checks():
+            raise UsageError(
+                f"{run.folder}: was recorded with the check {item.check!r}. "
+                "Install the package that provides it."
+            )
+        grouped[item.check, item.deployment].append(item)
+    return [
+        _grade(Graded(run, all_checks()[check], deployments[label]), items)
+        for (check, label), items in grouped.items()
+    ]
+
+
+def _grade(graded: Graded, items: list[Item]) -> Graded:
+    observations: list[Observation] = []
+    counters: dict[str, Counter[str]] = defaultdict(Counter)
+    for item in items:
+        batch = graded.run.batch(item)
+        if batch.problem:
+            graded.problems.append((item, batch.problem))
+        elif batch.absent:
+            graded.absent[item.server] = batch.absent
+        else:
+            graded.commands[item.cell] = batch.command
+        observations += batch.observations
+        counters[item.server].update(batch.counters)
+        graded.items |= {observation.case.key: item for observation in batch.observations}
+        graded.reused |= batch.reused
+    context = Context(graded.run.plan, graded.deployment, counters)
+    graded.results = {result.key: result for result in graded.check.grade(observations, context)}
+    return graded

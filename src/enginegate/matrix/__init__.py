@@ -1,0 +1,1 @@
+"""From `matrix.yaml` or a command line to a plan of cells."""

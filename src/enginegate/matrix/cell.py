@@ -1,0 +1,76 @@
+"""Engine x model x flags is a deployment. With what a case needs, it is a cell: one server."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict
+
+from enginegate.cases import Server
+from enginegate.engines.source import Source
+
+DEFAULT_FLAGS = "default"
+
+
+class Axis(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    label: str
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+
+
+class Engine(Axis):
+    source: Source
+    pins: tuple[str, ...] = ()
+
+
+class Model(Axis):
+    format: str
+    reasoning: bool | None = None
+    """True: every case runs with the reasoning parser. False: none does. None: as each asks."""
+
+
+class FlagSet(Axis):
+    pass
+
+
+@dataclass(frozen=True)
+class Deployment:
+    engine: Engine
+    model: Model
+    flags: FlagSet
+
+    @property
+    def setting(self) -> str:
+        """What this has in common with the same deployment of another engine."""
+        suffix = "" if self.flags.label == DEFAULT_FLAGS else f"-{self.flags.label}"
+        return self.model.label + suffix
+
+    @property
+    def label(self) -> str:
+        return f"{self.engine.label}-{self.setting}"
+
+
+@dataclass(frozen=True)
+class Cell:
+    deployment: Deployment
+    server: Server
+
+    @property
+    def label(self) -> str:
+        return "-".join(filter(None, (self.deployment.label, self.server.label)))
+
+    @property
+    def engine(self) -> Engine:
+        return self.deployment.engine
+
+    @property
+    def model(self) -> Model:
+        return self.deployment.model
+
+    @property
+    def args(self) -> list[str]:
+        return [*self.model.args, *self.engine.args, *self.deployment.flags.args, *self.server.args]
+
+    @property
+    def env(self) -> dict[str, str]:
+        return self.model.env | self.engine.env | self.deployment.flags.env | self.server.env

@@ -1,0 +1,92 @@
+"""What `matrix.yaml` may hold. Its JSON Schema is made from these classes."""
+
+import json
+from typing import Annotated, Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
+
+from enginegate import checks, formats
+from enginegate.inputs.model import Flags, Names, Text, Written, as_list, must_be_one_of, wrong
+from enginegate.matrix.plan import Depth
+from enginegate.matrix.policy import Acceptance, Demand, Scope
+
+Label = Annotated[Text, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]*$", max_length=80)]
+
+
+def check_pins(pins: tuple[str, ...]) -> tuple[str, ...]:
+    for index, pin in enumerate(pins):
+        try:
+            Requirement(pin)
+        except InvalidRequirement:
+            raise wrong(f"{pin!r} is not a requirement such as xgrammar==0.2.3.", index) from None
+    return pins
+
+
+def _check_suites(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(must_be_one_of(n, checks.suites(), "suite", at) for at, n in enumerate(names))
+
+
+class Settings(Written):
+    args: Flags = ()
+    """Flags for `vllm serve`, as one string or as a list."""
+    env: dict[str, Text] = {}
+    """Environment variables of the server."""
+
+
+class EngineEntry(Settings):
+    source: Text
+    """A release such as 0.31.0, `latest`, or the path of a wheel."""
+    label: Label | None = None
+    pins: Annotated[Names, AfterValidator(check_pins)] = ()
+    """Versions to install in place of those that the engine asks for."""
+
+
+class ModelEntry(Settings):
+    format: Annotated[str, AfterValidator(lambda n: must_be_one_of(n, formats.names(), "format"))]
+    label: Label | None = None
+    reasoning: bool | None = None
+    """With the format's reasoning parser or without it. Left out: both."""
+
+
+def _short_for(key: str, entry: Any, short: Any) -> BeforeValidator:
+    def expand(value: Any) -> Any:
+        return value if isinstance(value, dict) else {key: value}
+
+    return BeforeValidator(expand, json_schema_input_type=entry | short)
+
+
+_OneOrMore = BeforeValidator(as_list)
+
+
+class MatrixFile(Written):
+    """An enginegate matrix: every engine is run with every model and every set of flags."""
+
+    engines: Annotated[
+        tuple[Annotated[EngineEntry, _short_for("source", EngineEntry, str | float)], ...],
+        Field(min_length=1),
+        _OneOrMore,
+    ]
+    models: Annotated[
+        tuple[Annotated[ModelEntry, _short_for("format", ModelEntry, str)], ...], _OneOrMore
+    ] = ()
+    """Left out: every format."""
+    flags: dict[
+        Label, Annotated[Settings, _short_for("args", Settings, str | list[Any] | None)]
+    ] = {}
+    """Named sets of flags. Left out: one empty set."""
+    exclude: Annotated[tuple[Scope, ...], _OneOrMore] = ()
+    baseline: Text | None = None
+    """The engine that the others are compared with. Left out: each is judged on its own."""
+    suites: Annotated[Names, AfterValidator(_check_suites)] = ()
+    depth: Depth = "quick"
+    cases: Names = ()
+    """Case files, relative to this file."""
+    demand: Annotated[tuple[Demand, ...], _OneOrMore] = ()
+    accept: Annotated[tuple[Acceptance, ...], _OneOrMore] = ()
+
+
+def schema_text() -> str:
+    schema = TypeAdapter(MatrixFile).json_schema()
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return json.dumps({"$schema": dialect, **schema}, indent=1) + "\n"

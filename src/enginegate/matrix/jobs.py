@@ -1,0 +1,77 @@
+"""A plan as test items: each a bounded batch of one check's cases on one cell."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from enginegate.cases import Case
+from enginegate.checks import Check, Context, all_checks
+from enginegate.errors import UsageError
+from enginegate.matrix.cell import Cell
+from enginegate.matrix.plan import Plan
+from enginegate.matrix.policy import matches
+
+BATCH_TRIALS = 400
+
+
+@dataclass(frozen=True)
+class Job:
+    check: Check
+    cell: Cell
+    number: int
+    trials: tuple[Case, ...]
+
+    @property
+    def name(self) -> str:
+        suffix = f"_{self.number + 1}" if self.number else ""
+        return f"test_{self.check.name.replace('-', '_')}{suffix}[{self.cell.label}]"
+
+
+def selected_checks(plan: Plan) -> list[Check]:
+    return [check for check in all_checks().values() if check.suite in plan.suites]
+
+
+def jobs(plan: Plan) -> list[Job]:
+    """In an order that starts each server once."""
+    batches: dict[tuple[str, str], list[tuple[int, tuple[Case, ...]]]] = {}
+    by_cell: dict[str, list[Job]] = defaultdict(list)
+    for deployment in plan.deployments():
+        for check in selected_checks(plan):
+            shared = check.name, deployment.model.label
+            if shared not in batches:
+                batches[shared] = list(_batches(_cases(check, Context(plan, deployment))))
+            for number, trials in batches[shared]:
+                cell = Cell(deployment, trials[0].server)
+                by_cell[cell.label].append(Job(check, cell, number, trials))
+    return [job for listed in by_cell.values() for job in listed]
+
+
+def _cases(check: Check, context: Context) -> Iterator[Case]:
+    if check.left_out(context):
+        return
+    modes, only = context.reasoning_modes, context.plan.only_cases
+    for case in check.cases(context):
+        if not (matches(case.group, only) or (matches(case.id, only) and check.suite == "cases")):
+            continue
+        if case.server.reasoning in modes:
+            yield case
+        elif modes == (True,):
+            yield case.but(server=case.server.model_copy(update={"reasoning": True}))
+
+
+def _batches(cases: Iterable[Case]) -> Iterator[tuple[int, tuple[Case, ...]]]:
+    """Trials that are graded together stay in one batch."""
+    by_server: dict[str, dict[str, Case]] = defaultdict(dict)
+    for case in cases:
+        sharing = by_server[case.server.label]
+        if sharing and next(iter(sharing.values())).server != case.server:
+            raise UsageError(f"{case.id}: another server has the name {case.server.name!r}.")
+        sharing.update((trial.key, trial) for trial in case.trials())
+    for trials in by_server.values():
+        batches: list[list[Case]] = [[]]
+        for _, group in itertools.groupby(trials.values(), lambda trial: trial.group):
+            if len(batches[-1]) >= BATCH_TRIALS:
+                batches.append([])
+            batches[-1] += group
+        yield from enumerate(map(tuple, batches))

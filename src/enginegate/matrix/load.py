@@ -1,0 +1,122 @@
+"""From `matrix.yaml` to a plan."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from enginegate import formats
+from enginegate.engines import source
+from enginegate.errors import UsageError, suggest
+from enginegate.inputs.case_file import read_cases
+from enginegate.inputs.document import Document, Place
+from enginegate.matrix.cell import DEFAULT_FLAGS, Axis, Engine, FlagSet, Model
+from enginegate.matrix.file import MatrixFile, ModelEntry
+from enginegate.matrix.plan import Plan
+from enginegate.matrix.policy import Scope, matches
+from enginegate.matrix.selection import default_suites
+
+MOST_DEPLOYMENTS = 5000
+
+
+def default_label(written: str, resolved: source.Source) -> str:
+    if resolved.kind == "release":
+        return "latest" if written == "latest" else resolved.version
+    return re.sub(r"[^\w.+-]", "_", f"{resolved.version}-{resolved.kind}")
+
+
+def load(path: Path) -> Plan:
+    if not path.exists():
+        raise UsageError(f"{path}: there is no such file. `enginegate init` writes one.")
+    document = Document.read(path)
+    file = document.validate(MatrixFile)
+    engines = tuple(_engines(document, file))
+    entries = file.models or [ModelEntry(format=name) for name in formats.names()]
+    models = tuple(
+        Model.model_validate(dict(entry) | {"label": entry.label or entry.format})
+        for entry in entries
+    )
+    flag_sets = tuple(FlagSet(label=label, **dict(each)) for label, each in file.flags.items())
+    flag_sets = flag_sets or (FlagSet(label=DEFAULT_FLAGS),)
+    for key, axis in (("engines", engines), ("models", models)):
+        _labels_differ(document, key, axis)
+    if len(engines) * len(models) * len(flag_sets) > MOST_DEPLOYMENTS:
+        raise document.error([], f"has over {MOST_DEPLOYMENTS:,} combinations. Split the matrix.")
+
+    known = {
+        "engines": [engine.label for engine in engines],
+        "formats": formats.names(),
+        "models": [model.label for model in models],
+        "flags": [flag_set.label for flag_set in flag_sets],
+    }
+    scoped = {
+        key: tuple(
+            _scope(document, (key, n), each, known) for n, each in enumerate(getattr(file, key))
+        )
+        for key in ("exclude", "demand", "accept")
+    }
+    baseline = file.baseline and _name(document, ["baseline"], file.baseline, known["engines"])
+    plan = Plan.model_validate(
+        {
+            "engines": engines,
+            "models": models,
+            "flag_sets": flag_sets,
+            "excluded": scoped["exclude"],
+            "demands": scoped["demand"],
+            "accepted": scoped["accept"],
+            "baseline": baseline,
+            "suites": (*(file.suites or default_suites()), "cases"),
+            "depth": file.depth,
+            "cases": read_cases(*(path.parent / name for name in file.cases)),
+            "snapshots": str(snapshot_folder(path).absolute()),
+            "command": ("enginegate", "run", str(path)),
+        }
+    )
+    if not plan.deployments():
+        raise document.error(["exclude"], "this leaves nothing to run. Exclude less.")
+    return plan
+
+
+def snapshot_folder(matrix: Path) -> Path:
+    """Beside the matrix; each matrix of a folder has its own."""
+    return matrix.parent / "__snapshots__" / matrix.stem
+
+
+def _engines(document: Document, file: MatrixFile) -> Iterable[Engine]:
+    for index, entry in enumerate(file.engines):
+        try:
+            resolved = source.resolve(entry.source, document.path.parent)
+        except UsageError as error:
+            raise document.error(("engines", index, "source"), str(error)) from None
+        label = entry.label or default_label(entry.source, resolved)
+        yield Engine.model_validate(dict(entry) | {"label": label, "source": resolved})
+
+
+def _labels_differ(document: Document, key: str, axis: Sequence[Axis]) -> None:
+    labels = [each.label for each in axis]
+    for index, label in enumerate(labels):
+        if label in labels[:index]:
+            raise document.error((key, index), f"{label!r} is here twice. Give one a `label`.")
+
+
+def _name(document: Document, place: Place, written: str, valid: list[str]) -> str:
+    """A label as the plan has it, where `v0.31` may stand for `0.31.0`."""
+    name = written
+    if name not in valid and re.fullmatch(r"v?[\d.]+", name):
+        with contextlib.suppress(UsageError):
+            name = source.resolve(name, document.path.parent).version
+    pattern_allowed = len(place) > 1
+    if name in valid or (pattern_allowed and any(matches(each, (name,)) for each in valid)):
+        return name
+    raise document.error(place, f"{written!r} is not in this matrix. {suggest(written, valid)}")
+
+
+def _scope(document: Document, place: Place, scope: Scope, known: dict[str, list[str]]) -> Scope:
+    names = {
+        key: tuple(
+            _name(document, (*place, key, index), written, valid)
+            for index, written in enumerate(getattr(scope, key))
+        )
+        for key, valid in known.items()
+    }
+    return scope.model_copy(update=names)

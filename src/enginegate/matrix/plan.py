@@ -1,0 +1,74 @@
+"""The plan: everything that decides what is run and how it is judged."""
+
+import itertools
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from enginegate import secrets
+from enginegate.cases import Case
+from enginegate.matrix.cell import DEFAULT_FLAGS, Axis, Deployment, Engine, FlagSet, Model
+from enginegate.matrix.policy import Acceptance, Demand, Scope
+
+Depth = Literal["quick", "full"]
+
+
+class Plan(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    engines: tuple[Engine, ...]
+    models: tuple[Model, ...]
+    flag_sets: tuple[FlagSet, ...] = (FlagSet(label=DEFAULT_FLAGS),)
+    excluded: tuple[Scope, ...] = ()
+    baseline: str | None = None
+    """The label of the engine that the others are compared with."""
+    suites: tuple[str, ...]
+    depth: Depth = "quick"
+    only_cases: tuple[str, ...] = ()
+    cases: tuple[Case, ...] = ()
+    demands: tuple[Demand, ...] = ()
+    accepted: tuple[Acceptance, ...] = ()
+    fresh: bool = False
+    snapshots: str | None = None
+    """The folder of approved behaviour."""
+    narrowed: bool = False
+    """Options chose only a part of the matrix."""
+    command: tuple[str, ...] = ()
+    """The command that runs this plan again, less the options that narrow it."""
+
+    def deployments(self) -> list[Deployment]:
+        every = itertools.starmap(
+            Deployment, itertools.product(self.engines, self.models, self.flag_sets)
+        )
+        return [each for each in every if not any(s.includes(each) for s in self.excluded)]
+
+    def counterpart(self, deployment: Deployment) -> Deployment | None:
+        """The baseline's deployment with the same flags, or else its first with the same model."""
+        candidates = [
+            each
+            for each in self.deployments()
+            if each.engine.label == self.baseline and each.model == deployment.model
+        ]
+        same_flags = (each for each in candidates if each.flags == deployment.flags)
+        return next(same_flags, candidates[0] if candidates else None)
+
+    def without_secrets(self) -> Self:
+        def hidden(axes: tuple[Axis, ...]) -> tuple[Axis, ...]:
+            return tuple(
+                axis.model_copy(
+                    update={
+                        "args": tuple(secrets.hide_in_args(axis.args)),
+                        "env": secrets.hide_in_env(axis.env),
+                    }
+                )
+                for axis in axes
+            )
+
+        return self.model_copy(
+            update={
+                "engines": hidden(self.engines),
+                "models": hidden(self.models),
+                "flag_sets": hidden(self.flag_sets),
+                "cases": tuple(case.without_secrets() for case in self.cases),
+            }
+        )

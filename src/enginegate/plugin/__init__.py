@@ -1,0 +1,112 @@
+"""The pytest plugin. `enginegate diff` and `pytest suites` both run through it.
+
+The controller resolves one plan. Each test item records a batch on one cell, and the batch
+travels in the item's report. Only the controller writes the run, and then judges it.
+"""
+
+import json
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from enginegate.checks import Check
+from enginegate.errors import CouldNotRun, UsageError
+from enginegate.matrix.load import load
+from enginegate.matrix.plan import Plan
+from enginegate.matrix.selection import Selection
+from enginegate.plugin.controller import Controller, Order
+from enginegate.plugin.items import BATCH_ATTRIBUTE, WORK, BatchItem, Work
+
+_REPEATED = {
+    "format": "run only this format",
+    "suite": "run only this suite",
+    "case": "run only the cases with this id",
+    "cases": "run the cases of this file alone",
+    "demand": "fail unless the grid has this level",
+    "accept": "accept the finding with this id",
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("enginegate")
+    group.addoption("--gate-matrix", metavar="FILE", type=Path, help="the matrix to run")
+    group.addoption("--gate-out", metavar="DIR", type=Path, help="where to record the run")
+    group.addoption("--gate-depth", choices=("quick", "full"), help="how much to try")
+    group.addoption("--gate-fresh", action="store_true", help="run an unchanged baseline again")
+    for name, text in _REPEATED.items():
+        group.addoption(f"--gate-{name}", action="append", default=[], help=text)
+    parser.addini("enginegate_matrix", "the matrix to run", default="matrix.yaml")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if worker_input := getattr(config, "workerinput", None):
+        sent = worker_input["enginegate"]
+        work = Work(Plan.model_validate(json.loads(sent)) if sent else None)
+    else:
+        order = next((p for p in config.pluginmanager.get_plugins() if isinstance(p, Order)), None)
+        order = order or _order_from_options(config)
+        work = Work(order.plan if order else None)
+        config.pluginmanager.register(Controller(config, work, order))
+    config.stash[WORK] = work
+    config.add_cleanup(work.recorder.close)
+
+
+def _order_from_options(config: pytest.Config) -> Order | None:
+    option = config.option
+    matrix = option.gate_matrix or config.rootpath / config.getini("enginegate_matrix")
+    if not (option.gate_matrix or matrix.exists()):
+        return None
+    if matrix.is_relative_to(Path.cwd()):
+        matrix = matrix.relative_to(Path.cwd())
+    selection = Selection(
+        formats=option.gate_format,
+        suites=option.gate_suite,
+        depth=option.gate_depth,
+        case_files=list(map(Path, option.gate_cases)),
+        only_cases=option.gate_case,
+        demands=option.gate_demand,
+        accept=option.gate_accept,
+        fresh=option.gate_fresh,
+    )
+    try:
+        return Order(selection.apply(load(matrix)), option.gate_out)
+    except UsageError as error:
+        pytest.exit(str(error), 2)
+    except CouldNotRun as error:
+        pytest.exit(error.cause, 3)
+
+
+def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> list[BatchItem] | None:
+    listed = obj if isinstance(obj, list) else [obj]
+    names = {each.name for each in listed if isinstance(each, Check)}
+    if not names:
+        return None
+    work = collector.config.stash[WORK]
+    if work.plan is None:
+        raise collector.CollectError("There is no matrix.yaml. `enginegate init` writes one.")
+    return [
+        BatchItem.from_parent(collector, name=name, job=job)
+        for name, job in work.jobs.items()
+        if job.check.name in names
+    ]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Put a cell's items side by side, so that its server starts once."""
+    if any(isinstance(item, BatchItem) for item in items):
+        position = {name: index for index, name in enumerate(config.stash[WORK].jobs)}
+        items.sort(key=lambda item: position.get(item.name, -1))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, Any, Any]:
+    report = yield
+    if isinstance(item, BatchItem) and call.when == "call" and item.batch:
+        setattr(report, BATCH_ATTRIBUTE, item.batch.pack())
+        item.batch = None
+    return report

@@ -1,0 +1,167 @@
+"""The hooks of the one process that writes the run and judges it."""
+
+import contextlib
+import json
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from enginegate import progress
+from enginegate.engines import environment
+from enginegate.errors import CouldNotRun, UsageError
+from enginegate.judge.verdict import Judgement, judge
+from enginegate.matrix.jobs import Job
+from enginegate.matrix.plan import Plan
+from enginegate.plugin.items import BATCH_ATTRIBUTE, Work
+from enginegate.report import files, terminal
+from enginegate.runs.records import Batch
+from enginegate.runs.store import Run, Writer
+from enginegate.snapshots import format as snapshots
+from enginegate.snapshots.approve import approve
+
+
+@dataclass(eq=False)
+class Order:
+    """What to run. The command line registers one as a plugin, and reads the outcome from it."""
+
+    plan: Plan
+    out: Path | None = None
+    from_command_line: bool = False
+    recorded: Path | None = None
+    refused: str | None = None
+
+
+class Controller:
+    def __init__(self, config: pytest.Config, work: Work, order: Order | None) -> None:
+        self.config, self.work, self.order = config, work, order
+        self._nodeids: dict[str, str] | None = None
+        self._writer: Writer | None = None
+        self._judgement: Judgement | None = None
+        self._progress = progress.Counter("recorded")
+        self._others_failed = False
+        self._approved = ""
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        plan = self.work.plan
+        node.workerinput["enginegate"] = json.dumps(plan.model_dump()) if plan else ""
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
+        from enginegate.plugin.scheduler import CellScheduling
+
+        grouped = config.getvalue("dist") in ("load", "loadgroup") and self.work.plan
+        return CellScheduling(config, log, self.work) if grouped else None
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._begin(ids)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if not (self.config.option.collectonly or session.testsfailed):
+            self._begin(item.nodeid for item in session.items)
+
+    def _begin(self, nodeids: Iterable[str]) -> None:
+        if self._nodeids is not None or self.order is None:
+            return
+        jobs = {nodeid: job for nodeid in nodeids if (job := self.work.job(nodeid))}
+        self._nodeids = {job.name: nodeid for nodeid, job in jobs.items()}
+        if not jobs:
+            return
+        try:
+            self._open_run(self.order, list(jobs.values()))
+        except UsageError as error:
+            self.order.refused = str(error)
+            pytest.exit(str(error), 2)
+
+    def _open_run(self, order: Order, jobs: list[Job]) -> None:
+        plan = order.plan
+        if len(jobs) < len(self.work.jobs):
+            plan = plan.model_copy(update={"narrowed": True})
+        names = {
+            snapshots.name(job.check.name, deployment)
+            for job in jobs
+            for deployment in (job.cell.deployment, plan.counterpart(job.cell.deployment))
+            if deployment
+        }
+        approved = snapshots.read(Path(plan.snapshots), names) if plan.snapshots else {}
+        for engine in {job.cell.engine.label: job.cell.engine for job in jobs}.values():
+            # Built here so that progress shows. A failure is recorded by the items that meet it.
+            with contextlib.suppress(CouldNotRun):
+                environment.ensure(engine.source, engine.pins)
+        self._writer = Writer(order.out, plan, jobs, approved)
+        self.config.add_cleanup(self._writer.close)
+        order.recorded = self._writer.folder
+        if order.from_command_line:
+            cells = {job.cell.label for job in jobs}
+            trials = sum(len(job.trials) for job in jobs)
+            progress.say(f"starting {len(cells)} servers in turn, for {trials:,} requests")
+            self._progress.start(trials)
+            self.config.add_cleanup(self._progress.stop)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        packed = report.__dict__.pop(BATCH_ATTRIBUTE, None)
+        job = self.work.job(report.nodeid) if self._writer else None
+        if packed and job and self._writer:
+            self._writer.add(job.name, Batch.unpack(packed))
+            self._progress.add(len(job.trials), job.cell.label)
+        elif report.failed and job is None and self._judgement is None:
+            self._others_failed = True
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        try:
+            return (yield)
+        finally:
+            self._progress.stop()
+            self.work.recorder.close()
+            if self._writer and self.order and not self.order.from_command_line:
+                self._conclude(self._writer, self.order.plan)
+
+    def _conclude(self, writer: Writer, plan: Plan) -> None:
+        if self.config.getoption("update_snapshots", False) and plan.snapshots:
+            try:
+                changed, _ = approve(Run(writer.folder), Path(plan.snapshots))
+                writer.use_snapshots(snapshots.read(Path(plan.snapshots), changed))
+                self._approved = f"Approved: {len(changed)} snapshots changed in {plan.snapshots}"
+            except UsageError as error:
+                self._approved = str(error)
+        self._judgement = judgement = judge(Run(writer.folder))
+        files.write(judgement, writer.folder)
+        assert self._nodeids
+        module = next(iter(self._nodeids.values())).partition("::")[0]
+        for finding in (each for each in judgement.findings if each.fails):
+            nodeids = [self._nodeids[name] for name in finding.items[:5]]
+            lines = [*terminal.finding_lines(finding), *(f"  recorded by {n}" for n in nodeids)]
+            where = nodeids[0].partition("::")[0] if nodeids else module
+            self._fail(where, f"finding[{finding.id}]", "\n".join(lines))
+        if reasons := [gap.reason for gap in judgement.gaps if gap.blocking]:
+            self._fail(module, "inconclusive", "\n".join(reasons))
+
+    def _fail(self, module: str, name: str, text: str) -> None:
+        """Show a verdict as a failed test, to the terminal and to JUnit."""
+        location = (module, 0, name)
+        for when in ("setup", "call", "teardown"):
+            report = pytest.TestReport(
+                nodeid=f"{module}::{name}",
+                location=location,
+                keywords={},
+                outcome="failed" if when == "call" else "passed",
+                longrepr=text if when == "call" else None,
+                when=when,
+            )
+            self.config.hook.pytest_runtest_logreport(report=report)
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if self._judgement and not self._others_failed:
+            session.exitstatus = self._judgement.exit_status
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._judgement:
+            terminalreporter.section("enginegate")
+            terminalreporter.write_line(terminal.render(self._judgement))
+            if self._approved:
+                terminalreporter.write_line(self._approved)

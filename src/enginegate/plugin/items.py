@@ -1,0 +1,63 @@
+"""A test item records. It never compares cells, since the baseline may run elsewhere or later."""
+
+import functools
+import traceback
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from enginegate.errors import UsageError, tail
+from enginegate.matrix.jobs import Job, jobs
+from enginegate.matrix.plan import Plan
+from enginegate.runs.recorder import Recorder
+from enginegate.runs.records import Batch, Problem
+from enginegate.secrets import scrub
+
+BATCH_ATTRIBUTE = "enginegate_batch"
+
+
+class Work:
+    """What each process of a pytest run knows."""
+
+    def __init__(self, plan: Plan | None) -> None:
+        self.plan = plan
+        self.recorder = Recorder()
+
+    @functools.cached_property
+    def jobs(self) -> dict[str, Job]:
+        return {job.name: job for job in jobs(self.plan)} if self.plan else {}
+
+    def job(self, nodeid: str) -> Job | None:
+        name = nodeid.rpartition("::")[2]
+        return self.jobs.get(name) if name.endswith("]") else None
+
+
+WORK = pytest.StashKey[Work]()
+
+
+class BatchItem(pytest.Item):
+    def __init__(self, *, job: Job, **node: Any) -> None:
+        super().__init__(**node)
+        self.job = job
+        self.batch: Batch | None = None
+        self.extra_keyword_matches.add(job.check.suite)
+
+    def runtest(self) -> None:
+        work = self.config.stash[WORK]
+        assert work.plan
+        try:
+            self.batch = work.recorder.record(self.job, work.plan)
+        except UsageError as error:
+            self.batch = Batch(problem=Problem(cause=str(error)))
+        except Exception as error:
+            log = tail(scrub(traceback.format_exc(), self.job.cell.env))
+            cause = scrub(f"enginegate itself failed: {type(error).__name__}: {error}")
+            self.batch = Batch(problem=Problem(cause=cause, log=log))
+        if self.batch.problem:
+            pytest.fail(self.batch.problem.cause, pytrace=False)
+        if self.batch.absent:
+            pytest.skip(f"the engine does not have {self.batch.absent}")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

@@ -1,0 +1,38 @@
+"""Sharing cells among xdist's workers."""
+
+from typing import Any
+
+import pytest
+from xdist.scheduler import LoadScopeScheduling
+
+from enginegate.plugin.items import Work
+
+
+class CellScheduling(LoadScopeScheduling):
+    """A cell is one group. A worker keeps to its engine, whose import is the costly part."""
+
+    def __init__(self, config: pytest.Config, log: Any, work: Work) -> None:
+        config.option.loadscopereorder = False
+        super().__init__(config, log)
+        self._work = work
+        self._engine_of_scope: dict[str, str] = {}
+        self._engine_of_node: dict[Any, str | None] = {}
+
+    def _split_scope(self, nodeid: str) -> str:
+        job = self._work.job(nodeid)
+        if job is None:
+            return nodeid
+        self._engine_of_scope[job.cell.label] = job.cell.engine.label
+        return job.cell.label
+
+    def _assign_work_unit(self, node: Any) -> None:
+        def reluctance(scope: str) -> int:
+            engine = self._engine_of_scope.get(scope)
+            if engine == self._engine_of_node.get(node):
+                return -1
+            return list(self._engine_of_node.values()).count(engine)
+
+        scope = min(self.workqueue, key=reluctance)
+        self._engine_of_node[node] = self._engine_of_scope.get(scope)
+        self.workqueue.move_to_end(scope, last=False)
+        super()._assign_work_unit(node)

@@ -1,0 +1,1 @@
+"""Reports of a judged run. They show a judgement, and never make one."""

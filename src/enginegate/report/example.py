@@ -1,0 +1,69 @@
+"""The one trial that a report shows for a finding."""
+
+import difflib
+import json
+from dataclasses import dataclass
+
+from enginegate.client.apis import APIS
+from enginegate.judge.findings import Finding
+from enginegate.runs.records import Observation
+
+
+@dataclass(frozen=True)
+class Side:
+    engine: str
+    observation: Observation
+
+    @property
+    def outcome(self) -> str:
+        observation = self.observation
+        return (
+            f"the engine died: {observation.died}" if observation.died else str(observation.reply)
+        )
+
+
+@dataclass(frozen=True)
+class Example:
+    sides: list[Side]
+    """The baseline's, where it ran, and then the candidate's."""
+
+    @property
+    def observation(self) -> Observation:
+        return self.sides[-1].observation
+
+    @property
+    def path(self) -> str:
+        return APIS[self.observation.case.api[0]].PATH
+
+    @property
+    def request_in_brief(self) -> str:
+        case = self.observation.case
+        parts = [
+            f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in case.request.items()
+        ]
+        strict = {None: "unset", True: "true", False: "false"}
+        tools = [f"{tool.name} (strict {strict[tool.strict]})" for tool in case.tools[:2]]
+        if tools:
+            more = f" and {len(case.tools) - 2} more" if len(case.tools) > 2 else ""
+            parts.append(f"tools {', '.join(tools)}{more}")
+        variant = f" [{case.variant}]" if case.variant else ""
+        return f"{self.path} {', '.join(parts)}{variant}"
+
+
+def example(finding: Finding) -> Example | None:
+    before, after = finding.observations()
+    if after is None:
+        return None
+    sides = [Side(finding.example.graded.deployment.engine.label, after)]
+    if before and finding.example.baseline:
+        sides.insert(0, Side(finding.example.baseline.deployment.engine.label, before))
+    return Example(sides)
+
+
+def value_diff(finding: Finding) -> list[str]:
+    """How a prompt or a tag differs from its reference."""
+    difference = finding.example.difference
+    if difference.before is None or "\n" not in difference.before.value + difference.after.value:
+        return []
+    before, after = difference.before.value.split("\n"), difference.after.value.split("\n")
+    return list(difflib.unified_diff(before, after, n=1, lineterm=""))[2:]

@@ -1,0 +1,85 @@
+"""`summary.json`: the verdict and the findings, for scripts."""
+
+import dataclasses
+import json
+from typing import Any
+
+from enginegate.engines.environment import REPORTED
+from enginegate.judge.findings import Finding
+from enginegate.judge.verdict import Judgement
+from enginegate.matrix.cell import Engine
+from enginegate.report.example import example
+from enginegate.report.tables import Table, tables
+
+FORMAT_VERSION = 1
+
+
+def summary(judgement: Judgement) -> dict[str, Any]:
+    run = judgement.run
+    return {
+        "format_version": FORMAT_VERSION,
+        "verdict": judgement.verdict,
+        "evidence": "scripted",
+        "started": run.header.started,
+        "baseline": run.plan.baseline,
+        "engines": [_engine(judgement, engine) for engine in run.plan.engines],
+        "requests": judgement.requests,
+        "findings": list(map(_finding, judgement.findings)),
+        "errors": list(map(dataclasses.asdict, judgement.errors)),
+        "not_judged": list(map(dataclasses.asdict, judgement.gaps)),
+        "stale_acceptances": [acceptance.id for acceptance in judgement.stale],
+        "tables": {
+            deployment: {name: _rows(table) for name, table in found.items()}
+            for deployment, found in tables(judgement).items()
+        },
+    }
+
+
+def render(judgement: Judgement) -> str:
+    return json.dumps(summary(judgement), indent=1) + "\n"
+
+
+def _engine(judgement: Judgement, engine: Engine) -> dict[str, Any]:
+    versions = judgement.run.engine(engine.label).versions
+    own = [each for each in judgement.graded if each.deployment.engine.label == engine.label]
+    return {
+        "label": engine.label,
+        "source": engine.source.location,
+        "versions": {name: versions[name] for name in REPORTED if name in versions},
+        "env": engine.env,
+        "commands": {cell: command for each in own for cell, command in each.commands.items()},
+        "reused": any(each.reused for each in own),
+    }
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    shown = example(finding)
+    return {
+        "id": finding.id,
+        "change": finding.change,
+        "suite": finding.suite,
+        "title": finding.title,
+        "fails": finding.fails,
+        "accepted": " ".join(each.reason for each in finding.accepted) or None,
+        "engines": finding.engines,
+        "formats": finding.formats,
+        "cases": finding.cases,
+        "conditions": finding.conditions,
+        "detail": finding.example.difference.after.detail,
+        "example": shown
+        and {
+            "path": shown.path,
+            "request": shown.observation.request,
+            "wanted": shown.observation.wanted,
+            "replies": {side.engine: side.outcome for side in shown.sides},
+        },
+        "reproduce": finding.reproduce,
+        "remedy": None,
+    }
+
+
+def _rows(table: Table) -> dict[str, dict[str, str]]:
+    rows: dict[str, dict[str, str]] = {}
+    for (row, column), text in table.items():
+        rows.setdefault(row, {})[column] = text
+    return rows

@@ -1,0 +1,142 @@
+"""The report that ends a command: a screen or two, with the rest left to the HTML report."""
+
+import textwrap
+from collections.abc import Iterator
+
+from enginegate.grid.squares import STRICTS, TOOL_CHOICES
+from enginegate.judge.findings import Finding
+from enginegate.judge.verdict import Error, Judgement
+from enginegate.report import wording
+from enginegate.report.example import example, value_diff
+from enginegate.report.tables import GridPair, Table, grid_pairs
+from enginegate.report.wording import one_line, some
+
+WIDTH = 100
+LONGEST_VALUE = 260
+MOST_GRIDS = 2
+MOST_IN_FULL = 4
+MOST_IN_BRIEF = 10
+MOST_GAPS = 5
+MOST_ERRORS = 3
+
+
+def render(judgement: Judgement) -> str:
+    sections = [
+        _heading(judgement),
+        *(error_lines(error) for error in judgement.errors[:MOST_ERRORS]),
+        *map(_grids, _grids_worth_showing(judgement)),
+        *_findings(judgement),
+        _not_judged(judgement),
+        iter([_verdict(judgement), f"Report: {judgement.run.folder / 'report.html'}"]),
+    ]
+    return "\n\n".join(filter(None, ("\n".join(lines) for lines in sections)))
+
+
+def _verdict(judgement: Judgement) -> str:
+    word = wording.verdict_word(judgement).upper()
+    return f"{word}  {wording.subject(judgement)}: {wording.tally(judgement)}"
+
+
+def _heading(judgement: Judgement) -> Iterator[str]:
+    yield _verdict(judgement)
+    formats = {each.deployment.model.format for each in judgement.graded if each.results}
+    yield (
+        f"  {judgement.requests:,} requests in {len(formats)} format{'s' * (len(formats) != 1)}, "
+        "to real vLLM with a scripted model"
+    )
+    for engine in judgement.run.plan.engines:
+        yield f"  {engine.label}: {wording.engine_line(judgement, engine.label)}"
+
+
+def _wrapped(text: str, indent: str = "") -> list[str]:
+    # A line that starts with `::` is a command to a GitHub runner.
+    unbroken = one_line(text).replace(" ::", "\N{NO-BREAK SPACE}::")
+    return textwrap.wrap(
+        unbroken, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def error_lines(error: Error) -> Iterator[str]:
+    yield from _wrapped(f"error  {error.engine}: {error.cause}", "  ")
+    yield f"  in {some(error.cells, 3)}"
+    yield from (f"  | {one_line(line)}" for line in error.log.splitlines())
+
+
+def _grids_worth_showing(judgement: Judgement) -> list[GridPair]:
+    pairs = grid_pairs(judgement)
+    return [pair for pair in pairs if pair.changed][:MOST_GRIDS] or pairs[:1]
+
+
+def _grids(pair: GridPair) -> Iterator[str]:
+    def row(grid: Table, choice: str, *, marked: bool) -> str:
+        squares = [(choice, strict) for strict in STRICTS]
+        cells = (
+            grid.get(s, "-") + "*" * (marked and s in grid and pair.differs(s)) for s in squares
+        )
+        return "".join(f"{cell:<10} " for cell in cells)
+
+    sides = [(pair.engine, pair.grid, True)]
+    if pair.baseline and pair.baseline_grid:
+        sides.insert(0, (pair.baseline, pair.baseline_grid, False))
+    yield one_line(f"What the grammar enforces in {some(pair.places, 4)}")
+    yield (" " * 12 + "".join(f"{label:<46}" for label, _, _ in sides)).rstrip()
+    yield ("  strict:   " + ("".join(f"{s:<11}" for s in STRICTS) + "  ") * len(sides)).rstrip()
+    for choice in TOOL_CHOICES:
+        rows = (row(grid, choice, marked=marked) for _, grid, marked in sides)
+        yield f"  {choice:<10}{'  '.join(rows)}".rstrip()
+
+
+def finding_lines(finding: Finding) -> Iterator[str]:
+    def field(label: str, text: str, width: int | None = LONGEST_VALUE) -> str:
+        return f"  {label:<9} {one_line(text, width)}"
+
+    yield one_line(f"{wording.change_word(finding)}  {finding.id}")
+    yield from _wrapped(f"  {finding.title}", "  ")
+    yield field("formats", some(finding.formats, 14))
+    if len(finding.example.graded.run.plan.engines) > 2:
+        yield field("engines", some(finding.engines))
+    if shown := example(finding):
+        yield field("request", shown.request_in_brief)
+        yield field("wanted", shown.observation.wanted)
+        for side in shown.sides:
+            yield field(side.engine, side.outcome)
+            if refusal := side.observation.refusal:
+                yield field("", f"({refusal})")
+    if detail := finding.example.difference.after.detail:
+        yield field("detail", detail, 2 * LONGEST_VALUE)
+    for line in value_diff(finding)[:8]:
+        yield field("diff", line)
+    for label, note in finding.notes:
+        yield field(label, note, None)
+    yield field("reproduce", finding.reproduce, None)
+
+
+def _findings(judgement: Judgement) -> Iterator[Iterator[str]]:
+    failing = [finding for finding in judgement.findings if finding.fails]
+    yield from map(finding_lines, failing[:MOST_IN_FULL])
+    passing = [finding for finding in judgement.findings if not finding.fails]
+    # News first: what both engines get wrong is the least urgent.
+    passing.sort(key=lambda each: bool(each.accepted) or each.change == "still-failing")
+    yield _in_brief([*failing[MOST_IN_FULL:], *passing])
+
+
+def _in_brief(findings: list[Finding]) -> Iterator[str]:
+    for finding in findings[:MOST_IN_BRIEF]:
+        line = f"{wording.change_word(finding):<14}{finding.title} [{some(finding.formats, 2)}]"
+        yield from _wrapped(one_line(line, 2 * WIDTH - 30), " " * 14)
+    if len(findings) > MOST_IN_BRIEF:
+        yield f"... and {len(findings) - MOST_IN_BRIEF} more, in the report"
+
+
+def _not_judged(judgement: Judgement) -> Iterator[str]:
+    for gap in judgement.gaps[:MOST_GAPS]:
+        word = "inconclusive" if gap.blocking else "not judged"
+        yield from _wrapped(f"{word:<14}{gap.reason} [{some(gap.places, 2)}]", " " * 14)
+    for count, noun in (
+        (len(judgement.gaps) - MOST_GAPS, "things not judged"),
+        (len(judgement.errors) - MOST_ERRORS, "errors"),
+    ):
+        if count > 0:
+            yield f"... and {count} more {noun}, in the report"
+    for acceptance in judgement.stale:
+        yield one_line(f"{'stale':<14}{acceptance.id} is accepted, and did not occur.")

@@ -1,0 +1,57 @@
+"""Sentences that several reports share."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from enginegate.engines.environment import REPORTED
+from enginegate.judge.findings import CHANGES, Finding
+from enginegate.judge.verdict import Judgement
+
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def one_line(text: str, width: int | None = None) -> str:
+    """Text that cannot move a terminal's cursor, start a line, or be a command to a CI runner."""
+    safe = _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    safe = safe.replace("##[", "##\\[")
+    return safe if width is None or len(safe) <= width else safe[: width - 3] + "..."
+
+
+def some(names: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def verdict_word(judgement: Judgement) -> str:
+    regressed = any(each.fails and each.change == "regressed" for each in judgement.findings)
+    return "failed" if judgement.verdict == "regressed" and not regressed else judgement.verdict
+
+
+def change_word(finding: Finding) -> str:
+    if finding.accepted:
+        return "accepted"
+    return "failed" if finding.change == "still-failing" and finding.fails else finding.change
+
+
+def subject(judgement: Judgement) -> str:
+    plan = judgement.run.plan
+    others = [engine.label for engine in plan.engines if engine.label != plan.baseline]
+    return (
+        f"{plan.baseline} -> {some(others)}"
+        if plan.baseline and others
+        else some(others or [plan.engines[0].label])
+    )
+
+
+def tally(judgement: Judgement) -> str:
+    counts = Counter(map(change_word, judgement.findings))
+    order = ("failed", *CHANGES, "accepted")
+    return ", ".join(f"{counts[word]} {word}" for word in order if counts[word]) or "no findings"
+
+
+def engine_line(judgement: Judgement, label: str) -> str:
+    versions = judgement.run.engine(label).versions
+    known = ", ".join(f"{name} {versions[name]}" for name in REPORTED if name in versions)
+    reused = any(g.reused for g in judgement.graded if g.deployment.engine.label == label)
+    return (known or "did not run") + ("; reused from an earlier run" if reused else "")

@@ -1,0 +1,1 @@
+"""Recording what engines did, and the recorded run on disk."""

@@ -1,0 +1,120 @@
+"""What is recorded. Nothing here is a judgement."""
+
+import functools
+import gzip
+import json
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from enginegate.cases import Case, Json
+from enginegate.client import apis
+from enginegate.client.reply import Reply
+from enginegate.client.transport import Exchange
+
+FORMAT_VERSION = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def pack(self) -> bytes:
+        # Not pydantic's own writer, which refuses the lone surrogates that a case may hold.
+        return gzip.compress(json.dumps(self.model_dump()).encode(), compresslevel=3, mtime=0)
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> Self:
+        return cls.model_validate(json.loads(gzip.decompress(packed)))
+
+
+class Refusal(Record):
+    want: int
+    said: str
+    refused: str
+    """The rest of the want. Empty: the model wanted to stop."""
+
+    def __str__(self) -> str:
+        blocked = repr(self.refused[:24]) if self.refused else "the end of the reply"
+        return f"the mask refused {blocked} " + (
+            f"after {self.said[-32:]!r}" if self.said else "at the start"
+        )
+
+
+class Window(Record):
+    """One step of speculative decoding: the accepted drafts, then one token more."""
+
+    drafts: int
+    tokens: tuple[str, ...]
+
+
+class Trace(Record):
+    """What the scripted model reported from inside the engine."""
+
+    constraint_kind: str | None = None
+    constraint: Any = None
+    prompt: str | None = None
+    prompt_tokens: int | None = None
+    refusals: tuple[Refusal, ...] = ()
+    windows: tuple[Window, ...] = ()
+    said: str | None = None
+    stuck: bool = False
+
+    @classmethod
+    def of(cls, events: list[Json]) -> "Trace | None":
+        facts: Json = {"refusals": [], "windows": []}
+        for event in events:
+            if event["event"] in ("refusal", "window"):
+                facts[event["event"] + "s"].append(event)
+            else:
+                facts |= event
+        return cls.model_validate(facts) if events else None
+
+
+class Observation(Record):
+    case: Case
+    request: Json = {}
+    exchange: Exchange = Exchange()
+    trace: Trace | None = None
+    died: str | None = None
+    """How the engine ended. Set only when this case alone did it again to a fresh server."""
+    skipped: str | None = None
+
+    @functools.cached_property
+    def reply(self) -> Reply:
+        return apis.read(self.case.api[0], bool(self.case.stream), self.exchange)
+
+    @property
+    def refusal(self) -> Refusal | None:
+        """Where the mask refused the model's first choice."""
+        refusals = self.trace.refusals if self.trace else ()
+        return next((refusal for refusal in refusals if refusal.want == 0), None)
+
+    @property
+    def wanted(self) -> str:
+        script = self.request.get("kv_transfer_params", {}).get("enginegate")
+        return "".join(script["wants"][0][0]) if script else ""
+
+
+class Problem(Record):
+    cause: str
+    log: str = ""
+
+
+class EngineFacts(Record):
+    versions: dict[str, str] = {}
+    offers: Json = {}
+
+
+class Batch(Record):
+    """What one test item recorded."""
+
+    observations: tuple[Observation, ...] = ()
+    command: tuple[str, ...] = ()
+    counters: dict[str, float] = {}
+    """How far the engine's own `/metrics` counters rose."""
+    absent: str | None = None
+    """What the cell needs and the engine does not have."""
+    problem: Problem | None = None
+    reused: bool = False
+    engine: EngineFacts | None = None
+    log: str = ""

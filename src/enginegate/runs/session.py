@@ -1,0 +1,60 @@
+"""Recording a plan from a program, through pytest."""
+
+import contextlib
+import io
+import os
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from enginegate.errors import CouldNotRun, UsageError, tail
+from enginegate.matrix.jobs import jobs
+from enginegate.matrix.plan import Plan
+from enginegate.plugin.controller import Order
+from enginegate.runs.store import Run
+from enginegate.scaffold import MODULE
+
+MOST_WORKERS = 8
+GIB_PER_WORKER = 4
+
+
+def default_workers() -> int:
+    if not hasattr(os, "sched_getaffinity"):
+        return 1
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 30
+    return max(1, min(len(os.sched_getaffinity(0)), memory // GIB_PER_WORKER, MOST_WORKERS))
+
+
+def record(plan: Plan, out: Path | None = None, workers: int | None = None) -> Run:
+    cells = {job.cell.label for job in jobs(plan)}
+    if not cells:
+        raise UsageError("No case matches these options. Check --format, --suite and --case.")
+    workers = min(workers or default_workers(), len(cells))
+    order, output = Order(plan, out, from_command_line=True), io.StringIO()
+    # Neither the user's own pytest settings nor their plugins may reach this run.
+    isolated = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
+    with (
+        tempfile.TemporaryDirectory(prefix="enginegate-") as scratch,
+        mock.patch.dict(os.environ, isolated),
+        contextlib.redirect_stdout(output),
+    ):
+        module, settings = Path(scratch) / "test_engines.py", Path(scratch) / "pytest.ini"
+        module.write_text(MODULE)
+        settings.write_text("[pytest]\n")
+        status = pytest.main(
+            [
+                *(str(module), "-c", str(settings), "--noconftest", "--import-mode=importlib"),
+                *("-p", "enginegate.plugin", "-p", "xdist.plugin", "-p", "no:cacheprovider"),
+                *("-n", str(workers if workers > 1 else 0), "--capture=no", "--assert=plain"),
+            ],
+            plugins=[order],
+        )
+    if order.refused:
+        raise UsageError(order.refused)
+    if status == pytest.ExitCode.INTERRUPTED and "KeyboardInterrupt" in output.getvalue():
+        raise KeyboardInterrupt
+    if order.recorded is None or status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+        raise CouldNotRun("enginegate itself failed, inside pytest.", tail(output.getvalue()))
+    return Run(order.recorded)

@@ -1,0 +1,177 @@
+"""Sending trials to one cell, and finding the one to blame when the engine dies or hangs."""
+
+import itertools
+import threading
+import time
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from enginegate import formats
+from enginegate.cases import Case
+from enginegate.client import script, transport
+from enginegate.client.apis import APIS
+from enginegate.engines import recipe
+from enginegate.engines.pool import Pool
+from enginegate.engines.server import Server
+from enginegate.errors import CouldNotRun, tail
+from enginegate.grid import squares
+from enginegate.matrix.cell import Cell
+from enginegate.runs.records import Observation, Trace
+
+CONCURRENCY = 24
+REPLY_SECONDS = 90
+MOST_HANGS = 2
+COUNTED = ("vllm:spec_decode_num_", "vllm:num_preemptions", "vllm:prefix_cache_hits")
+
+
+class Sitting:
+    """One cell's server, for as many batches as it has."""
+
+    def __init__(self, pool: Pool, cell: Cell) -> None:
+        self.pool, self.cell = pool, cell
+        self.format = formats.get(cell.model.format)
+        self.thinks = recipe.recipe(cell).thinks
+        self._keys = itertools.count()
+        self._trace_lock = threading.Lock()
+        self._log = ""
+        self._counters: Counter[str] = Counter()
+        self._counted: dict[str, float] = {}
+        self.server = self._start()
+
+    def _start(self) -> Server:
+        self.server, self._counted = self.pool.start(self.cell), {}
+        if self.cell.server.untouched:
+            return self.server
+        # Up to 0.31 the first constrained request fixes the grammar backend for good. It must
+        # not be whichever trial happens to arrive first.
+        square = squares.Square("required", "true")
+        first = next(squares.cases(square, self.format, reasoning=False, stream=False))
+        if self._fatal(self._send(first)):
+            self.server = self.pool.start(self.cell)
+        self._count()
+        self._counters.clear()
+        return self.server
+
+    def restart(self) -> None:
+        self._log += self.server.take_log()
+        counters = self._counters.copy()
+        self._start()
+        self._counters = counters
+
+    def take_log(self) -> str:
+        log, self._log = self._log + self.server.take_log(), ""
+        return log
+
+    def take_counters(self) -> dict[str, float]:
+        self._count()
+        counters, self._counters = self._counters, Counter()
+        return dict(counters)
+
+    def _count(self) -> None:
+        totals: dict[str, float] = {}
+        for line in transport.get(f"{self.server.url}/metrics").body.splitlines():
+            name = line.partition("{")[0]
+            if line.startswith(COUNTED) and name.endswith("_total"):
+                totals[name] = totals.get(name, 0) + float(line.rpartition(" ")[2])
+        for name, total in totals.items():
+            self._counters[name] += int(total - self._counted.get(name, 0))
+        self._counted |= totals
+
+    def observe(self, trials: Sequence[Case]) -> list[Observation]:
+        gave_up = threading.Event()
+
+        def send(trial: Case) -> Observation | None:
+            if gave_up.is_set():
+                return None
+            observation = self._send(trial)
+            if _cut_off(observation):
+                gave_up.set()
+            return observation
+
+        threads = ThreadPoolExecutor(1 if self.cell.server.untouched else CONCURRENCY)
+        try:
+            sent = list(threads.map(send, trials))
+        finally:
+            gave_up.set()
+            threads.shutdown(wait=False, cancel_futures=True)
+        suspects = [each for each in sent if each and _suspect(each)]
+        hung = any(each.exchange.timed_out for each in suspects)
+        if suspects and (self._fatal(suspects[0]) or hung):
+            answered = [each if each and not _suspect(each) else None for each in sent]
+            return self._isolate(trials, answered)
+        # The engine lives, so a dropped connection was that one request's fate.
+        unsent = [trial for trial, each in zip(trials, sent, strict=True) if each is None]
+        later = iter(self.observe(unsent) if unsent else ())
+        return [each or next(later) for each in sent]
+
+    def _send(self, trial: Case) -> Observation:
+        key = str(next(self._keys))
+        wants = script.script(trial, self.format, self.thinks)
+        exchange = transport.post(
+            self.server.url + APIS[trial.api[0]].PATH,
+            script.request(trial, wants | {"key": key}, recipe.SERVED_NAME),
+            REPLY_SECONDS,
+            hang_up_after=trial.about.get("hang_up_after"),
+        )
+        with self._trace_lock:
+            trace = Trace.of(self.server.take_events(key))
+        request = script.request(trial, wants, recipe.SERVED_NAME)
+        case = trial.without_secrets()
+        observation = Observation(case=case, request=request, exchange=exchange, trace=trace)
+        if trace is None and not exchange.broken and observation.reply.finish_reason:
+            raise CouldNotRun(
+                "The engine answered without passing the script to the model. enginegate does "
+                "not fit this engine: it needs `kv_transfer_params` to reach the worker."
+            )
+        return observation
+
+    def _fatal(self, observation: Observation) -> bool:
+        """Did the engine die or hang? A crash of our own worker is raised instead."""
+        if not _suspect(observation):
+            return False
+        time.sleep(0.1)  # the API server learns of the engine's death a moment after the client
+        self.server.raise_own_fault()
+        return observation.exchange.timed_out or not self.server.healthy()
+
+    def _isolate(
+        self, trials: Sequence[Case], answered: Sequence[Observation | None]
+    ) -> list[Observation]:
+        """Send each trial that got no answer on its own, and each killer again to a new server."""
+        log = self.server.log()
+        self.restart()
+        observations: list[Observation] = []
+        hangs = 0
+        for trial, observation in zip(trials, answered, strict=True):
+            if observation is None and hangs >= MOST_HANGS:
+                reason = "Other cases of its batch kept hanging the engine."
+                observation = Observation(case=trial.without_secrets(), skipped=reason)
+            elif observation is None and self._fatal(observation := self._send(trial)):
+                log = self.server.log()
+                self.restart()
+                if not self._fatal(observation := self._send(trial)):
+                    raise _unexplained(log)
+                hangs += observation.exchange.timed_out
+                how = observation.exchange.broken if observation.exchange.timed_out else None
+                died = how or self.server.first_exception() or "it ended and gave no reason"
+                observation = observation.model_copy(update={"died": died})
+                self.restart()
+            assert observation
+            observations.append(observation)
+        if not any(observation.died for observation in observations):
+            raise _unexplained(log)
+        return observations
+
+
+def _cut_off(observation: Observation) -> bool:
+    return bool(observation.exchange.broken) and "hang_up_after" not in observation.case.about
+
+
+def _suspect(observation: Observation) -> bool:
+    reply = observation.reply
+    return _cut_off(observation) or reply.status >= 500 or "stream-unfinished" in reply.flaws
+
+
+def _unexplained(log: str) -> CouldNotRun:
+    cause = "The engine died or hung, and no single case does it again on a fresh server."
+    return CouldNotRun(cause, tail(log))

@@ -1,0 +1,160 @@
+"""A recorded run on disk. It is written as it goes, one whole file at a time."""
+
+import datetime
+import functools
+import json
+import shutil
+import zlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from enginegate import __version__
+from enginegate.errors import UsageError
+from enginegate.files import write_atomically
+from enginegate.matrix.jobs import Job
+from enginegate.matrix.plan import Plan
+from enginegate.runs.records import FORMAT_VERSION, Batch, EngineFacts, Problem, Record
+
+RECORD = "record"
+HEADER = "run.json"
+REPORTS = ("summary.json", "report.html")
+DEFAULT_PARENT = Path("enginegate-runs")
+
+
+class Item(Record):
+    """A test item that the run set out to record."""
+
+    name: str
+    check: str
+    deployment: str
+    cell: str
+    server: str
+    file: str
+
+
+class Header(Record):
+    format_version: int = FORMAT_VERSION
+    enginegate: str = __version__
+    started: str
+    plan: Plan
+    items: tuple[Item, ...]
+    snapshots: dict[str, dict[str, Any]] = {}
+    """The approved behaviour that applied, by snapshot name."""
+
+
+def new_folder() -> Path:
+    stamp = datetime.datetime.now().strftime("%Y-%m-%d-%H%M%S")
+    DEFAULT_PARENT.mkdir(exist_ok=True)
+    for attempt in range(1, 1000):
+        folder = DEFAULT_PARENT / (stamp if attempt == 1 else f"{stamp}-{attempt}")
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        return folder
+    raise UsageError(f"{DEFAULT_PARENT}: cannot make a new folder here. Give one with --out.")
+
+
+class Writer:
+    """Replaces an earlier run in the folder, and touches nothing else there."""
+
+    def __init__(
+        self,
+        folder: Path | None,
+        plan: Plan,
+        jobs: Iterable[Job],
+        snapshots: Mapping[str, dict[str, Any]],
+    ) -> None:
+        try:
+            self.folder = folder or new_folder()
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._lock = filelock.FileLock(self.folder / ".lock", timeout=0)
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise UsageError(f"{folder}: another run is writing here. Use another --out.") from None
+        except OSError as error:
+            where = folder or DEFAULT_PARENT
+            raise UsageError(f"{where}: {error.strerror}. Give a folder with --out.") from None
+        self._record = self.folder / RECORD
+        if any(self._record.glob("*")) and not (self._record / HEADER).exists():
+            raise UsageError(f"{self._record}: is not a run of ours. Use another --out.")
+        for name in REPORTS:
+            (self.folder / name).unlink(missing_ok=True)
+        for part in ("batches", "engines", "logs"):
+            shutil.rmtree(self._record / part, ignore_errors=True)
+
+        self._jobs = {job.name: job for job in jobs}
+        self._items = {
+            job.name: Item(
+                name=job.name,
+                check=job.check.name,
+                deployment=job.cell.deployment.label,
+                cell=job.cell.label,
+                server=job.cell.server.label,
+                file=f"batches/{number:05}.json.gz",
+            )
+            for number, job in enumerate(self._jobs.values())
+        }
+        self._header = Header(
+            started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+            plan=plan.without_secrets(),
+            items=tuple(self._items.values()),
+        )
+        self.use_snapshots(snapshots)
+
+    def use_snapshots(self, snapshots: Mapping[str, dict[str, Any]]) -> None:
+        applied = {**self._header.snapshots, **snapshots}
+        self._header = self._header.model_copy(update={"snapshots": applied})
+        write_atomically(self._record / HEADER, json.dumps(self._header.model_dump()))
+
+    def add(self, name: str, batch: Batch) -> None:
+        item, cell = self._items[name], self._jobs[name].cell
+        facts = self._record / "engines" / f"{cell.engine.label}.json"
+        if batch.engine and not facts.exists():
+            write_atomically(facts, batch.engine.model_dump_json(indent=1))
+        if batch.log:
+            (self._record / "logs").mkdir(exist_ok=True)
+            with (self._record / "logs" / f"{cell.label}.log").open("a", encoding="utf-8") as log:
+                log.write(batch.log)
+        lean = batch.model_copy(update={"engine": None, "log": ""})
+        write_atomically(self._record / item.file, lean.pack())
+
+    def close(self) -> None:
+        self._lock.release()
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        path = folder / RECORD / HEADER
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise UsageError(f"{path}: was written by a newer enginegate. Upgrade this one.")
+            self.header = Header.model_validate(stored)
+        except OSError:
+            raise UsageError(
+                f"{folder}: holds no recorded run. Give a run's --out folder."
+            ) from None
+        except (ValueError, LookupError, TypeError):
+            raise UsageError(f"{path}: is damaged. Record the run again.") from None
+        self.plan = self.header.plan
+        self.batch = functools.lru_cache(maxsize=8)(self._read_batch)
+
+    def _read_batch(self, item: Item) -> Batch:
+        try:
+            return Batch.unpack((self.folder / RECORD / item.file).read_bytes())
+        except FileNotFoundError:
+            return Batch(problem=Problem(cause="The run ended before this was recorded."))
+        except (OSError, ValueError, EOFError, zlib.error):
+            return Batch(problem=Problem(cause=f"{item.file} of the recorded run is damaged."))
+
+    def engine(self, label: str) -> EngineFacts:
+        try:
+            path = self.folder / RECORD / "engines" / f"{label}.json"
+            return EngineFacts.model_validate_json(path.read_bytes())
+        except (OSError, ValueError):
+            return EngineFacts()

@@ -1,0 +1,1 @@
+"""Approved behaviour, kept by syrupy: a stored baseline for the judge."""

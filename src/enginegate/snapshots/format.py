@@ -1,0 +1,74 @@
+"""What a snapshot file holds: one check's results for one model and flags, with no engine."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from enginegate.errors import UsageError
+from enginegate.inputs.text import read_text
+from enginegate.judge.grading import Graded
+from enginegate.judge.results import Fault, Result
+from enginegate.matrix.cell import Deployment
+
+FORMAT_VERSION = 1
+OK = "ok"
+
+Snapshot = dict[str, Any]
+
+
+def name(check: str, deployment: Deployment) -> str:
+    return f"{deployment.setting}.{check}"
+
+
+def read(folder: Path, names: Iterable[str]) -> dict[str, Snapshot]:
+    paths = {each: folder / f"{each}.json" for each in names}
+    return {each: _read(path) for each, path in paths.items() if path.exists()}
+
+
+def _read(path: Path) -> Snapshot:
+    cure = "Restore it from version control, or delete it and approve a run."
+    try:
+        snapshot: Snapshot = json.loads(read_text(path))
+        if snapshot["format_version"] > FORMAT_VERSION:
+            raise UsageError(f"{path}: was written by a newer enginegate. Upgrade this one.")
+        results(snapshot)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}:{error.lineno}: is not JSON. {cure}") from None
+    except (LookupError, TypeError, AttributeError):
+        raise UsageError(f"{path}: is not a snapshot. {cure}") from None
+    return snapshot
+
+
+def results(snapshot: Snapshot) -> dict[str, dict[str, Result]]:
+    """By the server's label, then by key."""
+    return {
+        server: {key: _result(key, entry) for key, entry in entries.items()}
+        for server, entries in snapshot["servers"].items()
+    }
+
+
+def _result(key: str, entry: Any) -> Result:
+    if isinstance(entry, str):
+        return Result(key, "ok", value=entry.removeprefix(OK).removeprefix(": "))
+    fault = Fault(entry["fault"], entry["title"]) if "fault" in entry else None
+    value = entry.get("value", "")
+    value = value if isinstance(value, str) else "\n".join(value)
+    return Result(key, "failed" if fault else "ok", fault=fault, value=value)
+
+
+def _entry(result: Result) -> Any:
+    lines = result.value.split("\n")
+    if result.fault is None and len(lines) == 1:
+        return f"{OK}: {result.value}" if result.value else OK
+    entry: dict[str, Any] = {"value": lines if len(lines) > 1 else lines[0]} if result.value else {}
+    return entry | ({"fault": result.fault.id, "title": result.fault.title} if result.fault else {})
+
+
+def updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot:
+    """What the run did not judge stays as it was, so a partial run deletes nothing."""
+    servers = {label: dict(e) for label, e in (snapshot or {}).get("servers", {}).items()}
+    for key, result in graded.results.items():
+        if result.status != "unjudged" and not result.demanded:
+            servers.setdefault(graded.server_of(result), {})[key] = _entry(result)
+    return {"format_version": FORMAT_VERSION, "servers": servers}

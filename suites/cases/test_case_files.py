@@ -1,0 +1,33 @@
+"""The user's own case files."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+from enginegate.cases import Case
+from enginegate.checks import Check, Context
+from enginegate.judge import drafts, expectation
+from enginegate.judge.results import Result
+from enginegate.runs.records import Observation
+
+
+class CaseFiles(Check):
+    """Each case of `--cases`, or of the matrix's `cases`, against its `expect`."""
+
+    suite = "cases"
+    name = "cases"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for case in context.plan.cases:
+            if not case.format or context.format.name in case.format:
+                yield case
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        for observation in observations:
+            name = observation.case.id
+            result = expectation.grade(observation, topic=f"cases.{name}", subject=name)
+            yield dataclasses.replace(
+                drafts.proven(result, observation, context.counters), case=name
+            )
+
+
+test_cases = CaseFiles()

@@ -1,0 +1,29 @@
+"""Silent-disable detection: is the constraint that a request used to get still there?"""
+
+from collections.abc import Iterator
+
+from enginegate.cases import Case, Server
+from enginegate.checks import Context
+from enginegate.grid import squares
+from enginegate.grid.check import GridCheck
+
+
+class Grid(GridCheck):
+    """tool_choice x strict x streaming: what the mask refuses of a model that goes wrong.
+
+    A square is `none`, `envelope` (the markup and the tool's name are forced) or `arguments`
+    (so is the schema). It fails if it is below what the API promises, and regresses if the
+    candidate admits anything that the baseline refused.
+    """
+
+    suite = "enforcement"
+    name = "grid"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for reasoning in context.reasoning_modes:
+            server = Server(reasoning=reasoning)
+            for square in squares.SQUARES:
+                yield from squares.cases(square, context.format, reasoning=reasoning, server=server)
+
+
+test_grid = Grid()
