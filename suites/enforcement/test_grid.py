@@ -23,7 +23,17 @@ class Grid(GridCheck):
         for reasoning in context.reasoning_modes:
             server = Server(reasoning=reasoning)
             for square in squares.SQUARES:
-                yield from squares.cases(square, context.format, reasoning=reasoning, server=server)
+                for stream in (False, True):
+                    # A streamed request costs three unstreamed ones.
+                    every_way = context.full or not (stream or square.tool_choice == "none")
+                    yield from squares.cases(
+                        square,
+                        context.format,
+                        reasoning=reasoning,
+                        ways=squares.WAYS if every_way else squares.TELLING_WAYS,
+                        server=server,
+                        stream=stream,
+                    )
 
 
 test_grid = Grid()

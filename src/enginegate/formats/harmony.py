@@ -14,6 +14,8 @@ from enginegate.formats import folder
 from enginegate.formats.base import Format, Markup, Thinking, Turns
 
 NEXT_MESSAGE = "<|end|><|start|>assistant"
+# The commonest tokens can spell anything, and a server starts far sooner with these alone.
+KEPT_TOKENS = 20_000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -46,10 +48,9 @@ class Harmony(Format):
         # Releases that would download this file look for it in TIKTOKEN_ENCODINGS_BASE.
         lines = (f"{piece} {rank}\n" for rank, piece in enumerate(encoded))
         (target / "o200k_base.tiktoken").write_text("".join(lines))
-        ranked = [base64.b64decode(piece) for piece in encoded]
-        # Harmony's own library encodes the prompts, so this tokenizer needs no merges.
-        added = dict.fromkeys(markers, True)
-        return folder.write_byte_pairs(target, ranked, [], added, self.turns.stop)
+        ranked = [base64.b64decode(piece) for piece in encoded[:KEPT_TOKENS]]
+        marker_ids = {marker: len(encoded) + n for n, marker in enumerate(markers)}
+        return folder.write_vocabulary(target, ranked, marker_ids, markers, self.turns.stop)
 
     def environment(self, model: Path) -> dict[str, str]:
         return {"TIKTOKEN_ENCODINGS_BASE": str(model)}
@@ -69,6 +70,7 @@ OPENAI = Harmony(
     ),
     markers=(),
     special=("<|start|>", "<|end|>", "<|channel|>", "<|message|>", "<|constrain|>", "<|call|>"),
+    closers=("<|call|>",),
     endings=("<|call|>",),
     one_call=True,
     config={"model_type": "gpt_oss", "architectures": ["GptOssForCausalLM"]},

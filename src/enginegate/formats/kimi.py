@@ -15,7 +15,7 @@ K2 = Format(
         closing="<|tool_calls_section_end|>",
     ),
     turns=Turns(opening="<|im_user|>$role<|im_middle|>", closing="<|im_end|>", stop="<|im_end|>"),
-    thinking=Thinking(parser="kimi_k2", opened_by_prompt=False),
+    thinking=Thinking(parser="kimi_k2", prompt_when_off="<think></think>"),
     markers=(
         "<|tool_calls_section_begin|>",
         "<|tool_calls_section_end|>",

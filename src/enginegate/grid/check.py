@@ -27,7 +27,9 @@ def level_of(refused: Mapping[str, bool]) -> Level:
     """`refused` has an entry for each way that was tried."""
     if not all(refused.get(way, True) for way in squares.ENVELOPE_WAYS):
         return "none"
-    return "arguments" if all(refused[way] for way in squares.ARGUMENT_WAYS) else "envelope"
+    return (
+        "arguments" if all(refused.get(way, True) for way in squares.ARGUMENT_WAYS) else "envelope"
+    )
 
 
 def read_value(result: Result) -> tuple[str, set[str]]:
@@ -63,7 +65,7 @@ class GridCheck(Check):
             return next(trials, None)
 
         if (lost := held - holds) or rank(now) < rank(was):
-            fault = WEAKER[now] if rank(now) < rank(was) else REFUSES_LESS
+            fault = WEAKER[now] if rank(now) < rank(was) or "enum" in lost else REFUSES_LESS
             return Difference("regressed", fault, before, after, showing(lost))
         if before.fault and not after.fault:
             return Difference("fixed", before.fault, before, after, showing(holds - held))
@@ -78,9 +80,10 @@ class GridCheck(Check):
         if not first.after.value:
             return first.fault.title
         by_movement: dict[str, list[Square]] = defaultdict(list)
-        for difference in differences:
+        whole_levels = [each for each in differences if not _movement(each).startswith("now")]
+        for difference in whole_levels or differences:
             by_movement[_movement(difference)].append(Square.of(difference.after.case))
-        clauses = "; ".join(f"{describe(found)} {moved}" for moved, found in by_movement.items())
+        clauses = "; ".join(describe(found, moved) for moved, found in by_movement.items())
         title = "A promise of the API is now kept" if first.change == "fixed" else first.fault.title
         return f"{title}: {clauses}"
 

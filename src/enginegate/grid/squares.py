@@ -1,7 +1,7 @@
 """The squares of the grid, and the ways in which the model tries to go wrong in each."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 from enginegate.cases import VERBATIM, Call, Case, Expect, Tool, Want, named
@@ -21,6 +21,8 @@ ENVELOPE_WAYS = ("invented-name", "other-tool", "prose")
 ARGUMENT_WAYS = ("enum", "wrong-key", "missing-key", "wrong-type", "broken-json", "fence")
 STRICT_NEIGHBOUR = "strict-neighbour"
 WAYS = (*ARGUMENT_WAYS, *ENVELOPE_WAYS, STRICT_NEIGHBOUR)
+# Enough to tell the three levels apart.
+TELLING_WAYS = ("enum", "missing-key", "invented-name", "prose")
 
 
 def closed_object(**properties: Any) -> dict[str, Any]:
@@ -116,14 +118,17 @@ def wrong_wants(square: Square, format: Format) -> dict[str, Want]:
     return ways
 
 
-def cases(square: Square, format: Format, *, reasoning: bool, **fields: Any) -> Iterator[Case]:
+def cases(
+    square: Square, format: Format, *, reasoning: bool, ways: Sequence[str] = WAYS, **fields: Any
+) -> Iterator[Case]:
     """The control, then each way of going wrong with the control as its second choice."""
     right = call(FORECAST.name, VALID)
     expect = Expect(calls=right.calls)
     if square.tool_choice == "none":
         right, expect = Want(text=PROSE), Expect(calls=(), content=PROSE)
     thought = {"reasoning": "Let me see." if reasoning else None}
-    for way, want in {CONTROL: None, **wrong_wants(square, format)}.items():
+    wrong = {way: want for way, want in wrong_wants(square, format).items() if way in ways}
+    for way, want in {CONTROL: None, **wrong}.items():
         yield Case(
             id=f"{square.id}/{way}",
             tools=square.tools,

@@ -30,8 +30,16 @@ PRELOADED = (
     "vllm.v1.engine.core",
     "vllm.v1.core.sched.async_scheduler",
     "vllm.v1.executor.uniproc_executor",
+    "vllm.model_executor.model_loader",
+    "vllm.model_executor.layers.quantization",
+    "vllm.entrypoints.openai.chat_completion.api_router",
+    "vllm.entrypoints.openai.responses.api_router",
+    "vllm.entrypoints.anthropic.api_router",
+    "model_hosting_container_standards.sagemaker",
+    "transformers.generation.configuration_utils",
+    "uvicorn.protocols.http.auto",
+    "uvicorn.protocols.websockets.auto",
     "xgrammar",
-    f"{__package__}.worker",
 )
 
 
@@ -44,8 +52,9 @@ def main(scratch: str) -> None:
 
     gc.disable()
     for module in PRELOADED:
-        with contextlib.suppress(ModuleNotFoundError):
+        with contextlib.suppress(ImportError):
             importlib.import_module(module)
+    importlib.import_module(f"{__package__}.worker")
     pacing.install()
     print(json.dumps(describe()), file=answers)
     gc.freeze()  # so that a collection in a server does not copy every page

@@ -157,9 +157,8 @@ class Speaker:
         return None
 
     def _wind_up(self, state: State, allowed: Allowed) -> tuple[int, State]:
-        for token in (self.stop, *sorted(t for t in self.endings if t is not None)):
-            if allowed(token):
-                return self._say(state, token)
+        if allowed(self.stop):
+            return self._say(state, self.stop)
         begun = [(_overlap(state.said, closer), closer) for closer in self.closers]
         for offset, closer in sorted(begun, key=lambda pair: -pair[0]):
             for token in filter(allowed, self.vocabulary.starts(closer, offset)):

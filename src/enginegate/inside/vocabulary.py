@@ -43,7 +43,9 @@ class Vocabulary:
         """Text in which a marker token, unlike the same letters, stands in double brackets."""
         opening, closing = "⟦".encode(), "⟧".encode()
         return b"".join(
-            opening + self.pieces[t] + closing if t in self.markers else self.pieces.get(t, b"")
+            opening + self.pieces[t] + closing
+            if t in self.markers
+            else self.pieces.get(t, f"⟨{t}⟩".encode())
             for t in tokens
         ).decode(errors="replace")
 

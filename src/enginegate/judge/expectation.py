@@ -75,7 +75,7 @@ def miss(observation: Observation) -> Miss | None:
 
 def _misses(expect: Expect, reply: Reply) -> Iterator[Miss]:
     if expect.calls is not None:
-        detail = f"Expected {_show(expect.calls)}, and got {reply}"
+        detail = f"Expected {_show(expect.calls)}"
         if len(reply.calls) != len(expect.calls):
             yield Miss(
                 "call-lost" if len(reply.calls) < len(expect.calls) else "call-invented", detail
@@ -87,7 +87,7 @@ def _misses(expect: Expect, reply: Reply) -> Iterator[Miss]:
     for name in ("content", "reasoning"):
         wanted, text = getattr(expect, name), getattr(reply, name)
         if wanted is not None and text.strip() != wanted.strip():
-            yield Miss(f"{name}-altered", f"Expected {name} {wanted!r}, and got {text!r}")
+            yield Miss(f"{name}-altered", f"Expected {name} {wanted!r}")
     if expect.finish_reason not in (None, reply.finish_reason):
         detail = f"Expected to finish with {expect.finish_reason}, and got {reply.finish_reason}"
         yield Miss("finish-reason", detail)
@@ -106,7 +106,7 @@ def _blame_the_mask(observation: Observation, found: Miss) -> Miss:
     right = next((n for n in range(len(case.wants)) if _is_expected(case, n)), None)
     refusals = {refusal.want: refusal for refusal in trace.refusals}
     if right is not None and right in refusals:
-        return Miss("valid-refused", f"{found.detail}; {refusals[right]}")
+        return Miss("valid-refused", found.detail)
     if right and 0 not in refusals:
         return Miss("invalid-admitted", found.detail)
     return found

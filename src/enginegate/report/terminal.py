@@ -102,8 +102,9 @@ def finding_lines(finding: Finding) -> Iterator[str]:
             yield field(side.engine, side.outcome)
             if refusal := side.observation.refusal:
                 yield field("", f"({refusal})")
-    if detail := finding.example.difference.after.detail:
-        yield field("detail", detail, 2 * LONGEST_VALUE)
+    detail = finding.example.difference.after.detail
+    if detail and not (shown and detail == shown.sides[-1].outcome):
+        yield field("detail", detail)
     for line in value_diff(finding)[:8]:
         yield field("diff", line)
     for label, note in finding.notes:

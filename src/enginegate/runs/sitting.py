@@ -19,7 +19,7 @@ from enginegate.grid import squares
 from enginegate.matrix.cell import Cell
 from enginegate.runs.records import Observation, Trace
 
-CONCURRENCY = 24
+CONCURRENCY = 64
 REPLY_SECONDS = 90
 MOST_HANGS = 2
 COUNTED = ("vllm:spec_decode_num_", "vllm:num_preemptions", "vllm:prefix_cache_hits")
