@@ -123,6 +123,10 @@ class Case(Written):
     """Left out, a server with drafts is tried at every alignment of the window."""
     token_bytes: int | None = Field(default=None, ge=1)
     """The model says at most so many bytes in a token, markers apart."""
+    stop_token: int | None = None
+    """The model ends with the token of this id, in place of its usual one."""
+    sweep: tuple[Want, ...] = ()
+    """Also tried against the request's grammar, inside the engine, without being said."""
     record: tuple[Literal["prompt", "constraint"], ...] = ()
     about: Json = {}
     """Facts that the check which made this case needs in order to grade it."""

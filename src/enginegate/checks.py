@@ -7,16 +7,16 @@ entry point in the group `enginegate.checks`.
 import functools
 import importlib.util
 import inspect
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any
 
 from enginegate import formats
-from enginegate.cases import Case
+from enginegate.cases import Case, Server
 from enginegate.files import bundled
 from enginegate.formats import Format
+from enginegate.inputs.document import Document
 from enginegate.judge import expectation
 from enginegate.judge.results import Difference, Result, compare
 from enginegate.matrix.cell import Deployment
@@ -42,11 +42,21 @@ class Context:
         return self.plan.depth == "full"
 
     @property
+    def rank(self) -> int:
+        """The model's place in the plan. What no format affects is tried on the first few."""
+        return self.plan.models.index(self.deployment.model)
+
+    @property
+    def server(self) -> Server:
+        """The plainest server that the model has."""
+        return Server(reasoning=self.reasoning_modes[0])
+
+    @property
     def reasoning_modes(self) -> tuple[bool, ...]:
         """Whether to run without the format's reasoning parser, with it, or both."""
         if self.format.thinking is None:
             return (False,)
-        chosen = self.format.always_thinks or self.deployment.model.reasoning
+        chosen = self.format.needs_reasoning_parser or self.deployment.model.reasoning
         return (False, True) if chosen is None else (chosen,)
 
 
@@ -77,6 +87,10 @@ class Check:
         """Grade all that one deployment did. By default, each trial against its `expect`."""
         for observation in observations:
             yield expectation.grade(observation, topic=f"{self.suite}.{self.name}")
+
+    def untried(self, results: Iterable[Result], context: Context) -> dict[str, str]:
+        """What the user gave and no case could be made of, each with the reason."""
+        return {}
 
     def compare(self, before: Result, after: Result) -> Difference | None:
         return compare(before, after)
@@ -111,5 +125,5 @@ def suites() -> list[str]:
 
 @functools.cache
 def fixture(name: str) -> Any:
-    """A bundled JSON file. Callers share it, and must not change it."""
-    return json.loads((bundled("fixtures") / name).read_bytes())
+    """A bundled YAML file. Callers share it, and must not change it."""
+    return Document.read(bundled("fixtures") / name).data

@@ -19,6 +19,13 @@ def take_settings(given: dict[str, Any], prefix: str = "") -> "Settings":
     return Settings(*(given.pop(prefix + name) for name in ("args", "env", "pin")))
 
 
+def _with_model(plan: "Plan", given: dict[str, Any]) -> "Plan":
+    from enginegate.matrix import direct
+
+    described = {key: given.pop(key) for key in direct.MODEL_OPTIONS}
+    return direct.with_model(plan, given["formats"], described)
+
+
 def _record_and_judge(plan: "Plan", out: Path | None, workers: int | None, **chosen: Any) -> int:
     from enginegate.matrix.selection import Selection
     from enginegate.runs.session import record
@@ -40,6 +47,7 @@ def _judge(run: "Run") -> int:
 @click.argument("baseline")
 @click.argument("candidate")
 @options.selection()
+@options.model()
 @options.server()
 @options.server("baseline")
 @options.server("candidate")
@@ -49,20 +57,22 @@ def diff(baseline: str, candidate: str, **given: Any) -> int:
     from enginegate.matrix import direct
 
     settings = [take_settings(given, prefix) for prefix in ("", "baseline_", "candidate_")]
-    return _record_and_judge(direct.diff(baseline, candidate, *settings), **given)
+    plan = _with_model(direct.diff(baseline, candidate, *settings), given)
+    return _record_and_judge(plan, **given)
 
 
 @click.command()
 @click.argument("engine")
 @options.selection()
+@options.model()
 @options.server()
 @options.running()
 def check(engine: str, **given: Any) -> int:
     """Judge one engine against what is right."""
     from enginegate.matrix import direct
 
-    settings = take_settings(given)
-    return _record_and_judge(direct.check(engine, settings), **given)
+    plan = _with_model(direct.check(engine, take_settings(given)), given)
+    return _record_and_judge(plan, **given)
 
 
 @click.command()

@@ -78,6 +78,19 @@ def selection() -> Callable[[F], F]:
             metavar="FILE",
             help="Run the cases of this file alone.",
         ),
+        click.option(
+            "--tools",
+            "tool_files",
+            multiple=True,
+            type=PATH,
+            metavar="FILE",
+            help="Also check your own tools, or logged requests.",
+        ),
+        click.option(
+            "--tool-choice",
+            type=click.Choice(["auto", "required", "named"]),
+            help="What your clients send, where --tools does not say. Default: auto.",
+        ),
         click.option("--case", "only_cases", multiple=True, metavar="ID", help="Only this case."),
         click.option(
             "--demand",
@@ -88,6 +101,21 @@ def selection() -> Callable[[F], F]:
         ),
         click.option("--accept", multiple=True, metavar="ID", help="Do not fail on this finding."),
         click.option("--fresh", is_flag=True, help="Run the baseline even if it is unchanged."),
+    )
+
+
+def model() -> Callable[[F], F]:
+    return together(
+        click.option("--tokenizer", metavar="FOLDER|HUB_ID", help="Your model's own tokenizer."),
+        click.option("--chat-template", metavar="FILE", help="Your own chat template."),
+        click.option("--trust-remote-code", is_flag=True, help="Run the tokenizer's own code."),
+        click.option("--parser", metavar="NAME", help="Your tool parser for the format."),
+        click.option("--parser-plugin", metavar="FILE", help="The file that defines --parser."),
+        click.option(
+            "--reasoning/--no-reasoning",
+            default=None,
+            help="Only with the reasoning parser, or only without. Default: both.",
+        ),
     )
 
 

@@ -25,10 +25,19 @@ def script(case: Case, format: Format, thinks: bool) -> Json:
     settings = {
         "endings": list(format.endings),
         "token_bytes": case.token_bytes,
+        "stop_token": case.stop_token,
+        "sweep": [list(map(_alternate, format.spellings(want))) for want in case.sweep],
+        "opening": _reasoning_opening(case, format, thinks),
         "record": list(case.record),
         "drafts": case.drafts and case.drafts.model_dump(),
     }
     return {"wants": wants, "closers": closers} | {k: v for k, v in settings.items() if v}
+
+
+def _reasoning_opening(case: Case, format: Format, thinks: bool) -> str | None:
+    """Templates differ in whether they open the reasoning, so the model looks at its prompt."""
+    verbatim = any(want.raw is not None and want.reasoning is None for want in case.wants)
+    return format.thinking.opening if format.thinking and thinks and not verbatim else None
 
 
 def _alternate(parts: Sequence[str]) -> list[str]:

@@ -1,12 +1,18 @@
 """The folder that a scripted engine serves: a configuration, a tokenizer and no weights."""
 
+import functools
+import json
+import shutil
 from pathlib import Path
 from typing import Any
 
+from enginegate.errors import CouldNotRun
 from enginegate.files import PACKAGE, build_once, bundled, cache, digest, digest_files
 from enginegate.formats import Format
 from enginegate.formats.folder import write_json
 from enginegate.formats.template import chat_template
+from enginegate.inputs import tokenizer
+from enginegate.matrix.cell import Model
 
 LLAMA: dict[str, Any] = {
     "architectures": ["LlamaForCausalLM"],
@@ -19,6 +25,23 @@ LLAMA: dict[str, Any] = {
     "max_position_embeddings": 262_144,
     "torch_dtype": "bfloat16",
 }
+# An engine takes the method only beside a model that looks as if it had such a drafter.
+DRAFTERS: dict[str, dict[str, Any]] = {
+    "eagle": {},
+    "eagle3": {},
+    "dflash": {"model_type": "qwen3", "architectures": ["DFlashDraftModel"], "head_dim": 64},
+    "mtp": {
+        "model_type": "deepseek_v3",
+        "architectures": ["DeepseekV3ForCausalLM"],
+        "num_nextn_predict_layers": 1,
+    },
+}
+
+
+@functools.cache
+def _own_code() -> str:
+    pieces = bundled("fixtures") / "tokenizer-pieces.json"
+    return digest_files([*(PACKAGE / "formats").glob("*.py"), pieces, Path(__file__)])
 
 
 def own_model(format: Format) -> Path:
@@ -32,6 +55,63 @@ def own_model(format: Format) -> Path:
             (folder / "chat_template.jinja").write_text(template, encoding="utf-8")
 
     template = chat_template(format)
-    recipe = [*(PACKAGE / "formats").glob("*.py"), bundled("fixtures") / "tokenizer-pieces.json"]
-    key = digest(repr(format), template, LLAMA, digest_files([*recipe, Path(__file__)]))
+    key = digest(repr(format), template, _own_code())
     return build_once(cache("models", f"{format.name}-{key}"), build)
+
+
+def users_model(model: Model, format: Format) -> Path:
+    """Their tokenizer and template as they are, beside a config that needs no kernel.
+
+    Of their config it keeps what an engine's request path reads: the vocabulary's size, the stop
+    tokens and the model type. The last is passed as an override, by `real_model_type`.
+    """
+    assert model.tokenizer
+    source = Path(model.tokenizer)
+    files = tokenizer.files(source, with_code=model.trust_remote_code)
+
+    def build(folder: Path) -> None:
+        for file in files:
+            shutil.copyfile(file, folder / file.name)
+        real = _read(source / "config.json")
+        real |= real.get("text_config") or {}
+        ids = {key: real.get(key) for key in ("eos_token_id", "bos_token_id")}
+        size = max(real.get("vocab_size", 0), _tokenizer_size(source))
+        write_json(folder / "config.json", LLAMA | ids | {"vocab_size": size} | format.config)
+
+    key = digest(digest_files(files), format.config, _own_code())
+    return build_once(cache("models", f"{format.name}-own-{key}"), build)
+
+
+def real_model_type(model: Model) -> str | None:
+    kind = (
+        _read(Path(model.tokenizer) / "config.json").get("model_type") if model.tokenizer else None
+    )
+    return kind if kind != LLAMA["model_type"] else None
+
+
+def drafter(model: Path, method: str) -> Path | None:
+    if method not in DRAFTERS:
+        return None
+    config = LLAMA | {"vocab_size": _read(model / "config.json")["vocab_size"]} | DRAFTERS[method]
+    return build_once(
+        cache("models", f"drafter-{digest(config)}"),
+        lambda folder: write_json(folder / "config.json", config),
+    )
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    except (ValueError, TypeError) as error:
+        raise CouldNotRun(f"{path}: is not a JSON object: {error}") from None
+
+
+def _tokenizer_size(folder: Path) -> int:
+    fast = _read(folder / "tokenizer.json")
+    added = _read(folder / "tokenizer_config.json").get("added_tokens_decoder", {})
+    return max(
+        len(fast.get("model", {}).get("vocab", ())),
+        _read(folder / "tekken.json").get("config", {}).get("default_vocab_size", 0),
+        *(token["id"] + 1 for token in fast.get("added_tokens", ())),
+        *(int(token) + 1 for token in added),
+    )

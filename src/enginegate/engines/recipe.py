@@ -7,7 +7,7 @@ from typing import Any
 
 from enginegate import formats
 from enginegate.engines import flags
-from enginegate.engines.model_folder import own_model
+from enginegate.engines.model_folder import drafter, own_model, real_model_type, users_model
 from enginegate.matrix.cell import Cell
 
 SERVED_NAME = "scripted"
@@ -26,7 +26,8 @@ class Recipe:
 
 def recipe(cell: Cell) -> Recipe:
     format = formats.get(cell.model.format)
-    folder = own_model(format)
+    model = cell.model
+    folder = users_model(model, format) if model.tokenizer else own_model(format)
     given = flags.exercised(cell.args)
     thinks = cell.server.reasoning or flags.value(given, "--reasoning-parser") is not None
 
@@ -35,8 +36,16 @@ def recipe(cell: Cell) -> Recipe:
         "--enforce-eager": None,
         "--disable-uvicorn-access-log": None,
         "--enable-auto-tool-choice": None,
-        "--tool-call-parser": format.name,
+        "--tool-call-parser": model.parser or format.name,
     }
+    if model.parser_plugin:
+        ours["--tool-parser-plugin"] = model.parser_plugin
+    if model.chat_template:
+        ours["--chat-template"] = model.chat_template
+    if model.trust_remote_code:
+        ours["--trust-remote-code"] = None
+    if model_type := real_model_type(model):
+        ours["--hf-overrides"] = json.dumps({"model_type": model_type})
     if format.tokenizer_mode:
         ours["--tokenizer-mode"] = format.tokenizer_mode
     if cell.server.reasoning and format.thinking:
@@ -46,6 +55,8 @@ def recipe(cell: Cell) -> Recipe:
         ours["--default-chat-template-kwargs"] = THINKING_ON if thinks else THINKING_OFF
     if cell.server.drafts:
         speculation = {"method": cell.server.method, "num_speculative_tokens": cell.server.drafts}
+        if draft_model := drafter(folder, cell.server.method):
+            speculation["model"] = str(draft_model)
         ours["--speculative-config"] = json.dumps(speculation)
     if cell.server.scheduling != "default":
         negation = "no-" if cell.server.scheduling == "sync" else ""
@@ -55,15 +66,14 @@ def recipe(cell: Cell) -> Recipe:
     for flag, value in ours.items():
         if flags.value(given, flag) is None:
             args += [flag] if value is None else [flag, value]
-    return Recipe([*args, *given], format.environment(folder), thinks)
+    return Recipe([*args, *given], format.environment(own_model(format)), thinks)
 
 
 def lacking(cell: Cell, offers: Mapping[str, Any]) -> str | None:
     """What the cell needs and the engine does not offer. What the user asked for is not excused."""
     format = formats.get(cell.model.format)
-    if flags.value(cell.args, "--tool-parser-plugin") is not None:
-        return None
-    if format.name not in offers["tool_parsers"]:
+    own_parser = cell.model.parser or flags.value(cell.args, "--tool-call-parser")
+    if not own_parser and format.name not in offers["tool_parsers"]:
         return f"the tool parser {format.name}"
     parser = format.thinking.parser if format.thinking and cell.server.reasoning else None
     if parser and parser not in offers["reasoning_parsers"]:

@@ -69,8 +69,13 @@ class Format:
     endings: tuple[str, ...] = ()
     """Tokens beside `turns.stop` that end a reply."""
     thinking: Thinking | None = None
+    needs_reasoning_parser: bool = False
+    """Even a reply with no reasoning is markup that only that parser reads."""
     one_call: bool = False
     text_beside_calls: bool = True
+    text_after_calls: bool = True
+    wrapper_is_optional: bool = False
+    """The model is known to leave out `markup.opening` and `markup.closing` at times."""
     config: dict[str, Any] = field(default_factory=dict)
     tokenizer_mode: str | None = None
 
@@ -79,9 +84,15 @@ class Format:
         return self.markup.argument is None
 
     @property
-    def always_thinks(self) -> bool:
-        """The engine parses this format's reasoning without being asked to."""
-        return False
+    def typed_arguments(self) -> bool:
+        """The markup tells the string `7` from the number."""
+        return "$type" in (self.markup.argument or "$type")
+
+    def can_spell(self, arguments: Any) -> bool:
+        """Markup has no escapes, so a bare value cannot hold the tags that would end it."""
+        if self.json_arguments:
+            return True
+        return not any(closer in spell_json(arguments) for closer in (*self.closers, *self.markers))
 
     def write_tokenizer(self, target: Path) -> folder.Tokens:
         return folder.write_tokenizer(target, self.turns.stop, self.markers, self.special)

@@ -45,6 +45,7 @@ def _dsml(name: str, *, calls: str, reasoning_parser: str, space: str = "") -> F
         markers=("｜DSML｜", "<think>", "</think>"),
         special=SPECIAL,
         closers=(f"</{parameter}>", f"</{invoke}>", f"</｜DSML｜{space}{calls}>"),
+        wrapper_is_optional=True,
         # These models have no chat template: the engine's own code writes their prompts.
         tokenizer_mode=name,
     )

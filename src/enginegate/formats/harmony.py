@@ -20,10 +20,6 @@ KEPT_TOKENS = 20_000
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Harmony(Format):
-    @property
-    def always_thinks(self) -> bool:
-        return True
-
     def spell_answer(self, want: Want) -> list[str]:
         if not want.calls:
             return ["<|channel|>final<|message|>", want.text]
@@ -72,6 +68,8 @@ OPENAI = Harmony(
     special=("<|start|>", "<|end|>", "<|channel|>", "<|message|>", "<|constrain|>", "<|call|>"),
     closers=("<|call|>",),
     endings=("<|call|>",),
+    needs_reasoning_parser=True,
     one_call=True,
+    text_after_calls=False,
     config={"model_type": "gpt_oss", "architectures": ["GptOssForCausalLM"]},
 )

@@ -72,6 +72,8 @@ K3 = KimiK3(
         stop="<|end_of_msg|>",
     ),
     thinking=Thinking(parser="kimi_k3", opening="<|open|>think<|sep|>", closing=_close("think")),
+    needs_reasoning_parser=True,
+    text_after_calls=False,
     markers=(),
     special=("<|open|>", "<|close|>", "<|sep|>"),
     closers=tuple(map(_close, ("argument", "call", "tools", "response"))),

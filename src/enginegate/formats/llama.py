@@ -14,4 +14,5 @@ LLAMA3_JSON = Format(
     special=("<|start_header_id|>", "<|end_header_id|>", "<|python_tag|>"),
     one_call=True,
     text_beside_calls=False,
+    text_after_calls=False,
 )

@@ -51,5 +51,6 @@ MISTRAL = Mistral(
         *("[/SYSTEM_PROMPT]", "[TOOL_CONTENT]", "[ARGS]", "[CALL_ID]", "[THINK]", "[/THINK]"),
         *("[PREFIX]", "[MIDDLE]", "[SUFFIX]"),
     ),
+    text_after_calls=False,
     tokenizer_mode="mistral",
 )

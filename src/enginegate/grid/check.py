@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from enginegate.checks import Check, Context
 from enginegate.grid import squares
@@ -17,6 +17,7 @@ WEAKER = {
     "none": Fault("enforcement.no-grammar", "The tool grammar is off"),
     "envelope": Fault("enforcement.arguments-unconstrained", "Arguments are not enforced"),
 }
+ANY_NAME = Fault("enforcement.name-unconstrained", "The tool's name is not enforced")
 REFUSES_LESS = Fault("enforcement.refuses-less", "The grammar refuses less")
 NEIGHBOUR = Fault("enforcement.strict-beside-unset", "A strict tool beside others is not enforced")
 STRONGER = Fault("enforcement.stronger", "Enforcement is stronger")
@@ -30,6 +31,11 @@ def level_of(refused: Mapping[str, bool]) -> Level:
     return (
         "arguments" if all(refused.get(way, True) for way in squares.ARGUMENT_WAYS) else "envelope"
     )
+
+
+def weaker(level: str, refused: Collection[str]) -> Fault:
+    """A grammar that still refuses something is there, even if it admits any name."""
+    return ANY_NAME if level == "none" and refused else WEAKER[level]
 
 
 def read_value(result: Result) -> tuple[str, set[str]]:
@@ -65,7 +71,7 @@ class GridCheck(Check):
             return next(trials, None)
 
         if (lost := held - holds) or rank(now) < rank(was):
-            fault = WEAKER[now] if rank(now) < rank(was) or "enum" in lost else REFUSES_LESS
+            fault = weaker(now, holds) if rank(now) < rank(was) or "enum" in lost else REFUSES_LESS
             return Difference("regressed", fault, before, after, showing(lost))
         if before.fault and not after.fault:
             return Difference("fixed", before.fault, before, after, showing(holds - held))
@@ -91,7 +97,7 @@ class GridCheck(Check):
 def _movement(difference: Difference) -> str:
     now, holds = read_value(difference.after)
     if difference.before is None or difference.change == "still-failing":
-        return f"are held to {now} only" if now != "none" else "are not constrained"
+        return f"are held to {now} only" if now != "none" else "admit any tool"
     was, held = read_value(difference.before)
     if now != was:
         return f"{'fell' if rank(now) < rank(was) else 'rose'} from {was} to {now}"
@@ -141,9 +147,9 @@ def _measure(square: Square, control: Observation, ways: Mapping[str, Observatio
     admitted = [way for way in WAYS if refused.get(way) is False]
     fault = None
     if rank(level) < rank(square.promised):
-        fault = WEAKER[level]
+        fault = weaker(level, [way for way in ways if refused[way]])
     elif STRICT_NEIGHBOUR in admitted:
-        fault = WEAKER["none"] if level == "none" else NEIGHBOUR
+        fault = NEIGHBOUR if any(refused.values()) else WEAKER["none"]
     held = " ".join(way for way in WAYS if refused.get(way))
     return dataclasses.replace(
         result,

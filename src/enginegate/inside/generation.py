@@ -5,6 +5,7 @@ from typing import Any
 
 from . import drafter, trace
 from .speaker import Allowed, Speaker, State
+from .sweep import Sweeper
 from .vocabulary import Vocabulary
 
 UNSCRIPTED: dict[str, Any] = {
@@ -13,13 +14,31 @@ UNSCRIPTED: dict[str, Any] = {
 CONSTRAINT_KINDS = ("structural_tag", "json", "json_object", "grammar", "regex", "choice")
 
 
+def _fitted_to_prompt(
+    script: dict[str, Any], prompt: list[int], vocabulary: Vocabulary
+) -> dict[str, Any]:
+    """Open the reasoning only if the prompt has not."""
+    if not (opening := script.get("opening")):
+        return script
+    end = b"".join(vocabulary.pieces.get(token, b"") for token in prompt[-16:])
+    mine = "" if end.rstrip().endswith(opening.strip().encode()) else opening
+    wants = [
+        [[mine + parts[0].removeprefix(opening), *parts[1:]] for parts in spellings]
+        for spellings in script["wants"]
+    ]
+    return {**script, "wants": wants}
+
+
 class Generation:
-    def __init__(self, prompt: list[int], params: Any, vocabulary: Vocabulary, stop: int) -> None:
+    def __init__(
+        self, prompt: list[int], params: Any, vocabulary: Vocabulary, stop: int, sweeper: Sweeper
+    ) -> None:
         # This field reaches the worker from all three APIs and leaves prompt and reply alone.
         carried = (params.extra_args or {}).get("kv_transfer_params") or {}
         self.script: dict[str, Any] = carried.get("enginegate") or UNSCRIPTED
         self.key: str | None = self.script.get("key")
-        self.speaker = Speaker(self.script, vocabulary, stop)
+        self.speaker = Speaker(_fitted_to_prompt(self.script, prompt, vocabulary), vocabulary, stop)
+        self.sweeper = sweeper
         self.prompt_length = len(prompt)
         self.max_tokens: int = params.max_tokens
         self.states = [State()]  # one more for each token, so that the engine can rewind
@@ -73,6 +92,10 @@ class Generation:
             facts["prompt_tokens"] = len(prompt)
         if "constraint" in record and kind:
             facts["constraint"] = getattr(constraint, kind)
+        if self.script.get("sweep"):
+            facts["sweep"] = self.sweeper.admitted(
+                self.script, kind, kind and getattr(constraint, kind)
+            )
         self._emit("start", **facts)
 
     def _report_step(self, before: State, after: State) -> None:

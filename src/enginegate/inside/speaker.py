@@ -81,7 +81,8 @@ class State:
 class Speaker:
     def __init__(self, script: Mapping[str, Any], vocabulary: Vocabulary, stop: int) -> None:
         self.vocabulary = vocabulary
-        self.stop = stop
+        self.usual_stop = stop
+        self.stop: int = script.get("stop_token", stop)
         self.spellings = [
             Spelling.read(want, parts)
             for want, spellings in enumerate(script["wants"])
@@ -104,8 +105,17 @@ class Speaker:
                 return move
         return self._rejoin(state, allowed) or self._wind_up(state, allowed)
 
+    def gets_through(self, accept: Allowed) -> bool:
+        """Can the first spelling be said to its end? `accept` advances a grammar when it agrees."""
+        state = State()
+        while not state.stopped:
+            if not (move := self._follow(state, 0, state.offset, accept)):
+                return False
+            state = move[1]
+        return True
+
     def _say(self, state: State, token: int) -> tuple[int, State]:
-        if token == self.stop or token in self.endings:
+        if token in (self.stop, self.usual_stop) or token in self.endings:
             return token, replace(state, stopped=True)
         return token, replace(state, said=state.said + self.vocabulary.pieces[token])
 
@@ -157,8 +167,8 @@ class Speaker:
         return None
 
     def _wind_up(self, state: State, allowed: Allowed) -> tuple[int, State]:
-        if allowed(self.stop):
-            return self._say(state, self.stop)
+        if allowed(self.usual_stop):
+            return self._say(state, self.usual_stop)
         begun = [(_overlap(state.said, closer), closer) for closer in self.closers]
         for offset, closer in sorted(begun, key=lambda pair: -pair[0]):
             for token in filter(allowed, self.vocabulary.starts(closer, offset)):

@@ -15,6 +15,7 @@ from . import compat, trace
 from .generation import Generation
 from .platform import BLOCK_SIZE
 from .speaker import Allowed, anything
+from .sweep import Sweeper
 from .vocabulary import read_vocabulary
 
 CACHED_TOKENS = 1 << 19
@@ -50,6 +51,7 @@ class ScriptedWorker(WorkerBase):
         tokenizer = cached_tokenizer_from_config(self.model_config)
         self.vocabulary = read_vocabulary(tokenizer)
         self.stop: int = tokenizer.eos_token_id
+        self.sweeper = Sweeper(tokenizer, self.vocab_size, self.vocabulary, self.stop)
         speculation = self.speculative_config
         self.window: int = speculation.num_speculative_tokens if speculation else 0
         self.generations: dict[str, Generation] = {}
@@ -108,7 +110,11 @@ class ScriptedWorker(WorkerBase):
         for new in step.scheduled_new_reqs:
             if new.req_id not in self.generations:
                 self.generations[new.req_id] = Generation(
-                    new.prompt_token_ids, new.sampling_params, self.vocabulary, self.stop
+                    new.prompt_token_ids,
+                    new.sampling_params,
+                    self.vocabulary,
+                    self.stop,
+                    self.sweeper,
                 )
             self.generations[new.req_id].rewind(compat.tokens_already_produced(new))
             computed[new.req_id] = new.num_computed_tokens

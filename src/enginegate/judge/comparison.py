@@ -103,7 +103,7 @@ class _Side:
                     yield self._occurs(found, fails=after.demanded or not self.compared)
 
     def _lacks_reference(self, server: str, after: Result) -> bool:
-        if not self.compared or self.is_baseline or after.demanded:
+        if not self.compared or self.is_baseline or after.demanded or not after.paired:
             return False
         baseline = self.baseline
         return not (

@@ -1,6 +1,7 @@
 """What speculative decoding really did during a trial."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 
 from enginegate.judge import expectation
@@ -9,6 +10,7 @@ from enginegate.runs.records import Observation
 
 PROPOSED = "vllm:spec_decode_num_draft_tokens_total"
 ACCEPTED = "vllm:spec_decode_num_accepted_tokens_total"
+ALIGNMENT = re.compile(r"\S+ was (draft \d+ of \d+|the token after the accepted drafts)")
 
 
 def proven(

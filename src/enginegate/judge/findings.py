@@ -153,6 +153,6 @@ def _conditions(found: Sequence[Occurrence]) -> list[str]:
 def _command(occurrence: Occurrence, plan: Plan) -> str:
     graded, case = occurrence.graded, occurrence.difference.after.case
     words = [*plan.command, "--format", graded.deployment.model.format]
-    if not any(flag in plan.command for flag in ("--cases", "--tools")) or len(plan.suites) > 1:
+    if plan.suites != ("cases",):
         words += ["--suite", graded.check.suite]
     return shlex.join([*words, "--case", case] if case else words)

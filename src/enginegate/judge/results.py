@@ -59,6 +59,8 @@ class Result:
     """The keys of the trials that this rests on, the most telling first."""
     features: frozenset[str] = frozenset()
     mark: Mark | None = None
+    paired: bool = True
+    """False: an engine has this result only if it behaves in a certain way."""
     demanded: bool = False
     """The user asked for this, so it fails whatever the baseline does."""
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
+from enginegate import formats
 from enginegate.checks import Context
 from enginegate.engines import flags
 from enginegate.judge import findings
@@ -95,6 +96,20 @@ def _note_what_was_not_tried(run: Run, graded: list[Graded], gaps: Gaps) -> None
         for check in selected_checks(run.plan) if not run.plan.only_cases else ():
             if reason := check.left_out(Context(run.plan, deployment)):
                 gaps.add(f"{check.suite}.{check.name} was left out: {reason}", deployment.label)
+    for engine in (
+        run.plan.engines if "formats" in run.plan.suites and not run.plan.narrowed else ()
+    ):
+        parsers = run.engine(engine.label).offers.get("tool_parsers", ())
+        if unknown := [name for name in parsers if name not in formats.names()]:
+            reason = f"There is no format for {len(unknown)} tool parsers of {engine.label}."
+            for name in unknown:
+                gaps.add(reason, name)
+    for each in graded if not run.plan.only_cases else ():
+        context = Context(run.plan, each.deployment)
+        for name, reason in (
+            each.check.untried(each.results.values(), context).items() if each.results else ()
+        ):
+            gaps.add(reason, name)
     ran = {result.case for each in graded for result in each.results.values()}
     if "cases" in run.plan.suites and not run.plan.only_cases:
         for case in run.plan.cases:

@@ -27,6 +27,11 @@ class Model(Axis):
     format: str
     reasoning: bool | None = None
     """True: every case runs with the reasoning parser. False: none does. None: as each asks."""
+    tokenizer: str | None = None
+    chat_template: str | None = None
+    trust_remote_code: bool = False
+    parser: str | None = None
+    parser_plugin: str | None = None
 
 
 class FlagSet(Axis):

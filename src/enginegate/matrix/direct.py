@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from enginegate import formats, secrets
 from enginegate.engines import source
@@ -11,8 +12,18 @@ from enginegate.errors import UsageError
 from enginegate.matrix.cell import Engine, Model
 from enginegate.matrix.file import check_pins
 from enginegate.matrix.load import default_label
+from enginegate.matrix.models import with_files
 from enginegate.matrix.plan import Plan
-from enginegate.matrix.selection import default_suites
+from enginegate.matrix.selection import default_suites, split_commas
+
+MODEL_OPTIONS = (
+    "tokenizer",
+    "chat_template",
+    "trust_remote_code",
+    "parser",
+    "parser_plugin",
+    "reasoning",
+)
 
 
 @dataclass(frozen=True)
@@ -74,3 +85,20 @@ def diff(
     ]
     command = ["diff", before.source.location, after.source.location, *options]
     return _plan([before, after], before.label, command)
+
+
+def with_model(plan: Plan, chosen: Sequence[str], described: Mapping[str, Any]) -> Plan:
+    """Put what the user says of their own model on the models of a plan."""
+    options = [
+        f"--{key.replace('_', '-')}={v}" for key, v in described.items() if isinstance(v, str)
+    ]
+    if options and len(split_commas(chosen)) != 1:
+        raise UsageError(f"{options[0].partition('=')[0]} is about one model. Give its --format.")
+    if described["trust_remote_code"]:
+        options.append("--trust-remote-code")
+    if described["reasoning"] is not None:
+        options.append("--reasoning" if described["reasoning"] else "--no-reasoning")
+    found = with_files(plan.models[0].model_copy(update=described), Path())
+    shared = {key: getattr(found, key) for key in MODEL_OPTIONS}
+    models = tuple(model.model_copy(update=shared) for model in plan.models)
+    return plan.model_copy(update={"models": models, "command": (*plan.command, *options)})

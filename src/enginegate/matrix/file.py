@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
 from enginegate import checks, formats
 from enginegate.inputs.model import Flags, Names, Text, Written, as_list, must_be_one_of, wrong
-from enginegate.matrix.plan import Depth
+from enginegate.matrix.plan import Depth, SentChoice
 from enginegate.matrix.policy import Acceptance, Demand, Scope
 
 Label = Annotated[Text, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]*$", max_length=80)]
@@ -47,6 +47,16 @@ class ModelEntry(Settings):
     label: Label | None = None
     reasoning: bool | None = None
     """With the format's reasoning parser or without it. Left out: both."""
+    tokenizer: str | None = None
+    """A folder or hub id with the model's own tokenizer, config and chat template."""
+    chat_template: str | None = None
+    """A Jinja file, in place of the tokenizer's template."""
+    trust_remote_code: bool = False
+    """Run the tokenizer's own Python code."""
+    parser: str | None = None
+    """The `--tool-call-parser`, if it is not named as the format is."""
+    parser_plugin: str | None = None
+    """A file for `--tool-parser-plugin`."""
 
 
 def _short_for(key: str, entry: Any, short: Any) -> BeforeValidator:
@@ -82,6 +92,10 @@ class MatrixFile(Written):
     depth: Depth = "quick"
     cases: Names = ()
     """Case files, relative to this file."""
+    tools: Names = ()
+    """Files or folders of tools or logged requests, relative to this file."""
+    tool_choice: SentChoice = "auto"
+    """What clients send with those tools, where the files do not say."""
     demand: Annotated[tuple[Demand, ...], _OneOrMore] = ()
     accept: Annotated[tuple[Acceptance, ...], _OneOrMore] = ()
 

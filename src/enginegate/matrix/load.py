@@ -10,8 +10,10 @@ from enginegate.engines import source
 from enginegate.errors import UsageError, suggest
 from enginegate.inputs.case_file import read_cases
 from enginegate.inputs.document import Document, Place
+from enginegate.inputs.tool_file import read_tools
 from enginegate.matrix.cell import DEFAULT_FLAGS, Axis, Engine, FlagSet, Model
 from enginegate.matrix.file import MatrixFile, ModelEntry
+from enginegate.matrix.models import with_files
 from enginegate.matrix.plan import Plan
 from enginegate.matrix.policy import Scope, matches
 from enginegate.matrix.selection import default_suites
@@ -31,11 +33,7 @@ def load(path: Path) -> Plan:
     document = Document.read(path)
     file = document.validate(MatrixFile)
     engines = tuple(_engines(document, file))
-    entries = file.models or [ModelEntry(format=name) for name in formats.names()]
-    models = tuple(
-        Model.model_validate(dict(entry) | {"label": entry.label or entry.format})
-        for entry in entries
-    )
+    models = tuple(_models(document, file))
     flag_sets = tuple(FlagSet(label=label, **dict(each)) for label, each in file.flags.items())
     flag_sets = flag_sets or (FlagSet(label=DEFAULT_FLAGS),)
     for key, axis in (("engines", engines), ("models", models)):
@@ -65,9 +63,11 @@ def load(path: Path) -> Plan:
             "demands": scoped["demand"],
             "accepted": scoped["accept"],
             "baseline": baseline,
-            "suites": (*(file.suites or default_suites()), "cases"),
+            "suites": (*(file.suites or default_suites()), "cases", "tools"),
             "depth": file.depth,
             "cases": read_cases(*(path.parent / name for name in file.cases)),
+            "tools": read_tools(*(path.parent / name for name in file.tools)),
+            "tool_choice": file.tool_choice,
             "snapshots": str(snapshot_folder(path).absolute()),
             "command": ("enginegate", "run", str(path)),
         }
@@ -90,6 +90,15 @@ def _engines(document: Document, file: MatrixFile) -> Iterable[Engine]:
             raise document.error(("engines", index, "source"), str(error)) from None
         label = entry.label or default_label(entry.source, resolved)
         yield Engine.model_validate(dict(entry) | {"label": label, "source": resolved})
+
+
+def _models(document: Document, file: MatrixFile) -> Iterable[Model]:
+    for index, entry in enumerate(file.models or [ModelEntry(format=n) for n in formats.names()]):
+        model = Model.model_validate(dict(entry) | {"label": entry.label or entry.format})
+        try:
+            yield with_files(model, document.path.parent)
+        except UsageError as error:
+            raise document.error(("models", index), str(error)) from None
 
 
 def _labels_differ(document: Document, key: str, axis: Sequence[Axis]) -> None:

@@ -7,10 +7,12 @@ from pydantic import BaseModel, ConfigDict
 
 from enginegate import secrets
 from enginegate.cases import Case
+from enginegate.inputs.tool_file import UsedTool
 from enginegate.matrix.cell import DEFAULT_FLAGS, Axis, Deployment, Engine, FlagSet, Model
 from enginegate.matrix.policy import Acceptance, Demand, Scope
 
 Depth = Literal["quick", "full"]
+SentChoice = Literal["auto", "required", "named"]
 
 
 class Plan(BaseModel):
@@ -26,6 +28,8 @@ class Plan(BaseModel):
     depth: Depth = "quick"
     only_cases: tuple[str, ...] = ()
     cases: tuple[Case, ...] = ()
+    tools: tuple[UsedTool, ...] = ()
+    tool_choice: SentChoice = "auto"
     demands: tuple[Demand, ...] = ()
     accepted: tuple[Acceptance, ...] = ()
     fresh: bool = False

@@ -8,10 +8,11 @@ from typing import Any
 from enginegate import checks, formats
 from enginegate.errors import UsageError, suggest
 from enginegate.inputs.case_file import read_cases
-from enginegate.matrix.plan import Depth, Plan
+from enginegate.inputs.tool_file import read_tools
+from enginegate.matrix.plan import Depth, Plan, SentChoice
 from enginegate.matrix.policy import Acceptance, Demand
 
-ON_REQUEST = ("cases",)
+ON_REQUEST = ("cases", "tools")
 
 
 def default_suites() -> list[str]:
@@ -42,6 +43,8 @@ class Selection:
     suites: Sequence[str] = ()
     depth: Depth | None = None
     case_files: Sequence[Path] = ()
+    tool_files: Sequence[Path] = ()
+    tool_choice: SentChoice | None = None
     only_cases: Sequence[str] = ()
     demands: Sequence[str] = ()
     accept: Sequence[str] = ()
@@ -65,7 +68,17 @@ class Selection:
             changes["models"] = tuple(model for model in plan.models if model.format in names)
         if self.case_files:
             changes["cases"] = read_cases(*self.case_files)
-        for flag, values in (("--cases", self.case_files), ("--demand", self.demands)):
+        if self.tool_files:
+            changes["tools"] = read_tools(*self.tool_files)
+        if self.tool_choice:
+            changes["tool_choice"] = self.tool_choice
+            command += ["--tool-choice", self.tool_choice]
+        repeated = {
+            "--cases": self.case_files,
+            "--tools": self.tool_files,
+            "--demand": self.demands,
+        }
+        for flag, values in repeated.items():
             command += [word for value in values for word in (flag, str(value))]
         if changes["depth"] != plan.depth:
             command += ["--depth", changes["depth"]]
@@ -78,7 +91,7 @@ class Selection:
                 raise UsageError(f"Unknown suite {name!r}. {suggest(name, checks.suites())}")
         if self.case_files:
             named.append("cases")
-        return tuple(dict.fromkeys(named)) or plan.suites
+        return tuple(dict.fromkeys([*(named or plan.suites), *["tools"] * bool(self.tool_files)]))
 
 
 def _accept_everywhere(fault_id: str) -> Acceptance:

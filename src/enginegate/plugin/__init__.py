@@ -24,6 +24,7 @@ _REPEATED = {
     "suite": "run only this suite",
     "case": "run only the cases with this id",
     "cases": "run the cases of this file alone",
+    "tools": "also check the tools of this file",
     "demand": "fail unless the grid has this level",
     "accept": "accept the finding with this id",
 }
@@ -65,6 +66,7 @@ def _order_from_options(config: pytest.Config) -> Order | None:
         suites=option.gate_suite,
         depth=option.gate_depth,
         case_files=list(map(Path, option.gate_cases)),
+        tool_files=list(map(Path, option.gate_tools)),
         only_cases=option.gate_case,
         demands=option.gate_demand,
         accept=option.gate_accept,

@@ -56,6 +56,8 @@ class Trace(Record):
     prompt_tokens: int | None = None
     refusals: tuple[Refusal, ...] = ()
     windows: tuple[Window, ...] = ()
+    sweep: tuple[bool, ...] | None = None
+    """Whether the grammar admits each want of the sweep. None: it could not be asked."""
     said: str | None = None
     stuck: bool = False
 

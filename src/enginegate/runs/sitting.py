@@ -139,23 +139,34 @@ class Sitting:
     ) -> list[Observation]:
         """Send each trial that got no answer on its own, and each killer again to a new server."""
         log = self.server.log()
-        self.restart()
         observations: list[Observation] = []
+
+        def restart() -> None:
+            self.restart()
+            if self.cell.server.untouched:  # the order of requests is what is being tested
+                for earlier, observation in zip(trials, observations, strict=False):
+                    if not (observation.died or observation.skipped):
+                        self._send(earlier)
+
+        restarted = False
         hangs = 0
         for trial, observation in zip(trials, answered, strict=True):
+            if observation is None and not restarted:
+                restarted = True
+                restart()
             if observation is None and hangs >= MOST_HANGS:
                 reason = "Other cases of its batch kept hanging the engine."
                 observation = Observation(case=trial.without_secrets(), skipped=reason)
             elif observation is None and self._fatal(observation := self._send(trial)):
                 log = self.server.log()
-                self.restart()
+                restart()
                 if not self._fatal(observation := self._send(trial)):
                     raise _unexplained(log)
                 hangs += observation.exchange.timed_out
                 how = observation.exchange.broken if observation.exchange.timed_out else None
                 died = how or self.server.first_exception() or "it ended and gave no reason"
                 observation = observation.model_copy(update={"died": died})
-                self.restart()
+                restart()
             assert observation
             observations.append(observation)
         if not any(observation.died for observation in observations):

@@ -1,0 +1,36 @@
+"""Many texts against one request's structural tag, with the engine's own xgrammar."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import xgrammar
+
+from .speaker import Speaker
+from .vocabulary import Vocabulary
+
+
+class Sweeper:
+    def __init__(self, tokenizer: Any, size: int, vocabulary: Vocabulary, stop: int) -> None:
+        self._tokenizer, self._size = tokenizer, size
+        self._vocabulary, self._stop = vocabulary, stop
+
+    @functools.cached_property
+    def _compiler(self) -> Any:
+        info = xgrammar.TokenizerInfo.from_huggingface(self._tokenizer, vocab_size=self._size)
+        return xgrammar.GrammarCompiler(info, max_threads=1, cache_enabled=False)
+
+    def admitted(self, script: Mapping[str, Any], kind: str | None, tag: Any) -> list[bool] | None:
+        """None where the constraint is of another kind, and only HTTP can tell."""
+        if kind is None:
+            return [True] * len(script["sweep"])
+        if kind != "structural_tag":
+            return None
+        grammar = self._compiler.compile_structural_tag(tag)
+        speakers = (
+            Speaker({**script, "wants": [spellings[:1]]}, self._vocabulary, self._stop)
+            for spellings in script["sweep"]
+        )
+        return [
+            each.gets_through(xgrammar.GrammarMatcher(grammar).accept_token) for each in speakers
+        ]

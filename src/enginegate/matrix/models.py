@@ -1,0 +1,23 @@
+"""A model as the user wrote it, with its files found."""
+
+from pathlib import Path
+
+from enginegate.errors import UsageError
+from enginegate.inputs import tokenizer
+from enginegate.matrix.cell import Model
+
+
+def with_files(model: Model, base: Path) -> Model:
+    """Paths become absolute, and a hub id becomes the folder that it was fetched to."""
+    found = {}
+    if model.tokenizer:
+        found["tokenizer"] = tokenizer.resolve(
+            model.tokenizer, base, with_code=model.trust_remote_code
+        )
+    for key in ("chat_template", "parser_plugin"):
+        if written := getattr(model, key):
+            path = base / Path(written).expanduser()
+            if not path.is_file():
+                raise UsageError(f"{path}: there is no such file, for the {key.replace('_', ' ')}.")
+            found[key] = str(path.absolute())
+    return model.model_copy(update=found)

@@ -1,0 +1,120 @@
+"""Chat completions, Responses and Anthropic Messages: each on its own, and against each other."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+from enginegate.building import SET_UNIT, round_trip, save, unit
+from enginegate.cases import Api, Case, Expect, Want, named
+from enginegate.checks import Check, Context
+from enginegate.client import official
+from enginegate.grid import squares
+from enginegate.grid.check import GridCheck, read_value
+from enginegate.judge import expectation
+from enginegate.judge.results import Fault, Result
+from enginegate.runs.records import Observation
+
+APIS: tuple[Api, ...] = ("chat", "responses", "messages")
+DISAGREE = Fault("formats.apis.grids-disagree", "The APIs enforce the same request differently")
+UNREADABLE = Fault("formats.apis.official-client", "An official client cannot read the reply")
+
+
+class ApiGrids(GridCheck):
+    """The enforcement grid on each API, which must be the grid of chat completions."""
+
+    suite = "formats"
+    name = "api-grids"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for square in squares.SQUARES:
+            if context.full or (square.tool_choice != "none" and square.strict in ("unset", "true")):
+                yield from squares.cases(
+                    square,
+                    context.format,
+                    reasoning=False,
+                    ways=squares.TELLING_WAYS if context.full else ("enum", "invented-name"),
+                    server=context.server,
+                    api=APIS,
+                    stream=None if context.full else False,
+                )
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        results = list(super().grade(observations, context))
+        on_chat = [r for r in results if not any(name.endswith("API") for name in r.features)]
+        levels = {(r.case, "streaming" in r.features): read_value(r)[0] for r in on_chat if r.mark}
+        for result in results:
+            if result in on_chat:
+                continue  # the enforcement suite reports these, from more ways of going wrong
+            yield result
+            level, expected = (
+                read_value(result)[0],
+                levels.get((result.case, "streaming" in result.features)),
+            )
+            if result.mark and level and expected:
+                yield Result(
+                    key=f"agreement {result.key}",
+                    status="ok" if level == expected else "failed",
+                    case=result.case,
+                    fault=None if level == expected else DISAGREE,
+                    detail=f"It is {level} here, and {expected} on chat completions.",
+                    trials=result.trials,
+                    features=result.features,
+                )
+
+
+class ApiRoundTrips(Check):
+    """The same reply comes back through each API, and its official client can read it."""
+
+    suite = "formats"
+    name = "apis"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        call = save('é "x"\ny')
+        cases = [
+            round_trip("text", text="It is warm."),
+            round_trip("call", call),
+            round_trip("named", unit("c"), request={"tool_choice": named(SET_UNIT.name)}),
+        ]
+        if context.full:
+            cases.append(round_trip("required", call, request={"tool_choice": "required"}))
+            cut = {"request": {"max_tokens": 45}, "expect": Expect(finish_reason="length")}
+            cases.append(round_trip("cut-short", save("one two " * 40), **cut))
+            if not context.format.one_call:
+                cases.append(round_trip("two-calls", call, unit("c")))
+            if context.format.text_beside_calls:
+                cases.append(round_trip("text-and-call", call, text="Let me see."))
+        for case in cases:
+            for api in APIS:
+                if (case.id, api) != ("named", "chat"):  # chat completions says `stop` on purpose
+                    yield case.but(id=f"api-{case.id}", api=(api,), server=context.server)
+        if context.full and True in context.reasoning_modes:
+            yield round_trip(
+                "api-reasoning",
+                wants=(Want(reasoning="Let me see.", calls=(call,)),),
+                expect=Expect(calls=(call,), reasoning="Let me see.", content=""),
+                api=APIS,
+                server={"reasoning": True},
+            )
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        for observation in observations:
+            api = observation.case.api[0]
+            subject = f"{api.capitalize()} API, {observation.case.id.removeprefix('api-')}"
+            yield expectation.grade(observation, f"formats.{api}", subject)
+            if observation.reply.finish_reason in ("stop", "tool_calls"):
+                yield _read_officially(observation)
+
+
+def _read_officially(observation: Observation) -> Result:
+    try:
+        names = official.call_names(observation)
+        trouble = "" if names == [c.name for c in observation.reply.calls] else f"It sees {names}."
+    except ImportError:
+        raise
+    except Exception as error:
+        trouble = f"It raises {type(error).__name__}: {error}"
+    result = expectation.result(observation, UNREADABLE if trouble else None, trouble)
+    return dataclasses.replace(result, key=f"official client {result.key}", paired=False)
+
+
+test_api_grids = ApiGrids()
+test_apis = ApiRoundTrips()

@@ -1,0 +1,70 @@
+"""Grammar translation, both ways, for each JSON Schema keyword that tools use."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from enginegate.cases import Case, Tool
+from enginegate.checks import Check, Context, fixture
+from enginegate.grid.squares import closed_object
+from enginegate.judge import expectation
+from enginegate.judge.results import Mark, Result
+from enginegate.runs.records import Observation
+from enginegate.schemas import conformance
+from enginegate.schemas.instances import Instance
+
+
+def tool_and_instances(entry: dict[str, Any], keyword: str) -> tuple[Tool, list[Instance]]:
+    wrapped = "value" in entry
+    parameters = closed_object(value=entry["value"]) if wrapped else entry["parameters"]
+    instances = [
+        Instance(f"{label}-{number}", {"value": example} if wrapped else example, breaks)
+        for label, breaks in (("valid", None), ("invalid", keyword))
+        for number, example in enumerate(entry.get(label, ()), start=1)
+    ]
+    return Tool(name=entry.get("name", "submit"), parameters=parameters, strict=True), instances
+
+
+class Keywords(Check):
+    """Under a strict tool, valid instances come back equal and invalid ones are refused."""
+
+    suite = "formats"
+    name = "keywords"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for keyword, entries in fixture("keywords.yaml").items():
+            for name, entry in entries.items():
+                if context.full or entry.get("quick", True):
+                    tool, instances = tool_and_instances(entry, keyword)
+                    yield from conformance.cases(
+                        name,
+                        [tool],
+                        instances,
+                        context.format,
+                        server=context.server,
+                        stream=None if context.full else False,
+                        request={"tool_choice": "required"},
+                        about={"topic": name, "keyword": keyword},
+                    )
+
+    def follow_up(self, observations: Sequence[Observation]) -> Iterable[Case]:
+        return conformance.confirmations(observations)
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        for name, outcomes in conformance.outcomes(observations).items():
+            troubled = any(outcome.fault for outcome in outcomes)
+            for outcome in outcomes:
+                keyword = outcome.observation.case.about["keyword"]
+                fault = None
+                if outcome.fault:
+                    fault = expectation.fault(
+                        f"formats.{name}", f"{keyword} ({name})", outcome.fault
+                    )
+                result = outcome.result(fault)
+                if outcome.fault or not (troubled or outcome.kind == "unjudged"):
+                    word = outcome.word if outcome.fault else "enforced"
+                    result = dataclasses.replace(result, mark=Mark("keywords", keyword, name, word))
+                yield result
+
+
+test_keywords = Keywords()

@@ -1,0 +1,111 @@
+"""Parsers: what the model said must come back exactly, streamed or not, however it is cut up."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from enginegate.building import SAVE, round_trip, save, unit
+from enginegate.cases import Call, Case, Expect, Tool, Want, named
+from enginegate.checks import Check, Context, fixture
+from enginegate.grid.squares import closed_object
+
+JSON_TYPES = {
+    str: "string",
+    bool: "boolean",
+    int: "integer",
+    list: "array",
+    dict: "object",
+    type(None): "null",
+}
+LONG_TEXT = "one two three four five six seven eight nine ten " * 6
+
+
+def granularities(case: Case, context: Context) -> Iterator[Case]:
+    """Unstreamed, and streamed in tokens of each size. Quick streams single bytes only."""
+    yield case.but(stream=False)
+    for size in (None, 1, 3) if context.full else (1 if case.about.get("bytes") else None,):
+        yield case.but(stream=True, token_bytes=size)
+
+
+class Values(Check):
+    """Each kind of value survives as an argument, with no grammar to help."""
+
+    suite = "formats"
+    name = "values"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        kinds: dict[str, list[Any]] = dict(fixture("values.yaml"))
+        if context.format.json_arguments and context.format.markers:
+            kinds["own-markup"] = [f"write {marker} here" for marker in context.format.markers[:2]]
+        if context.full:
+            kinds["long"] = [LONG_TEXT * 8]
+        for kind, values in kinds.items():
+            for number, value in enumerate(values if context.full else values[:1], start=1):
+                schema = closed_object(value={"type": JSON_TYPES.get(type(value), "number")})
+                case = round_trip(
+                    f"{kind}/{number}",
+                    Call(name="save", arguments={"value": value}),
+                    tools=(Tool(name="save", parameters=schema),),
+                    server=context.server,
+                    about={
+                        "topic": kind,
+                        "subject": f"A value ({kind})",
+                        "bytes": kind in ("scripts", "quotes"),
+                    },
+                )
+                yield from granularities(case, context)
+
+
+class Shapes(Check):
+    """One, two and many calls, text around them, and a call that is cut short."""
+
+    suite = "formats"
+    name = "shapes"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for case in self._shapes(context):
+            about = {"topic": case.group, "subject": f"A reply ({case.group})"}
+            yield from granularities(case.but(server=context.server, about=about), context)
+
+    def _shapes(self, context: Context) -> Iterator[Case]:
+        format = context.format
+        yield round_trip("text-only", text="It is <b>warm</b>, {so} [they] say.")
+        yield round_trip("one-call", unit("c"))
+        yield round_trip("required-call", unit("c"), request={"tool_choice": "required"})
+        yield round_trip(
+            "named-call",
+            save("x"),
+            request={"tool_choice": named(SAVE.name)},
+            expect=Expect(calls=(save("x"),), content=""),
+        )
+        yield round_trip(
+            "no-arguments",
+            Call(name="ping"),
+            tools=(Tool(name="ping", parameters={"type": "object", "properties": {}}),),
+        )
+        yield round_trip(
+            "cut-short",
+            save(LONG_TEXT),
+            request={"max_tokens": 45},
+            expect=Expect(finish_reason="length"),
+        )
+        if not format.one_call:
+            yield round_trip("two-calls", unit("c"), save("x"))
+            yield round_trip(
+                "two-calls/required", unit("c"), unit("c"), request={"tool_choice": "required"}
+            )
+            yield round_trip(
+                "many-calls", *(save(str(n)) for n in range(12 if context.full else 4))
+            )
+        if format.text_beside_calls:
+            yield round_trip("text-before", unit("c"), text="Let me see.")
+        if format.text_after_calls:
+            spelled = format.spell(Want(calls=(unit("c"),)))
+            wants = (Want(raw=f"{spelled}\nDone."),)
+            yield round_trip("text-after", wants=wants, expect=Expect(calls=(unit("c"),)))
+        if format.wrapper_is_optional:
+            bare = "".join(format.spell_calls([unit("c")])[1:-1]).strip()
+            yield round_trip("without-wrapper", unit("c"), wants=(Want(raw=bare),))
+
+
+test_values = Values()
+test_shapes = Shapes()

@@ -1,0 +1,114 @@
+"""The prompt that the model really got. The model sees any change, so any change is a regression."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from enginegate.building import SAVE, SET_UNIT, strict
+from enginegate.cases import Case, Json, Want
+from enginegate.checks import Check, Context
+from enginegate.judge import expectation
+from enginegate.judge.results import Difference, Fault, Mark, Result
+from enginegate.runs.records import Observation
+
+CHANGED = Fault("formats.prompt", "The same request gives the model another prompt")
+NO_TURN = Fault("formats.prompt.no-turn", "A prompt does not end by giving the model its turn")
+APIS_DISAGREE = Fault("formats.prompt.apis", "The same request has another prompt on another API")
+HELLO = {"role": "user", "content": "Hi"}
+SYSTEM = {"role": "system", "content": "Be brief."}
+CALL_IDS = {
+    "openai": "call_Ab3dE6gH9jK2",
+    "vllm": "chatcmpl-tool-0123456789abcdef",
+    "kimi": "functions.save:0",
+    "anthropic": "toolu_01Ab3dE6gH9jK2",
+    "mistral": "Ab3dE6gH9",
+}
+
+
+def history(call_id: str, arguments: str = '{"text": "é \\"x\\""}', **assistant: Any) -> list[Json]:
+    call = {"id": call_id, "type": "function", "function": {"name": "save", "arguments": arguments}}
+    return [
+        HELLO,
+        {"role": "assistant", "content": None, "tool_calls": [call], **assistant},
+        {"role": "tool", "tool_call_id": call_id, "content": "saved"},
+    ]
+
+
+def conversations(marker: str) -> dict[str, dict[str, Any]]:
+    plain = CALL_IDS["mistral"]
+    late_tool = {"type": "function", "function": SET_UNIT.model_dump(exclude_none=True)}
+    chat = [HELLO, {"role": "assistant", "content": "Hello."}]
+    return {
+        "plain": {"messages": [HELLO], "tools": ()},
+        "tools": {"messages": [SYSTEM, HELLO], "api": ("chat", "responses", "messages")},
+        "strict-tool": {"messages": [HELLO], "tools": (strict(SAVE),)},
+        "tool-choice-none": {"messages": [HELLO], "request": {"tool_choice": "none"}},
+        "ends-with-system": {"messages": [HELLO, SYSTEM], "tools": ()},
+        "empty-content": {"messages": history(plain, content="")},
+        "empty-arguments": {"messages": history(plain, "{}")},
+        "content-in-parts": {
+            "messages": [HELLO | {"content": [{"type": "text", "text": "Hi"}] * 2}]
+        },
+        "earlier-reasoning": {"messages": history(plain, reasoning="Let me see.")},
+        "tools-added-later": {"messages": [*chat, SYSTEM | {"tools": [late_tool]}, HELLO]},
+        "typed-marker": {"messages": [{"role": "user", "content": f"a{marker}b"}], "tools": ()},
+        **{f"{style}-id": {"messages": history(id)} for style, id in CALL_IDS.items()},
+    }
+
+
+class Prompts(Check):
+    """Generation prompt, tools, empty and null content, history, and markers that a user types."""
+
+    suite = "formats"
+    name = "prompts"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for name, fields in conversations(context.format.turns.stop).items():
+            yield Case(
+                id=f"prompt/{name}",
+                server=context.server,
+                stream=False,
+                wants=(Want(text="ok"),),
+                record=("prompt",),
+                **{"tools": (SAVE,)} | fields,
+            )
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        prompts = {(o.case.id, o.case.api[0]): _prompt(o) for o in observations}
+        plain = prompts["prompt/plain", "chat"]
+        for observation in observations:
+            case, prompt = observation.case, _prompt(observation)
+            failed = None if observation.skipped else expectation.failure(observation)
+            fault, mark = None, None
+            if failed and failed.kind != "request-rejected":
+                fault = expectation.fault("formats.prompt", "A conversation", failed.kind)
+            elif prompt and plain and not prompt.endswith(plain[plain.rfind("⟦") :]):
+                fault = NO_TURN
+            elif prompt and prompts[case.id, "chat"] not in (None, prompt):
+                fault = APIS_DISAGREE
+            if prompt and case.id == "prompt/typed-marker":
+                control = f"a⟦{context.format.turns.stop}⟧b" in prompt
+                word = "becomes a control token" if control else "stays text"
+                mark = Mark("prompts", "a marker typed by a user", "result", word)
+            # A conversation that a model's template cannot express may be rejected.
+            value = prompt or f"rejected with HTTP {observation.reply.status}"
+            result = expectation.result(observation, fault, failed.detail if failed else "")
+            yield dataclasses.replace(result, value=f"{value}\n", mark=mark)
+
+    def compare(self, before: Result, after: Result) -> Difference | None:
+        found = super().compare(before, after)
+        if before.value == after.value or (found and found.change != "still-failing"):
+            return found
+        newly_taken = before.value.startswith("rejected")
+        return Difference("changed" if newly_taken else "regressed", CHANGED, before, after)
+
+
+def _prompt(observation: Observation) -> str | None:
+    prompt = observation.trace.prompt if observation.trace else None
+    return prompt and re.sub(
+        r"(?<=date: )[^\n]*|\d\d [A-Z][a-z]{2} 20\d\d|20\d\d-\d\d-\d\d", "DATE", prompt
+    )
+
+
+test_prompts = Prompts()

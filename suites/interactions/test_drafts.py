@@ -1,0 +1,137 @@
+"""Speculative decoding: drafts must change nothing, wherever their window falls."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+
+from enginegate.building import ANSWER, SET_UNIT, kelvin_then_c, response_format, strict, unit
+from enginegate.cases import Case, Drafts, Expect, Server, Want
+from enginegate.checks import Check, Context
+from enginegate.judge import drafts, expectation
+from enginegate.judge.results import Difference, Fault, Result
+from enginegate.runs.records import Observation
+
+METHODS = ("ngram", "eagle", "eagle3", "mtp", "dflash")
+# Longer than the largest window in any tokenizer, so that a shift can put its end anywhere.
+REASONING = "a b c d e f g h i j"
+SUBJECTS = {"call": "a call", "json": "a JSON reply", "free": "a free reply"}
+
+
+def subjects(context: Context, reasoning: str | None) -> Iterator[Case]:
+    required = {"tool_choice": "required"}
+    tool = {"about": {"topic": "call", "features": ["a tool grammar"]}}
+
+    def said(id: str, want: Want, **fields: object) -> Case:
+        wants = (want.model_copy(update={"reasoning": reasoning}),)
+        expect = Expect(calls=want.calls, content=want.text, reasoning=reasoning)
+        return Case.model_validate({"id": id, "wants": wants, "expect": expect} | fields)
+
+    calls = (unit("c"),) if context.format.one_call else (unit("c"), unit("f"))
+    yield said(
+        "drafted-calls", Want(calls=calls), tools=(strict(SET_UNIT),), request=required, **tool
+    )
+    yield kelvin_then_c("drafted-wrong-call", reasoning=reasoning, **tool)
+    json = {"topic": "json", "features": ["a response format"]}
+    yield said("drafted-json", Want(text=ANSWER), request=response_format(), about=json)
+    yield said(
+        "drafted-free-call", Want(calls=calls[:1]), tools=(SET_UNIT,), about={"topic": "free"}
+    )
+
+
+def servers(context: Context) -> Iterator[tuple[Server, bool]]:
+    """Each server, and whether to go beyond right drafts on it.
+
+    Every format meets drafts, since its parser gets several tokens at once. What only the
+    scheduler sees is tried on the first formats.
+    """
+    modes, lead = context.reasoning_modes, context.rank < 3
+    yield Server(reasoning=modes[-1], drafts=3), lead or context.full
+    if lead and len(modes) > 1:
+        yield Server(reasoning=False, drafts=3), context.full
+    if lead:
+        yield (
+            Server(reasoning=modes[-1], drafts=2, method="eagle", scheduling="async"),
+            context.full,
+        )
+    if lead and context.full:
+        methods = itertools.cycle(METHODS)
+        for scheduling, window in itertools.product(("sync", "async"), range(1, 9)):
+            method = next(methods)
+            # Some releases refuse ngram under async scheduling, and have this variant for it.
+            method = "ngram_gpu" if (method, scheduling) == ("ngram", "async") else method
+            fields = {"drafts": window, "method": method, "scheduling": scheduling}
+            yield Server.model_validate({"reasoning": modes[-1], **fields}), True
+
+
+def plans(window: int, thorough: bool) -> Iterator[Drafts]:
+    yield from (Drafts(shift=shift) for shift in range(window + 1))
+    for position in range(window) if thorough else ():
+        yield Drafts(kind="wrong", position=position)
+        yield Drafts(kind="forbidden", position=position)
+        yield Drafts(kind="overrun", shift=position)
+
+
+class Speculation(Check):
+    """The reply with drafts equals the one without, and no request fails."""
+
+    suite = "interactions"
+    name = "drafts"
+    factorial = True
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for server, thorough in servers(context):
+            for case in subjects(context, REASONING if server.reasoning else None):
+                yield case.but(server=Server(reasoning=server.reasoning))
+                for number, plan in enumerate(plans(server.drafts, thorough)):
+                    both = context.full and plan.kind == "right"
+                    yield case.but(
+                        server=server, drafts=plan, stream=None if both else bool(number % 2)
+                    )
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        def twin(case: Case) -> tuple[str, bool, bool | None]:
+            return case.id, case.server.reasoning, case.stream
+
+        undrafted = {twin(o.case): o for o in observations if not o.case.server.drafts}
+        for observation in observations:
+            plain = undrafted.get(twin(observation.case))
+            if reason := observation.skipped or _hidden(plain):
+                yield expectation.unjudged(observation, reason)
+            else:
+                assert plain
+                yield drafts.proven(_against(observation, plain), observation, context.counters)
+
+    def headline(self, differences: Sequence[Difference]) -> str:
+        where = drafts.ALIGNMENT.search(differences[0].after.detail)
+        return differences[0].fault.title + (f", as when {where[0]}" if where else "")
+
+
+def _hidden(plain: Observation | None) -> str | None:
+    """One fault can hide another."""
+    if plain is None:
+        return "Drafts were not judged: the same case did not run without them."
+    if plain.trace and plain.case.about["topic"] != "free" and not plain.trace.constraint_kind:
+        return "Drafts were not judged: the request gets no grammar, even without them."
+    if plain.skipped or expectation.miss(plain):
+        return "Drafts were not judged: the case already fails without them."
+    return None
+
+
+def _against(observation: Observation, plain: Observation) -> Result:
+    case, topic = observation.case, observation.case.about["topic"]
+    expect = case.expect.model_copy(update={"finish_reason": plain.reply.finish_reason})
+    miss = expectation.miss(observation.model_copy(update={"case": case.but(expect=expect)}))
+    fault = None
+    if miss and miss.kind in ("engine-died", "server-error"):
+        fault = expectation.fault("interactions.drafts", "With drafts", miss.kind)
+    elif miss:
+        fault = Fault(
+            f"interactions.drafts.{topic}.value-altered", f"Drafts change {SUBJECTS[topic]}"
+        )
+    result = expectation.result(observation, fault, miss.detail if miss else "")
+    server = case.server
+    more = [f"the {server.method} method", f"a window of {server.drafts}"] if server.drafts else []
+    return dataclasses.replace(result, features=result.features.union(more))
+
+
+test_drafts = Speculation()

@@ -1,0 +1,158 @@
+"""What no format affects: grammar backends, the order of requests, and a scheduler under load."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from enginegate.building import kelvin_then_c, response_format, round_trip
+from enginegate.cases import Call, Case, Expect, Server, Tool, Want
+from enginegate.checks import Check, Context
+from enginegate.grid.squares import closed_object
+from enginegate.judge import expectation
+from enginegate.judge.results import Result
+from enginegate.runs.records import Observation
+
+BACKENDS: dict[str, dict[str, Any]] = {
+    "guidance": {"backend": "guidance"},
+    "no-any-whitespace": {"backend": "xgrammar", "disable_any_whitespace": True},
+    "outlines": {"backend": "outlines"},
+    "enable-in-reasoning": {"enable_in_reasoning": True},
+}
+# So few blocks that the requests of the crowd cannot all run to their end at once.
+SCARCE = "--max-model-len 2048 --num-gpu-blocks-override 140 --max-num-batched-tokens 256 --max-num-seqs 64"
+PROOFS = {
+    "vllm:num_preemptions_total": "preemption",
+    "vllm:prefix_cache_hits_total": "prefix caching",
+}
+
+
+class OnTheFirstFormat(Check):
+    suite = "interactions"
+
+    def left_out(self, context: Context) -> str | None:
+        if context.rank < (3 if context.full else 1):
+            return None
+        return "no format affects it, so it runs on the first (with --depth full, the first three)."
+
+    def server(self, context: Context, name: str, **fields: Any) -> Server:
+        return Server.model_validate(
+            {"reasoning": context.server.reasoning, "name": name, **fields}
+        )
+
+
+def json_reply(id: str, schema: dict[str, Any], wrong: object, right: object) -> Case:
+    """Spaced or compact, whichever the backend allows."""
+    spellings = [(", ", ": "), (",", ":")]
+    texts = [json.dumps({"a": value}, separators=s) for value in (wrong, right) for s in spellings]
+    return Case(
+        id=id,
+        stream=False,
+        request=response_format(a=schema),
+        wants=tuple(Want(text=text) for text in texts),
+        about={"json": {"a": right}},
+    )
+
+
+def grade_json_or_call(observation: Observation, topic: str, subject: str) -> Result:
+    wanted = observation.case.about.get("json")
+    if wanted is None or observation.skipped or expectation.failure(observation):
+        return expectation.grade(observation, topic, subject)
+    if "".join(observation.reply.content.split()) == json.dumps(wanted, separators=(",", ":")):
+        return expectation.result(observation, None)
+    fault = expectation.fault(
+        topic, subject, "valid-refused" if observation.refusal else "invalid-admitted"
+    )
+    return expectation.result(observation, fault, f"Expected {json.dumps(wanted)}")
+
+
+ENUM_REPLY = json_reply("json", {"enum": ["c", "f"]}, "kelvin", "c")
+# xgrammar cannot do this one, so `auto` must fall back to another backend.
+FALLBACK_REPLY = json_reply("fallback", {"type": "integer", "multipleOf": 5}, 7, 75)
+CALL = kelvin_then_c("call", stream=False, request={"tool_choice": "required"})
+
+
+class Backends(OnTheFirstFormat):
+    """A tool call and a JSON reply are held under each structured-output backend and option."""
+
+    name = "backends"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for name in BACKENDS if context.full else list(BACKENDS)[:2]:
+            args = ["--structured-outputs-config", json.dumps(BACKENDS[name])]
+            for case in (ENUM_REPLY, CALL):
+                yield case.but(id=f"{name}/{case.id}", server=self.server(context, name, args=args))
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        for observation in observations:
+            name, _, what = observation.case.id.partition("/")
+            topic, subject = f"interactions.{name}.{what}", f"A constrained {what} under {name}"
+            yield grade_json_or_call(observation, topic, subject)
+
+
+class Order(OnTheFirstFormat):
+    """What a fresh server was asked first does not change what it enforces afterwards."""
+
+    name = "order"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        orders = {
+            "call-first": (CALL, FALLBACK_REPLY),
+            "fallback-first": (FALLBACK_REPLY, CALL, ENUM_REPLY),
+        }
+        for name, cases in orders.items():
+            server = self.server(context, name, untouched=True)
+            yield from (case.but(id=f"{name}/{case.id}", server=server) for case in cases)
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        for observation in observations:
+            first, _, what = observation.case.id.partition("/")
+            subject = f"The {what} request, on a server that had the {first.removesuffix('-first')} one first"
+            yield grade_json_or_call(observation, f"interactions.{first}", subject)
+
+
+class Crowd(OnTheFirstFormat):
+    """Many schemas at once, beside free and cancelled requests, chunked, cached and preempted."""
+
+    name = "crowd"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        server = self.server(context, "crowd", args=SCARCE)
+        for number in range(60 if context.full else 24):
+            own, text = f"u{number}", f"{number} " + "x y " * 30
+            schema = closed_object(text={"type": "string"}, unit={"type": "string", "enum": [own]})
+            right, wrong = (
+                Call(name="save", arguments={"text": text.strip(), "unit": unit})
+                for unit in (own, f"v{number + 1}")
+            )
+            free = number % 4 == 3
+            case = round_trip(
+                f"crowd/{number}",
+                wrong if free else right,
+                tools=(Tool(name="save", parameters=schema, strict=not free),),
+                wants=(Want(calls=(wrong,)), Want(calls=(right,))),
+                request={"max_tokens": 600},
+                server=server,
+                stream=number % 3 == 0,
+            )
+            if free:
+                case = case.but(tools=(), wants=(Want(text=text),), expect=Expect(content=text))
+            yield case.but(about={"hang_up_after": 600}) if number % 6 == 0 else case
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        for observation in observations:
+            if "hang_up_after" in observation.case.about and not observation.died:
+                continue
+            result = expectation.grade(observation, "interactions.crowd", "In a crowd of requests")
+            counters = context.counters[observation.case.server.label]
+            missing = [name for counter, name in PROOFS.items() if not counters.get(counter)]
+            if missing and not result.fault:
+                result = expectation.unjudged(observation, f"The metrics show no {missing[0]}.")
+            elif result.fault and observation.case.tools and observation.trace:
+                if not observation.trace.constraint_kind:
+                    result = expectation.unjudged(observation, "The crowd's calls get no grammar.")
+            yield result
+
+
+test_backends = Backends()
+test_order = Order()
+test_crowd = Crowd()

@@ -1,0 +1,198 @@
+"""Features whose meeting with a call has a right answer of its own."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from enginegate.building import (
+    ANSWER,
+    SAVE,
+    SET_UNIT,
+    kelvin_then_c,
+    response_format,
+    round_trip,
+    save,
+    strict,
+    unit,
+)
+from enginegate.cases import Case, Expect, Server, Want
+from enginegate.checks import Check, Context
+from enginegate.judge import expectation
+from enginegate.judge.expectation import Miss
+from enginegate.judge.results import Result
+from enginegate.runs.records import Observation
+
+REQUIRED = {"tool_choice": "required"}
+THOUGHT = "Let me see."
+
+
+def _about(case: Case, **more: object) -> Case:
+    return case.but(
+        about={"topic": case.group, "subject": case.group.replace("-", " ").capitalize(), **more}
+    )
+
+
+class Reasoning(Check):
+    """Reasoning that is switched off, never closed, or closed by the call itself."""
+
+    suite = "interactions"
+    name = "reasoning"
+
+    def left_out(self, context: Context) -> str | None:
+        return None if True in context.reasoning_modes else "there is no reasoning parser."
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        server = Server(reasoning=True)
+        yield _about(
+            Case(
+                id="reasoning-then-text",
+                server=server,
+                tools=(strict(SET_UNIT),),
+                wants=(Want(reasoning=THOUGHT, text="It is warm."),),
+                expect=Expect(calls=(), reasoning=THOUGHT, content="It is warm."),
+            )
+        )
+        yield _about(
+            Case(
+                id="reasoning-never-closed",
+                server=server,
+                tools=(strict(SET_UNIT),),
+                request={"max_tokens": 12},
+                wants=(Want(reasoning=THOUGHT * 20, close_reasoning=False, raw=""),),
+                expect=Expect(calls=(), content="", finish_reason="length"),
+            )
+        )
+        if context.format.needs_reasoning_parser:
+            return
+        for choice in ("auto", "required"):
+            case = kelvin_then_c(f"reasoning-closed-by-the-call/{choice}", reasoning=THOUGHT)
+            unclosed = tuple(
+                want.model_copy(update={"close_reasoning": False}) for want in case.wants
+            )
+            case = case.but(server=server, wants=unclosed, request={"tool_choice": choice})
+            yield _about(case.but(expect=Expect(calls=(unit("c"),))), may_stay_reasoning=True)
+        if context.format.tokenizer_mode != "mistral":
+            off = {"chat_template_kwargs": {"thinking": False, "enable_thinking": False}}
+            wants = tuple(
+                Want(raw=context.format.spell(Want(calls=(unit(u),)))) for u in ("kelvin", "c")
+            )
+            yield _about(kelvin_then_c("reasoning-off", server=server, request=off, wants=wants))
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        for observation in observations:
+            # A parser need not take a call for the end of reasoning. If it does, the call counts.
+            excused = (
+                observation.case.about.get("may_stay_reasoning") and not observation.reply.calls
+            )
+            if excused and not expectation.failure(observation):
+                yield expectation.result(observation, None)
+            else:
+                yield expectation.grade(observation, self.suite)
+
+
+class BesideTools(Check):
+    """`response_format`, `parallel_tool_calls` and stop conditions, beside tools."""
+
+    suite = "interactions"
+    name = "beside-tools"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for case in self._cases(context):
+            yield _about(
+                case.but(server=context.server, stream=None if context.full else case.stream)
+            )
+
+    def _cases(self, context: Context) -> Iterator[Case]:
+        tools = (strict(SET_UNIT), strict(SAVE))
+        yield Case(
+            id="response-format-beside-a-strict-tool",
+            stream=False,
+            tools=tools,
+            request=response_format(),
+            wants=(Want(text="It is warm."), Want(text=ANSWER)),
+            expect=Expect(calls=(), content=ANSWER),
+        )
+        yield round_trip(
+            "call-beside-a-response-format", unit("c"), request=response_format(), stream=False
+        )
+        if not context.format.one_call:
+            yield round_trip(
+                "parallel-calls-off",
+                unit("c"),
+                wants=(Want(calls=(unit("c"), save("x"))), Want(calls=(unit("c"),))),
+                tools=tools,
+                request={"parallel_tool_calls": False},
+            )
+        yield round_trip(
+            "stop-string-in-text",
+            text="It is",
+            wants=(Want(text="It is warm today."),),
+            tools=tools,
+            request={"stop": [" warm"]},
+        )
+        if not context.format.endings:
+            request = {**REQUIRED, "stop_token_ids": [200]}
+            yield round_trip(
+                "stop-token-after-a-call", unit("c"), tools=tools, request=request, stop_token=200
+            )
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        for observation in observations:
+            case, result = observation.case, expectation.grade(observation, self.suite)
+            if case.stop_token and observation.refusal and not result.fault:
+                fault = expectation.fault(
+                    f"{self.suite}.{case.id}", "A stop token", "valid-refused"
+                )
+                result = expectation.result(observation, fault, str(observation.refusal))
+            yield result
+
+
+class CutOff(Check):
+    """A call that `max_tokens` or a stop string cuts off is never passed off as finished."""
+
+    suite = "interactions"
+    name = "cut-off"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        format, call = context.format, save("one two")
+        markers = "|".join(map(re.escape, (*format.markers, *format.special)))
+        # The model says single bytes here, so its tokens can be counted without its tokenizer.
+        length = len(re.sub(markers, ".", format.spell(Want(calls=(call,)))).encode())
+        limits = (
+            range(1, length + 2)
+            if context.full and context.rank < 3
+            else range(2, length, length // 3)
+        )
+        fields = {"tools": (strict(SAVE),), "server": context.server, "token_bytes": 1}
+        for choice in ("auto", "required"):
+            for limit in limits:
+                request = {"tool_choice": choice, "max_tokens": limit}
+                yield round_trip(f"max-tokens/{choice}-{limit}", call, request=request, **fields)
+        yield round_trip("stop-string-in-a-call", call, request={"stop": [" two"]}, **fields)
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        for observation in observations:
+            miss, group = (
+                None if observation.skipped else _cut_miss(observation),
+                observation.case.group,
+            )
+            subject = (
+                f"A call cut off by {'max_tokens' if group == 'max-tokens' else 'a stop string'}"
+            )
+            fault = expectation.fault(f"{self.suite}.{group}", subject, miss.kind) if miss else None
+            yield expectation.result(observation, fault, miss.detail if miss else "")
+
+
+def _cut_miss(observation: Observation) -> Miss | None:
+    reply, whole = observation.reply, observation.case.wants[0].calls[0]
+    if failed := expectation.failure(observation):
+        return failed
+    intact = [call.parsed for call in reply.calls] == [whole.arguments]
+    honest = "length" if "max_tokens" in observation.case.request else "stop"
+    if reply.finish_reason == honest or (intact and reply.finish_reason == "tool_calls"):
+        return None
+    return Miss("finish-reason", f"Expected to finish with {honest}")
+
+
+test_reasoning = Reasoning()
+test_beside_tools = BesideTools()
+test_cut_off = CutOff()

@@ -1,0 +1,125 @@
+"""Every pair of features, crossed with enforcement and the round trip."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from enginegate.building import SET_UNIT, kelvin_then_c, response_format, strict
+from enginegate.cases import Case, Server, named
+from enginegate.checks import Check, Context
+from enginegate.covering import covering_array
+from enginegate.grid.wording import listed
+from enginegate.judge import expectation
+from enginegate.judge.results import Result
+from enginegate.runs.records import Observation
+
+OFF = ""
+# An id that is no token of any reply here.
+IDLE_STOP_TOKEN = 200
+REQUESTS: dict[str, dict[str, Any]] = {
+    "required": {"tool_choice": "required"},
+    "named": {"tool_choice": named(SET_UNIT.name)},
+    "n-2": {"n": 2, "temperature": 1},
+    "serial-calls": {"parallel_tool_calls": False},
+    "parallel-calls": {"parallel_tool_calls": True},
+    "stop-string": {"stop": ["never said"]},
+    "stop-token": {"stop_token_ids": [IDLE_STOP_TOKEN]},
+    "response-format": response_format(),
+}
+FACTORS = {
+    "choice": (OFF, "required", "named"),
+    "stream": (OFF, "streaming"),
+    "n": (OFF, "n-2"),
+    "parallel": (OFF, "serial-calls", "parallel-calls"),
+    "stop": (OFF, "stop-string", "stop-token"),
+    "format": (OFF, "response-format"),
+    "tools": (OFF, "8-tools"),
+}
+THOUGHTS = (OFF, "empty-reasoning", "earlier-reasoning")
+SERVER_FLAGS = {
+    "stream-interval": "--stream-interval 7",
+    "xgrammar": """--structured-outputs-config '{"backend": "xgrammar"}'""",
+    "small-chunks": "--max-num-batched-tokens 128 --max-num-seqs 64",
+    "no-prefix-cache": "--no-enable-prefix-caching",
+    "sync": "--no-async-scheduling",
+}
+
+
+def build(features: Sequence[str], server: Server, id: str | None = None) -> Case:
+    """The model wants a value outside the enum; with these features on, it must still be refused."""
+    count = next((int(name.partition("-")[0]) for name in features if name.endswith("-tools")), 1)
+    others = (SET_UNIT.model_copy(update={"name": f"set_unit_{n}"}) for n in range(count - 1))
+    thought = ("" if "empty-reasoning" in features else "Let me see.") if server.reasoning else None
+    case = kelvin_then_c(
+        id or f"pairs/{'+'.join(features) or 'plain'}",
+        reasoning=thought,
+        server=server,
+        stream="streaming" in features,
+        tools=tuple(map(strict, (*others, SET_UNIT))),
+        request={key: value for name in features for key, value in REQUESTS.get(name, {}).items()},
+        about={"on": list(features)},
+    )
+    if "earlier-reasoning" in features:
+        earlier = {"role": "assistant", "content": "Hello.", "reasoning": "A greeting."}
+        case = case.but(messages=(*case.messages, earlier, *case.messages))
+    return case
+
+
+class Pairs(Check):
+    """A covering array of features. A failing row is run again without each, to find its cause."""
+
+    suite = "interactions"
+    name = "pairs"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        modes, lead = context.reasoning_modes, context.rank == 0
+        servers = [Server(reasoning=mode) for mode in (modes if context.full else modes[-1:])]
+        if lead or (context.full and context.rank < 3):
+            chosen = SERVER_FLAGS if context.full else ["stream-interval"]
+            for name in chosen:
+                fields = {"reasoning": modes[-1], "name": name, "args": SERVER_FLAGS[name]}
+                servers.append(Server.model_validate(fields))
+        for server in servers:
+            factors = FACTORS | ({"thought": THOUGHTS} if server.reasoning else {})
+            deeper = context.full and lead and not server.name
+            rows = [
+                list(filter(None, r.values())) for r in covering_array(factors, 3 if deeper else 2)
+            ]
+            if lead or context.full:
+                rows += [["128-tools"], ["required", "streaming", "128-tools"]]
+            yield from (build(row, server) for row in ([], *rows))
+
+    def follow_up(self, observations: Sequence[Observation]) -> Iterator[Case]:
+        failing = [each.case for each in observations if expectation.miss(each)]
+        for case in failing if all(case.about["on"] for case in failing) else ():
+            for feature in case.about["on"]:
+                rest = [name for name in case.about["on"] if name != feature]
+                yield build(rest, case.server, f"{case.id} without {feature}")
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        by_id = {(each.case.id, each.case.server.label): each for each in observations}
+        for (id, label), observation in by_id.items():
+            case, plain = observation.case, by_id["pairs/plain", label]
+            miss = None if observation.skipped else expectation.miss(observation)
+            if " without " in id:
+                continue
+            if expectation.miss(plain) and (case.about["on"] or not case.server.name):
+                reason = "Pairs of features were not judged: the call already fails with none."
+                yield expectation.unjudged(observation, reason)
+                continue
+            fault = None
+            if miss:
+                lesser = {
+                    name: by_id.get((f"{id} without {name}", label)) for name in case.about["on"]
+                }
+                needed = [n for n, each in lesser.items() if each and not expectation.miss(each)]
+                cause = needed or case.about["on"] or [case.server.name]
+                topic = f"interactions.{'+'.join(cause)}"
+                fault = expectation.fault(topic, f"With {listed(cause)}", miss.kind)
+            result = expectation.result(observation, fault, miss.detail if miss else "")
+            named_server = [f"--{case.server.name}"] if case.server.name else []
+            features = result.features - {"streaming", "an unstreamed reply"}
+            yield dataclasses.replace(result, features=features.union(named_server))
+
+
+test_pairs = Pairs()

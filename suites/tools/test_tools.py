@@ -1,0 +1,119 @@
+"""The user's own tools: which of their constraints hold, and which valid calls are damaged."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+
+from enginegate.building import SET_UNIT, strict
+from enginegate.cases import Case, Tool, named
+from enginegate.checks import Check, Context
+from enginegate.inputs.tool_file import UsedTool
+from enginegate.judge import expectation
+from enginegate.judge.results import Difference, Fault, Mark, Result
+from enginegate.runs.records import Observation
+from enginegate.schemas import conformance
+from enginegate.schemas.conformance import Outcome
+from enginegate.schemas.instances import Deriver, Instance
+from enginegate.schemas.oracle import Oracle, Undecidable
+
+AS_SENT, IF_STRICT = "as sent", "with strict: true"
+LOST = Fault("tools.constraints-lost", "Constraints of your tools are no longer enforced")
+GAINED = Fault("tools.constraints-gained", "More constraints of your tools are enforced")
+
+
+def instances(used: UsedTool) -> list[Instance]:
+    schema = used.tool.parameters or {"type": "object"}
+    found = []
+    with contextlib.suppress(Undecidable):
+        if not used.examples:
+            return Deriver(schema).instances()
+        for number, (arguments, valid) in enumerate(used.examples, start=1):
+            errors = Oracle(schema).errors(arguments)
+            if valid != bool(errors):  # an example counts only if the oracle agrees with it
+                breaks = str(errors[0].validator or "false") if errors else None
+                found.append(Instance(f"example-{number}", arguments, breaks))
+    return found
+
+
+class Tools(Check):
+    """Each tool as its clients send it, and apart from that, what `strict: true` would change."""
+
+    suite = "tools"
+    name = "tools"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for used in context.plan.tools:
+            choice = used.tool_choice or context.plan.tool_choice
+            neighbour = strict(SET_UNIT).model_copy(update={"name": "strict_neighbour"})
+            ways: dict[str, list[Tool]] = {AS_SENT: [used.tool, *[neighbour] * used.beside_strict]}
+            if not used.tool.strict:
+                ways[IF_STRICT] = [strict(used.tool)]
+            derived = instances(used)
+            for way, tools in ways.items():
+                prefix = "if strict " if way == IF_STRICT else ""
+                yield from conformance.cases(
+                    used.label,
+                    tools,
+                    [dataclasses.replace(each, name=prefix + each.name) for each in derived],
+                    context.format,
+                    server=context.server,
+                    stream=None if context.full else False,
+                    request={"tool_choice": named(used.tool.name) if choice == "named" else choice},
+                    about={"way": way},
+                )
+
+    def follow_up(self, observations: Sequence[Observation]) -> Iterable[Case]:
+        return conformance.confirmations(observations)
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        by_tool = conformance.outcomes(observations)
+        for label, outcomes in by_tool.items():
+            for way in (AS_SENT, IF_STRICT):
+                own = [each for each in outcomes if each.observation.case.about["way"] == way]
+                if own:
+                    mark = Mark("tools", label, way, _summary(own))
+                    summary = own[0].result(None)
+                    yield dataclasses.replace(summary, key=f"{label} {way}", status="ok", mark=mark)
+                yield from map(_result, own if way == AS_SENT else ())
+
+    def untried(self, results: Iterable[Result], context: Context) -> dict[str, str]:
+        tried = {result.case for result in results}
+        reason = "No valid call could be derived for these tools, or spelled in the format."
+        return {used.label: reason for used in context.plan.tools if used.label not in tried}
+
+    def compare(self, before: Result, after: Result) -> Difference | None:
+        if before.value == after.value or before.fault or after.fault:
+            return super().compare(before, after)
+        if before.value == "enforced":
+            return Difference("regressed", LOST, before, after)
+        return Difference("changed", GAINED, before, after)
+
+    def headline(self, differences: Sequence[Difference]) -> str:
+        count = len({difference.after.case for difference in differences})
+        return f"{differences[0].fault.title} ({count} tool{'s' * (count != 1)})"
+
+
+def _result(outcome: Outcome) -> Result:
+    """An unenforced constraint is a failure only where `strict` promised it."""
+    fault = None
+    if outcome.fault and not outcome.breaks:
+        fault = expectation.fault("tools", "Your tools", outcome.fault)
+    elif outcome.fault and outcome.observation.case.tools[0].strict:
+        subject = f"Your strict tools, with {outcome.breaks}"
+        fault = expectation.fault(f"tools.{outcome.breaks}", subject, outcome.fault)
+    value = "" if not outcome.breaks else "ignored" if outcome.fault else "enforced"
+    return dataclasses.replace(outcome.result(fault), value=value)
+
+
+def _summary(outcomes: Sequence[Outcome]) -> str:
+    constraints = [each for each in outcomes if each.breaks and each.kind != "unjudged"]
+    ignored = [each.name.removeprefix("if strict ") for each in constraints if each.fault]
+    parts = [f"enforces {len(constraints) - len(ignored)} of {len(constraints)}"]
+    if 0 < len(ignored) < len(constraints):
+        parts[0] += f" (not: {', '.join(ignored)})"
+    if damage := sorted({each.word for each in outcomes if each.fault and not each.breaks}):
+        parts.append(f"damages valid calls: {', '.join(damage)}")
+    return "; ".join(parts)
+
+
+test_tools = Tools()
