@@ -37,7 +37,7 @@ def response_format(**properties: Any) -> dict[str, Any]:
 def round_trip(id: str, *calls: Call, text: str = "", **fields: Any) -> Case:
     """The model says these calls, and exactly they must come back."""
     expect = Expect(calls=calls, content=text, finish_reason="tool_calls" if calls else "stop")
-    defaults = {
+    defaults: dict[str, Any] = {
         "tools": (SET_UNIT, SAVE),
         "wants": (Want(text=text, calls=calls),),
         "expect": expect,
@@ -49,4 +49,5 @@ def kelvin_then_c(id: str, *, reasoning: str | None = None, **fields: Any) -> Ca
     """The model tries a value outside a strict tool's enum, and must end with a valid one."""
     wants = tuple(Want(reasoning=reasoning, calls=(unit(value),)) for value in ("kelvin", "c"))
     expect = Expect(calls=(unit("c"),), content="", reasoning=reasoning)
-    return Case(id=id, **{"tools": (strict(SET_UNIT),), "wants": wants, "expect": expect} | fields)
+    defaults: dict[str, Any] = {"tools": (strict(SET_UNIT),), "wants": wants, "expect": expect}
+    return Case(id=id, **defaults | fields)

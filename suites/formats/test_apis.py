@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from enginegate.building import SET_UNIT, round_trip, save, unit
 from enginegate.cases import Api, Case, Expect, Want, named
@@ -26,7 +27,9 @@ class ApiGrids(GridCheck):
 
     def cases(self, context: Context) -> Iterator[Case]:
         for square in squares.SQUARES:
-            if context.full or (square.tool_choice != "none" and square.strict in ("unset", "true")):
+            if context.full or (
+                square.tool_choice != "none" and square.strict in ("unset", "true")
+            ):
                 yield from squares.cases(
                     square,
                     context.format,
@@ -76,7 +79,10 @@ class ApiRoundTrips(Check):
         ]
         if context.full:
             cases.append(round_trip("required", call, request={"tool_choice": "required"}))
-            cut = {"request": {"max_tokens": 45}, "expect": Expect(finish_reason="length")}
+            cut: dict[str, Any] = {
+                "request": {"max_tokens": 45},
+                "expect": Expect(finish_reason="length"),
+            }
             cases.append(round_trip("cut-short", save("one two " * 40), **cut))
             if not context.format.one_call:
                 cases.append(round_trip("two-calls", call, unit("c")))

@@ -1,4 +1,4 @@
-"""The prompt that the model really got. The model sees any change, so any change is a regression."""
+"""The prompt that the model really got. It sees any change, so any change is a regression."""
 
 import dataclasses
 import re
@@ -65,13 +65,14 @@ class Prompts(Check):
 
     def cases(self, context: Context) -> Iterator[Case]:
         for name, fields in conversations(context.format.turns.stop).items():
+            settings: dict[str, Any] = {"tools": (SAVE,)} | fields
             yield Case(
                 id=f"prompt/{name}",
                 server=context.server,
                 stream=False,
                 wants=(Want(text="ok"),),
                 record=("prompt",),
-                **{"tools": (SAVE,)} | fields,
+                **settings,
             )
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:

@@ -19,7 +19,10 @@ BACKENDS: dict[str, dict[str, Any]] = {
     "enable-in-reasoning": {"enable_in_reasoning": True},
 }
 # So few blocks that the requests of the crowd cannot all run to their end at once.
-SCARCE = "--max-model-len 2048 --num-gpu-blocks-override 140 --max-num-batched-tokens 256 --max-num-seqs 64"
+SCARCE = (
+    "--max-model-len 2048 --num-gpu-blocks-override 140 "
+    "--max-num-batched-tokens 256 --max-num-seqs 64"
+)
 PROOFS = {
     "vllm:num_preemptions_total": "preemption",
     "vllm:prefix_cache_hits_total": "prefix caching",
@@ -106,7 +109,7 @@ class Order(OnTheFirstFormat):
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         for observation in observations:
             first, _, what = observation.case.id.partition("/")
-            subject = f"The {what} request, on a server that had the {first.removesuffix('-first')} one first"
+            subject = f"A constrained {what} on a fresh server ({first})"
             yield grade_json_or_call(observation, f"interactions.{first}", subject)
 
 
@@ -144,12 +147,12 @@ class Crowd(OnTheFirstFormat):
                 continue
             result = expectation.grade(observation, "interactions.crowd", "In a crowd of requests")
             counters = context.counters[observation.case.server.label]
+            trace = observation.trace
             missing = [name for counter, name in PROOFS.items() if not counters.get(counter)]
             if missing and not result.fault:
                 result = expectation.unjudged(observation, f"The metrics show no {missing[0]}.")
-            elif result.fault and observation.case.tools and observation.trace:
-                if not observation.trace.constraint_kind:
-                    result = expectation.unjudged(observation, "The crowd's calls get no grammar.")
+            elif observation.case.tools and trace and not trace.constraint_kind:
+                result = expectation.unjudged(observation, "The crowd's calls get no grammar.")
             yield result
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from enginegate.building import (
     ANSWER,
@@ -162,7 +163,11 @@ class CutOff(Check):
             if context.full and context.rank < 3
             else range(2, length, length // 3)
         )
-        fields = {"tools": (strict(SAVE),), "server": context.server, "token_bytes": 1}
+        fields: dict[str, Any] = {
+            "tools": (strict(SAVE),),
+            "server": context.server,
+            "token_bytes": 1,
+        }
         for choice in ("auto", "required"):
             for limit in limits:
                 request = {"tool_choice": choice, "max_tokens": limit}

@@ -46,7 +46,7 @@ SERVER_FLAGS = {
 
 
 def build(features: Sequence[str], server: Server, id: str | None = None) -> Case:
-    """The model wants a value outside the enum; with these features on, it must still be refused."""
+    """With these features on, a value outside the enum must still be refused."""
     count = next((int(name.partition("-")[0]) for name in features if name.endswith("-tools")), 1)
     others = (SET_UNIT.model_copy(update={"name": f"set_unit_{n}"}) for n in range(count - 1))
     thought = ("" if "empty-reasoning" in features else "Let me see.") if server.reasoning else None

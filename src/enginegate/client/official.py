@@ -37,7 +37,7 @@ def call_names(observation: Observation) -> list[str]:
     """The tools called, as the official client sees them. Raises whatever that client raises."""
     replay, api = _replay(), observation.case.api[0]
     replay.body, replay.stream = observation.exchange.body, bool(observation.case.stream)
-    resource, asked, finish = {
+    ways: dict[str, tuple[Any, dict[str, Any], str]] = {
         "chat": (replay.openai.chat.completions, {"messages": []}, "get_final_completion"),
         "responses": (replay.openai.responses, {"input": ""}, "get_final_response"),
         "messages": (
@@ -45,7 +45,8 @@ def call_names(observation: Observation) -> list[str]:
             {"messages": [], "max_tokens": 1},
             "get_final_message",
         ),
-    }[api]
+    }
+    resource, asked, finish = ways[api]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         if replay.stream:

@@ -129,7 +129,8 @@ def _request(body: dict[str, Any], where: str) -> Iterator[UsedTool]:
         raise UsageError(f"{where}: `tools` must be a list.")
     read = (_tool(each, f"{where}: tool {n + 1}") for n, each in enumerate(listed))
     tools = [tool for tool in read if tool]
-    choice, name = body.get("tool_choice"), None
+    choice: Any = body.get("tool_choice")
+    name = None
     if isinstance(choice, dict):
         name = choice.get("function", choice).get("name")
         choice = "named" if name else choice.get("mode") or choice.get("type")

@@ -91,7 +91,7 @@ def cases(
     def want(instance: Instance) -> Want:
         return Want(calls=(Call(name=tool.name, arguments=instance.arguments),))
 
-    sweep = {"sweep": tuple(map(want, invalid))}
+    sweep = tuple(map(want, invalid))
     swept = {"swept": [[instance.name, instance.breaks] for instance in invalid]}
     for instance, others in valid:
         yield Case(
@@ -100,10 +100,10 @@ def cases(
             wants=(want(instance),),
             expect=Expect(calls=want(instance).calls),
             about={**about, **swept, "or": [o for o in others if not _trims(instance, o)]},
-            **sweep,
+            sweep=sweep,
             **fields,
         )
-        sweep, swept = {}, {}
+        sweep, swept = (), {}
 
 
 def _trims(instance: Instance, other: Any) -> bool:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-import rstr
+from rstr.xeger import Xeger
 
 from enginegate.schemas.oracle import Oracle
 
@@ -120,8 +120,14 @@ class Deriver:
         properties, required = schema.get("properties", {}), schema.get("required", [])
         every = list(dict.fromkeys([*properties, *required]))
         least = [key for key in every if key in required]
+        others = schema.get("additionalProperties", {})
+        if not every and others is not False:
+            every = [f"key{n}" for n in range(max(min(int(schema.get("minProperties", 1)), 50), 1))]
+            every = every if depth or "minProperties" in schema else []
         for keys in (least, every) if style == "least" or depth >= 3 else (every, least):
-            values = {key: self._value(properties.get(key, {}), style, depth + 1) for key in keys}
+            values = {
+                key: self._value(properties.get(key, others), style, depth + 1) for key in keys
+            }
             yield {key: value for key, value in values.items() if value is not NOTHING}
 
     def _arrays(self, schema: dict[str, Any], style: str, depth: int) -> Iterator[Any]:
@@ -149,7 +155,7 @@ class Deriver:
             for key, item in value.items():
                 below = f"{place}.{key}".lstrip(".")
                 yield below, {name: each for name, each in value.items() if name != key}
-                part = schema.get("properties", {}).get(key, {})
+                part = schema.get("properties", {}).get(key, schema.get("additionalProperties"))
                 for where, other in self._mutants(part, item, below, depth + 1):
                     yield where, {**value, key: other}
         elif isinstance(value, list) and value:
@@ -184,7 +190,7 @@ def _strings(schema: dict[str, Any], style: str) -> Iterator[str]:
         yield AWKWARD_TEXT
     least = min(int(schema.get("minLength", 0)), LONGEST)
     if "pattern" in schema and not re.search(r"\d{4,}\}", schema["pattern"]):
-        spelling = rstr.Rstr(random.Random(0))
+        spelling = Xeger(random.Random(0))
         with contextlib.suppress(re.error, KeyError, IndexError, ValueError):
             # Short repeats: `*` and `+` would otherwise give up to 100 of everything.
             short = re.sub(r"(?<=[\])\w.])([*+])(?![^\[]*\])", r"{1,3}", schema["pattern"])
@@ -228,4 +234,5 @@ def _near_misses(schema: dict[str, Any], value: Any) -> Iterator[Any]:
     elif isinstance(value, list) and value:
         yield from (value[:-1], [*value, value[-1]])
         if (most := int(schema.get("maxItems", LONGEST))) < LONGEST:
+            yield [value[-1]] * (most + 1)
             yield [_vary(value[-1], n) for n in range(most + 1)]

@@ -1,0 +1,95 @@
+"""Runs whose observations are made up, to try the judge on what no real engine does on demand."""
+
+import json
+
+from enginegate import formats
+from enginegate.client import script
+from enginegate.client.transport import Exchange
+from enginegate.judge.verdict import judge
+from enginegate.matrix import direct
+from enginegate.matrix.jobs import jobs
+from enginegate.matrix.selection import Selection
+from enginegate.runs.records import Batch, Observation, Refusal, Trace
+from enginegate.runs.store import Run, Writer
+from enginegate.snapshots import format as snapshots
+
+NOTHING = direct.Settings()
+ENVELOPE = {"invented-name", "other-tool", "prose"}
+
+
+def diff_plan(**chosen):
+    return _selected(direct.diff("0.30.0", "0.31.0", NOTHING, NOTHING, NOTHING), chosen)
+
+
+def check_plan(**chosen):
+    return _selected(direct.check("0.31.0", NOTHING), chosen)
+
+
+def _selected(plan, chosen):
+    suites = [] if "case_files" in chosen else ["enforcement"]
+    return Selection(**{"formats": ["hermes"], "suites": suites} | chosen).apply(plan)
+
+
+def chat_body(stream, text="", calls=(), finish_reason=None):
+    listed = [
+        {
+            "index": n,
+            "id": f"id{n}",
+            "function": {"name": c.name, "arguments": json.dumps(c.arguments)},
+        }
+        for n, c in enumerate(calls)
+    ]
+    message = {"content": text, "tool_calls": listed}
+    finish_reason = finish_reason or ("tool_calls" if calls else "stop")
+    choice = {"index": 0, "delta" if stream else "message": message, "finish_reason": finish_reason}
+    body = json.dumps({"choices": [choice]})
+    return f"data: {body}\n\ndata: [DONE]\n\n" if stream else body
+
+
+def observe(case, refused=False, **trace):
+    """The model says its first want, or its last if the mask refuses the first."""
+    want = case.wants[-1 if refused else 0]
+    calls = () if case.tool_choice == "none" else want.calls
+    refusals = [Refusal(want=0, said="", refused="x")] * refused
+    return Observation(
+        case=case,
+        request=script.request(case, script.script(case, formats.get("hermes"), False), "scripted"),
+        exchange=Exchange(status=200, body=chat_body(case.stream, want.text, calls)),
+        trace=Trace(**{"refusals": refusals, "said": "x", "constraint_kind": "json"} | trace),
+    )
+
+
+def enforcing(level_of):
+    """An engine that holds each square of the grid to `level_of(case)`."""
+
+    def behave(job):
+        def refused(case):
+            way, level = case.id.partition("/")[2], level_of(case)
+            if way == "control" or level == "none" or case.tool_choice == "none":
+                return False
+            return level == "arguments" or way in ENVELOPE or way == "strict-neighbour"
+
+        return Batch(observations=[observe(case, refused(case)) for case in job.trials])
+
+    return behave
+
+
+STRICT = enforcing(lambda case: "arguments")
+LAX = enforcing(lambda case: "envelope" if "unset" in case.id else "arguments")
+
+
+def record(folder, plan, engines, only=lambda job: True):
+    """`engines` maps a label to a function from a job to its batch, or to None for none."""
+    chosen = list(filter(only, jobs(plan)))
+    names = {snapshots.name(job.check.name, job.cell.deployment) for job in chosen}
+    approved = snapshots.read(type(folder)(plan.snapshots), names) if plan.snapshots else {}
+    writer = Writer(folder, plan, chosen, approved)
+    for job in chosen:
+        if batch := engines[job.cell.engine.label](job):
+            writer.add(job.name, batch)
+    writer.close()
+    return Run(folder)
+
+
+def judged(folder, plan, before, after, **options):
+    return judge(record(folder, plan, {"0.30.0": before, "0.31.0": after}, **options))

@@ -1,0 +1,89 @@
+import pytest
+from invented import chat_body, check_plan, judged, observe
+
+from enginegate.cases import Call
+from enginegate.client.transport import Exchange
+from enginegate.errors import UsageError
+from enginegate.inputs.case_file import read_cases
+from enginegate.judge import expectation
+from enginegate.runs.records import Batch
+
+CASES = """\
+anchors: {tool: &tool {name: f, parameters: {type: object}}}
+cases:
+  - id: mine
+    format: hermes
+    tools: [{<<: *tool, strict: true}]
+    wants:
+      - calls: [{name: f, arguments: {day: never}}]
+      - calls: &right [{name: f, arguments: {day: 2026-01-31}}]
+    expect: {calls: *right}
+    fails_on: [0.31.0]
+"""
+
+
+def test_a_date_stays_text_and_a_case_runs_both_ways(write):
+    (case,) = read_cases(write("cases.yaml", CASES))
+    assert case.expect.calls[0].arguments == {"day": "2026-01-31"}
+    assert [trial.key for trial in case.trials()] == ["mine", "mine stream"]
+
+
+def test_a_case_with_drafts_runs_at_every_alignment(write):
+    (case,) = read_cases(write("cases.yaml", CASES + "    server: {drafts: 2}\n    stream: false"))
+    assert [trial.drafts.shift for trial in case.trials()] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("expect: {calls: *right}", "stream: true", r":3:5: 'mine' could never fail"),
+        ("{calls: *right}", "{content: null}", r":3:5: 'mine' could never fail"),
+        ("{calls: *right}", "{call: *right}", r":9:14: unknown key 'call'. Did you mean 'calls'"),
+        ("format: hermes", "format: hermez", r":4:5: unknown format 'hermez'"),
+        ("format: hermes", "request: {stream: true}", r":4:15: `stream` cannot be set in"),
+        ("cases:", "case:", r":1:1: holds no cases"),
+    ],
+)
+def test_an_error_names_its_place(write, old, new, message):
+    with pytest.raises(UsageError, match=rf"cases\.yaml{message}"):
+        read_cases(write("cases.yaml", CASES.replace(old, new)))
+
+
+@pytest.mark.parametrize(("refused", "cases"), [(True, []), (False, [["mine"]])])
+def test_the_verdict_is_what_the_engine_did_and_not_fails_on(tmp_path, write, refused, cases):
+    def engine(job):
+        return Batch(observations=[observe(case, refused) for case in job.trials])
+
+    plan = check_plan(case_files=[write("cases.yaml", CASES)])
+    assert [f.cases for f in judged(tmp_path / "run", plan, None, engine).findings] == cases
+
+
+def test_drafts_that_the_metrics_do_not_show_prove_nothing(tmp_path, write):
+    def engine(job):
+        return Batch(observations=[observe(case, refused=True) for case in job.trials])
+
+    plan = check_plan(case_files=[write("cases.yaml", CASES + "    server: {drafts: 2}\n")])
+    assert judged(tmp_path / "run", plan, None, engine).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("exchange", "kind"),
+    [
+        (Exchange(status=500, body="oops"), "server-error"),
+        (Exchange(status=400, body="{}"), "request-rejected"),
+        (Exchange(status=200, body="<html>"), "malformed-reply"),
+        (Exchange(status=200, body=chat_body(False, "text")), "call-lost"),
+        (Exchange(status=200, body=chat_body(False, calls=[Call(name="f")])), "value-altered"),
+        (Exchange(status=200, body=chat_body(False, calls=[Call(name="f")] * 2)), "call-invented"),
+    ],
+)
+def test_each_kind_of_fault_is_told_apart(write, exchange, kind):
+    trial = next(read_cases(write("cases.yaml", CASES))[0].trials())
+    observation = observe(trial, refused=True).model_copy(update={"exchange": exchange})
+    assert expectation.miss(observation).kind == kind
+
+
+def test_values_are_compared_as_json():
+    assert expectation.same({"a": [1]}, {"a": [1.0]})
+    for left, right in ((1, True), ("1", 1), (None, False), (2**70 + 1, float(2**70))):
+        assert not expectation.same([left], [right])

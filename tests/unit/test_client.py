@@ -1,0 +1,99 @@
+import contextlib
+import json
+import socket
+import threading
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from invented import chat_body
+
+from enginegate.building import round_trip, save, unit
+from enginegate.cases import named
+from enginegate.client import apis, transport
+from enginegate.client.reply import events
+from enginegate.client.transport import Exchange
+
+
+def stream(api, *data):
+    body = "".join(f"data: {json.dumps(each)}\n\n" for each in data)
+    return apis.read(api, True, Exchange(status=200, body=body))
+
+
+@given(st.lists(st.text()), st.sampled_from(["\n", "\r\n", "\r"]), st.sampled_from(["", " "]))
+def test_events_are_read_whatever_they_hold(texts, newline, space):
+    lines = (
+        f": ping\nevent: x\ndata:{space}{json.dumps(t, ensure_ascii=False)}\n\n" for t in texts
+    )
+    assert list(events("".join(lines).replace("\n", newline))) == texts
+
+
+@given(st.sampled_from(list(apis.APIS)), st.booleans(), st.text())
+def test_garbage_is_never_a_crash_nor_a_finished_reply(api, streamed, text):
+    for body in (text, f"data: {json.dumps(text)}\n\n", json.dumps({"choices": text})):
+        assert apis.read(api, streamed, Exchange(status=200, body=body)).finish_reason is None
+
+
+def test_an_error_inside_a_stream_counts_as_its_status():
+    assert stream("chat", {"error": {"message": "boom", "code": 500}}).status == 500
+
+
+def test_a_stream_without_its_end_is_flawed():
+    body = chat_body(True, calls=[unit("c")]).replace("data: [DONE]", "")
+    assert "stream-unfinished" in apis.read("chat", True, Exchange(status=200, body=body)).flaws
+
+
+def test_a_responses_call_that_changes_its_id_is_flawed():
+    item = {"type": "function_call", "call_id": "a", "name": "f", "arguments": ""}
+    final = {"status": "completed", "output": [item | {"call_id": "b", "arguments": "{}"}]}
+    reply = stream(
+        "responses",
+        {"type": "response.output_item.added", "item": item},
+        {"type": "response.function_call_arguments.delta", "delta": "{}"},
+        {"type": "response.completed", "response": final},
+    )
+    assert list(reply.flaws) == ["call-id-changed"]
+
+
+def test_a_request_is_translated_for_each_api():
+    request = {"tool_choice": named("save"), "max_tokens": 9, "parallel_tool_calls": False}
+    case = round_trip("x", save("x"), request=request)
+    responses, messages = (apis.APIS[api].request(case, 99) for api in ("responses", "messages"))
+    assert responses["tool_choice"] == {"type": "function", "name": "save"}
+    assert (responses["max_output_tokens"], messages["max_tokens"]) == (9, 9)
+    assert messages["tool_choice"] == {
+        "type": "tool",
+        "name": "save",
+        "disable_parallel_tool_use": True,
+    }
+
+
+@contextlib.contextmanager
+def misbehaving(answer, *, stall=False):
+    done = threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+
+        def serve():
+            with listener.accept()[0] as connection:
+                connection.recv(1 << 16)
+                connection.sendall(answer)
+                done.wait(10 if stall else 0)
+
+        threading.Thread(target=serve, daemon=True).start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        done.set()
+
+
+@pytest.mark.parametrize(
+    ("answer", "stall"),
+    [
+        (b"", True),
+        (b"not http\r\n", False),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{", False),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n{\r\n", False),
+    ],
+)
+def test_a_server_that_stalls_or_drops_gives_a_broken_exchange(answer, stall):
+    with misbehaving(answer, stall=stall) as url:
+        exchange = transport.get(url, 0.3 if stall else 10)
+    assert (bool(exchange.broken), exchange.timed_out) == (True, stall)
