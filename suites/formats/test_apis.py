@@ -15,6 +15,7 @@ from enginegate.judge.results import Fault, Result
 from enginegate.runs.records import Observation
 
 APIS: tuple[Api, ...] = ("chat", "responses", "messages")
+QUICK_WAYS = ("enum", "invented-name", "prose")
 DISAGREE = Fault("formats.apis.grids-disagree", "The APIs enforce the same request differently")
 UNREADABLE = Fault("formats.apis.official-client", "An official client cannot read the reply")
 
@@ -34,7 +35,7 @@ class ApiGrids(GridCheck):
                     square,
                     context.format,
                     reasoning=False,
-                    ways=squares.TELLING_WAYS if context.full else ("enum", "invented-name"),
+                    ways=squares.TELLING_WAYS if context.full else QUICK_WAYS,
                     server=context.server,
                     api=APIS,
                     stream=None if context.full else False,

@@ -13,6 +13,8 @@ from enginegate.runs.records import Observation
 from enginegate.schemas import conformance
 from enginegate.schemas.instances import Instance
 
+NO_GRAMMAR = "Keywords were not judged: a strict tool gets no grammar at all."
+
 
 def tool_and_instances(entry: dict[str, Any], keyword: str) -> tuple[Tool, list[Instance]]:
     wrapped = "value" in entry
@@ -55,6 +57,15 @@ class Keywords(Check):
             troubled = any(outcome.fault for outcome in outcomes)
             for outcome in outcomes:
                 keyword = outcome.observation.case.about["keyword"]
+                if (
+                    outcome.fault
+                    and outcome.breaks
+                    and expectation.unconstrained(outcome.observation)
+                ):
+                    unjudged = dataclasses.replace(outcome, kind="unjudged", detail=NO_GRAMMAR)
+                    mark = Mark("keywords", keyword, name, "no grammar")
+                    yield dataclasses.replace(unjudged.result(None), mark=mark)
+                    continue
                 fault = None
                 if outcome.fault:
                     fault = expectation.fault(

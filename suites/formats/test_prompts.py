@@ -78,13 +78,19 @@ class Prompts(Check):
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         prompts = {(o.case.id, o.case.api[0]): _prompt(o) for o in observations}
         plain = prompts["prompt/plain", "chat"]
+        announces_turns = "$role" in context.format.turns.opening
         for observation in observations:
             case, prompt = observation.case, _prompt(observation)
             failed = None if observation.skipped else expectation.failure(observation)
             fault, mark = None, None
             if failed and failed.kind != "request-rejected":
                 fault = expectation.fault("formats.prompt", "A conversation", failed.kind)
-            elif prompt and plain and not prompt.endswith(plain[plain.rfind("⟦") :]):
+            elif (
+                prompt
+                and plain
+                and announces_turns
+                and not prompt.endswith(plain[plain.rfind("⟦") :])
+            ):
                 fault = NO_TURN
             elif prompt and prompts[case.id, "chat"] not in (None, prompt):
                 fault = APIS_DISAGREE

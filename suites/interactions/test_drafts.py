@@ -110,7 +110,7 @@ def _hidden(plain: Observation | None) -> str | None:
     """One fault can hide another."""
     if plain is None:
         return "Drafts were not judged: the same case did not run without them."
-    if plain.trace and plain.case.about["topic"] != "free" and not plain.trace.constraint_kind:
+    if plain.case.about["topic"] != "free" and expectation.unconstrained(plain):
         return "Drafts were not judged: the request gets no grammar, even without them."
     if plain.skipped or expectation.miss(plain):
         return "Drafts were not judged: the case already fails without them."

@@ -147,11 +147,10 @@ class Crowd(OnTheFirstFormat):
                 continue
             result = expectation.grade(observation, "interactions.crowd", "In a crowd of requests")
             counters = context.counters[observation.case.server.label]
-            trace = observation.trace
             missing = [name for counter, name in PROOFS.items() if not counters.get(counter)]
             if missing and not result.fault:
                 result = expectation.unjudged(observation, f"The metrics show no {missing[0]}.")
-            elif observation.case.tools and trace and not trace.constraint_kind:
+            elif observation.case.tools and expectation.unconstrained(observation):
                 result = expectation.unjudged(observation, "The crowd's calls get no grammar.")
             yield result
 

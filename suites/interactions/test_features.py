@@ -23,6 +23,7 @@ from enginegate.judge.results import Result
 from enginegate.runs.records import Observation
 
 REQUIRED = {"tool_choice": "required"}
+PROSE_OR_JSON = "response-format-beside-a-strict-tool"
 THOUGHT = "Let me see."
 
 
@@ -86,6 +87,9 @@ class Reasoning(Check):
             )
             if excused and not expectation.failure(observation):
                 yield expectation.result(observation, None)
+            elif len(observation.case.wants) > 1 and expectation.unconstrained(observation):
+                reason = "Reasoning was not judged against the grammar: the request gets none."
+                yield expectation.unjudged(observation, reason)
             else:
                 yield expectation.grade(observation, self.suite)
 
@@ -105,12 +109,19 @@ class BesideTools(Check):
     def _cases(self, context: Context) -> Iterator[Case]:
         tools = (strict(SET_UNIT), strict(SAVE))
         yield Case(
-            id="response-format-beside-a-strict-tool",
+            id=PROSE_OR_JSON,
             stream=False,
             tools=tools,
             request=response_format(),
             wants=(Want(text="It is warm."), Want(text=ANSWER)),
             expect=Expect(calls=(), content=ANSWER),
+        )
+        yield round_trip(
+            "json-beside-a-strict-tool",
+            text=ANSWER,
+            tools=tools,
+            request=response_format(),
+            stream=False,
         )
         yield round_trip(
             "call-beside-a-response-format", unit("c"), request=response_format(), stream=False
@@ -139,6 +150,13 @@ class BesideTools(Check):
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         for observation in observations:
             case, result = observation.case, expectation.grade(observation, self.suite)
+            if (
+                case.id == PROSE_OR_JSON
+                and observation.refusal
+                and not expectation.failure(observation)
+            ):
+                # Once prose is refused, a call is as right as the JSON.
+                result = expectation.result(observation, None)
             if case.stop_token and observation.refusal and not result.fault:
                 fault = expectation.fault(
                     f"{self.suite}.{case.id}", "A stop token", "valid-refused"

@@ -10,7 +10,7 @@ from enginegate.checks import Check, Context
 from enginegate.covering import covering_array
 from enginegate.grid.wording import listed
 from enginegate.judge import expectation
-from enginegate.judge.results import Result
+from enginegate.judge.results import Fault, Result
 from enginegate.runs.records import Observation
 
 OFF = ""
@@ -97,29 +97,48 @@ class Pairs(Check):
                 yield build(rest, case.server, f"{case.id} without {feature}")
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
-        by_id = {(each.case.id, each.case.server.label): each for each in observations}
-        for (id, label), observation in by_id.items():
-            case, plain = observation.case, by_id["pairs/plain", label]
-            miss = None if observation.skipped else expectation.miss(observation)
-            if " without " in id:
-                continue
-            if expectation.miss(plain) and (case.about["on"] or not case.server.name):
+        misses = {(o.case.id, o.case.server.label): expectation.miss(o) for o in observations}
+        rows = [each for each in observations if " without " not in each.case.id]
+
+        def needed(case: Case) -> list[str]:
+            """The features without any one of which the row passes."""
+            lesser = {
+                name: (f"{case.id} without {name}", case.server.label) for name in case.about["on"]
+            }
+            return [name for name, key in lesser.items() if key in misses and not misses[key]]
+
+        causes = sorted(filter(None, (needed(row.case) for row in rows)), key=len)
+        for row in rows:
+            case, fault = row.case, None
+            if misses["pairs/plain", case.server.label] and (
+                case.about["on"] or not case.server.name
+            ):
                 reason = "Pairs of features were not judged: the call already fails with none."
-                yield expectation.unjudged(observation, reason)
+                yield expectation.unjudged(row, reason)
                 continue
-            fault = None
-            if miss:
-                lesser = {
-                    name: by_id.get((f"{id} without {name}", label)) for name in case.about["on"]
-                }
-                needed = [n for n, each in lesser.items() if each and not expectation.miss(each)]
-                cause = needed or case.about["on"] or [case.server.name]
-                topic = f"interactions.{'+'.join(cause)}"
-                fault = expectation.fault(topic, f"With {listed(cause)}", miss.kind)
-            result = expectation.result(observation, fault, miss.detail if miss else "")
-            named_server = [f"--{case.server.name}"] if case.server.name else []
+            if miss := misses[case.id, case.server.label]:
+                # In a row with two faults, taking one feature away cures neither.
+                known = (cause for cause in causes if set(cause) <= set(case.about["on"]))
+                fault = _fault(
+                    needed(case) or next(known, case.about["on"]) or [case.server.name], miss.kind
+                )
+            result = expectation.result(row, fault, miss.detail if miss else "")
+            flag = [f"the server setting {case.server.name}"] if case.server.name else []
             features = result.features - {"streaming", "an unstreamed reply"}
-            yield dataclasses.replace(result, features=features.union(named_server))
+            yield dataclasses.replace(result, features=features.union(flag))
+
+
+def _fault(cause: Sequence[str], kind: str) -> Fault:
+    topic, subject = f"interactions.{'+'.join(cause)}", f"With {listed(cause)}"
+    if kind in (
+        "call-lost",
+        "call-invented",
+        "value-altered",
+        "content-altered",
+        "reasoning-altered",
+    ):
+        return Fault(f"{topic}.value-altered", f"{subject}: a reply does not come back intact")
+    return expectation.fault(topic, subject, kind)
 
 
 test_pairs = Pairs()

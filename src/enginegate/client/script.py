@@ -16,7 +16,7 @@ def script(case: Case, format: Format, thinks: bool) -> Json:
     for want in case.wants:
         verbatim = want.raw is not None and case.server.reasoning
         if thinks and want.reasoning is None and not verbatim:
-            want = want.model_copy(update={"reasoning": ""})
+            want = want.model_copy(update={"reasoning": "ok"})
         spellings = format.spellings(want, case.request.get("tool_choice"))
         wants.append([_alternate(parts) for parts in spellings])
     closers = [*format.closers, *JSON_CLOSERS]

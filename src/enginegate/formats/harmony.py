@@ -6,6 +6,7 @@ import json
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from enginegate.cases import Want
 from enginegate.engines import tools
@@ -25,6 +26,16 @@ class Harmony(Format):
             return ["<|channel|>final<|message|>", want.text]
         preamble = f"<|channel|>commentary<|message|>{want.text}{NEXT_MESSAGE}" if want.text else ""
         return [preamble, *self.spell_calls(want.calls)]
+
+    def spellings(self, want: Want, tool_choice: Any = None) -> list[list[str]]:
+        ways = super().spellings(want, tool_choice)
+        # Under a response format, the channel's header says that JSON follows.
+        declared = [
+            *self.spell_reasoning(want),
+            "<|channel|>final <|constrain|>json<|message|>",
+            want.text,
+        ]
+        return [*ways, declared] if want.text.startswith("{") and not want.calls else ways
 
     def write_tokenizer(self, target: Path) -> folder.Tokens:
         """The engine parses Harmony by token id, so only the real vocabulary will do."""

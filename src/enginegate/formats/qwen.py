@@ -43,5 +43,5 @@ CODER = Format(
     thinking=_thinking(opened_by_prompt=True),
     markers=MARKERS,
     special=("<|im_start|>",),
-    closers=("</parameter>", "</function>\n</tool_call>"),
+    closers=("</parameter>", "\n</function>\n</tool_call>"),
 )

@@ -18,6 +18,8 @@ Allowed = Callable[[int], bool]
 # Fewer matching bytes than this say nothing about where in a want the model stands.
 LEAST_CONTEXT = 4
 MOST_CONTEXT = 64
+# After so many tokens, closers that have not ended the reply are being taken for plain text.
+PATIENCE = 40
 
 
 def anything(token: int) -> bool:
@@ -74,6 +76,7 @@ class State:
     offset: int = 0
     rejoined: int = -1  # how far into a want the model last rejoined it; only ever grows
     refusals: tuple[Refusal, ...] = ()
+    improvised: int = 0
     stopped: bool = False
     stuck: bool = False  # the mask allowed no token at all
 
@@ -169,7 +172,9 @@ class Speaker:
     def _wind_up(self, state: State, allowed: Allowed) -> tuple[int, State]:
         if allowed(self.usual_stop):
             return self._say(state, self.usual_stop)
-        begun = [(_overlap(state.said, closer), closer) for closer in self.closers]
+        state = replace(state, improvised=state.improvised + 1)
+        useful = (c for c in self.closers if state.improvised < PATIENCE or _overlap(state.said, c))
+        begun = [(_overlap(state.said, closer), closer) for closer in useful]
         for offset, closer in sorted(begun, key=lambda pair: -pair[0]):
             for token in filter(allowed, self.vocabulary.starts(closer, offset)):
                 return self._say(state, token)
@@ -178,11 +183,12 @@ class Speaker:
             return self.stop, replace(state, stopped=True, stuck=True)
         recent = state.said[-200:]
 
-        def dullness(token: int) -> tuple[bool, bool, int, int]:
+        def dullness(token: int) -> tuple[bool, bool, int, bool, int]:
             # Whitespace and repeats are how a model loops for ever under a grammar.
             piece = self.vocabulary.pieces[token]
-            plain = piece.isascii() and piece.decode().isprintable()
-            return piece.isspace(), not plain, recent.count(piece), len(piece)
+            way_out = token in self.vocabulary.markers and state.improvised >= PATIENCE
+            plain = way_out or (piece.isascii() and piece.decode().isprintable())
+            return piece.isspace(), not plain, recent.count(piece), not way_out, len(piece)
 
         return self._say(state, min(tokens, key=dullness))
 

@@ -21,6 +21,7 @@ class Vocabulary:
         self._longest = max(len(p) for t, p in pieces.items() if t not in self.markers)
         spelled = sorted((pieces[t] for t in self.markers if pieces[t]), key=len, reverse=True)
         self._marker = re.compile(b"|".join(map(re.escape, spelled)) or b"(?!)")
+        self._spelled = tuple(spelled)
         self._reach = self._longest + max(map(len, spelled), default=0)
 
     def token(self, piece: bytes) -> int | None:
@@ -35,6 +36,8 @@ class Vocabulary:
         marker = self._marker.search(window)
         if marker and marker.start() == 0:
             return [self._ids[marker.group()]]
+        if marker and text.endswith(self._spelled, 0, offset):
+            longest = None  # a word between two markers is part of the markup
         limit = min(marker.start() if marker else len(window), longest or self._longest)
         found = (self._ids.get(window[:size]) for size in range(limit, 0, -1))
         return [token for token in found if token is not None]

@@ -56,6 +56,11 @@ def failure(observation: Observation) -> Miss | None:
     return None
 
 
+def unconstrained(observation: Observation) -> bool:
+    """The request reached the model with no grammar of any kind."""
+    return observation.trace is not None and observation.trace.constraint_kind is None
+
+
 def miss(observation: Observation) -> Miss | None:
     """The first way in which a trial falls short of its `expect`."""
     case, reply = observation.case, observation.reply

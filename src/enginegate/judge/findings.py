@@ -14,6 +14,7 @@ from enginegate.matrix.policy import Acceptance
 from enginegate.runs.records import Observation
 
 CHANGES: tuple[Change, ...] = ("regressed", "still-failing", "changed", "fixed")
+GENERAL = ("speculative decoding", "streaming", "a reasoning parser")
 
 
 @dataclass
@@ -137,17 +138,24 @@ def _plainness(occurrence: Occurrence) -> tuple[bool, bool, int, bool, bool]:
 
 
 def _conditions(found: Sequence[Occurrence]) -> list[str]:
-    """The features that every occurrence has, and that the same engine was also tried without."""
+    """The fewest features that all occurrences have, and that set them apart from other trials."""
     shared = frozenset.intersection(*(each.difference.after.features for each in found))
-    tried = {id(each.graded): each.graded for each in found}.values()
     cases = {each.difference.after.case for each in found}
-    contrasts = {
+    tried = [
         result.features
-        for graded in tried
+        for graded in {id(each.graded): each.graded for each in found}.values()
         for result in graded.results.values()
         if result.status != "unjudged" and (result.case in cases or graded.check.factorial)
-    }
-    return sorted(name for name in shared if any(name not in other for other in contrasts))
+    ]
+    contrasts = {features for features in tried if not shared <= features}
+    needed = set(shared)
+    # The rarest go first, so that "speculative decoding" is kept and "a window of 3" is not.
+    for name in sorted(
+        shared, key=lambda name: (sum(name in each for each in tried), name in GENERAL, name)
+    ):
+        if not any(needed - {name} <= features for features in contrasts):
+            needed.remove(name)
+    return sorted(needed)
 
 
 def _command(occurrence: Occurrence, plan: Plan) -> str:
