@@ -125,9 +125,9 @@ def _against(observation: Observation, plain: Observation) -> Result:
     if miss and miss.kind in ("engine-died", "server-error"):
         fault = expectation.fault("interactions.drafts", "With drafts", miss.kind)
     elif miss:
-        fault = Fault(
-            f"interactions.drafts.{topic}.value-altered", f"Drafts change {SUBJECTS[topic]}"
-        )
+        doubled = topic == "json" and observation.reply.content.count("{") > ANSWER.count("{")
+        title = f"Drafts change {SUBJECTS[topic]}" + (": its opening brace is doubled" * doubled)
+        fault = Fault(f"interactions.drafts.{topic}.value-altered", title)
     result = expectation.result(observation, fault, miss.detail if miss else "")
     server = case.server
     more = [f"the {server.method} method", f"a window of {server.drafts}"] if server.drafts else []

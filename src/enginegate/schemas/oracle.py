@@ -1,5 +1,6 @@
 """`jsonschema` says what is valid. It never fetches a `$ref`, and no `pattern` can hang it."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -52,7 +53,7 @@ class Oracle:
             raise Undecidable(f"its $ref {error.ref} leads outside the schema") from None
         except TimeoutError:
             raise Undecidable("one of its patterns takes too long to match") from None
-        except (regex.error, RecursionError, OverflowError, ValueError) as error:
+        except (re.error, regex.error, RecursionError, OverflowError, ValueError) as error:
             raise Undecidable(f"it cannot be evaluated ({type(error).__name__})") from None
 
     def valid(self, instance: Any, part: Any = None) -> bool:
