@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import time
@@ -9,9 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import pytest
 
 ROOT = Path(__file__).parents[1]
 ENGINEGATE = [sys.executable, "-m", "enginegate"]
+
+
+def lacking(reason):
+    """Skip on a machine that lacks something. CI must have everything, and fails."""
+    (pytest.fail if os.environ.get("ENGINEGATE_TESTS_NEED_EVERYTHING") else pytest.skip)(reason)
 
 
 @dataclass

@@ -115,7 +115,7 @@ class Case(Written):
     messages: tuple[dict[str, JsonValue], ...] = ({"role": "user", "content": "Go ahead."},)
     request: dict[str, JsonValue] = {}
     tools: tuple[Tool, ...] = ()
-    wants: tuple[Want, ...] = Field(min_length=1)
+    wants: tuple[Want, ...] = ()
     expect: Expect = Expect()
     fails_on: Names = ()
 
@@ -128,13 +128,15 @@ class Case(Written):
     sweep: tuple[Want, ...] = ()
     """Also tried against the request's grammar, inside the engine, without being said."""
     record: tuple[Literal["prompt", "constraint"], ...] = ()
+    path: str | None = None
+    """Another endpoint, to which `request` is sent as it stands."""
     about: Json = {}
     """Facts that the check which made this case needs in order to grade it."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for field in HARNESS_FIELDS:
-            if field in self.request:
+            if field in self.request and not self.path:
                 cure = "Put it beside `request`." if field in type(self).model_fields else ""
                 raise wrong(f"`{field}` cannot be set in `request`. {cure}", "request", field)
         if self.drafts and self.drafts.position >= self.server.drafts:

@@ -54,6 +54,8 @@ class Context:
     @property
     def reasoning_modes(self) -> tuple[bool, ...]:
         """Whether to run without the format's reasoning parser, with it, or both."""
+        if self.deployment.evidence != "scripted":
+            return (bool(self.deployment.model.reasoning),)  # a real model is started once
         if self.format.thinking is None:
             return (False,)
         chosen = self.format.needs_reasoning_parser or self.deployment.model.reasoning
@@ -64,6 +66,10 @@ class Check:
     suite: str
     name: str
     """Unique among all checks."""
+    scripted = True
+    """False: it is for real models, on `cpu` and `served` engines."""
+    rounds = 1
+    """How many times `follow_up` is asked."""
     factorial = False
     """Its cases differ only in their features, so any two can be set against each other."""
 

@@ -6,14 +6,17 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from enginegate.engines import containers
 from enginegate.errors import CouldNotRun
 from enginegate.files import COMPLETE, cache, in_use
 
 # Only these are removed, in case the cache has been pointed at a folder that holds other things.
-PARTS = ("engines", "models", "plugins", "baselines")
+PARTS = ("engines", "models", "plugins", "baselines", "trees", "repositories", "runtime")
 
 
 def clean(*, dry_run: bool) -> Iterator[str]:
+    if not dry_run and (removed := containers.remove_orphans()):
+        yield f"Removed {removed} containers that a killed run had left."
     try:
         lock = contextlib.nullcontext() if dry_run else in_use(alone=True)
     except BlockingIOError:
@@ -29,7 +32,9 @@ def clean(*, dry_run: bool) -> Iterator[str]:
             if not dry_run:
                 for marker in (folder / COMPLETE, *folder.glob(f"*/{COMPLETE}")):
                     marker.unlink(missing_ok=True)  # first, in case this is cut short
-                shutil.rmtree(folder)
+                shutil.rmtree(folder, ignore_errors=True)
+                if folder.exists():
+                    yield f"Some of {folder} is left: a container wrote it as another user."
         yield f"{'Cached' if dry_run else 'Removed'}: {total / 1e6:,.0f} MB in {cache()}"
     if engines:
         yield "Engines share their files with uv's own cache. `uv cache clean` frees that."

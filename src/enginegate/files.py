@@ -82,7 +82,7 @@ def in_use(*, alone: bool = False) -> IO[bytes]:
 
 
 def build_once(
-    folder: Path, build: Callable[[Path], None], on_wait: Callable[[], None] | None = None
+    folder: Path, build: Callable[[Path], object], on_wait: Callable[[], None] | None = None
 ) -> Path:
     """Fill a cache folder unless it is complete. What an earlier builder left is discarded."""
     if (folder / COMPLETE).exists():

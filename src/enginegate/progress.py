@@ -38,11 +38,14 @@ class Counter:
     def __init__(self, verb: str) -> None:
         self._verb = verb
         self._done = self._total = 0
-        self._last = "importing vLLM"
+        self._last = ""
         self._stopped = threading.Event()
 
-    def start(self, total: int) -> None:
-        self._total = total
+    def set(self, done: int, total: int) -> None:
+        self._done, self._total = done, total
+
+    def start(self, total: int, first: str) -> None:
+        self._total, self._last = total, first
         threading.Thread(target=self._keep_saying, daemon=True).start()
 
     def add(self, count: int, last: str) -> None:

@@ -80,7 +80,13 @@ class Pairs(Check):
                 fields = {"reasoning": modes[-1], "name": name, "args": SERVER_FLAGS[name]}
                 servers.append(Server.model_validate(fields))
         for server in servers:
-            factors = FACTORS | ({"thought": THOUGHTS} if server.reasoning else {})
+            thinking = context.format.thinking
+            thoughts = [
+                t
+                for t in THOUGHTS
+                if t != "empty-reasoning" or (thinking and thinking.may_be_empty)
+            ]
+            factors = FACTORS | ({"thought": tuple(thoughts)} if server.reasoning else {})
             deeper = context.full and lead and not server.name
             rows = [
                 list(filter(None, r.values())) for r in covering_array(factors, 3 if deeper else 2)

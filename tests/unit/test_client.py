@@ -95,5 +95,5 @@ def misbehaving(answer, *, stall=False):
 )
 def test_a_server_that_stalls_or_drops_gives_a_broken_exchange(answer, stall):
     with misbehaving(answer, stall=stall) as url:
-        exchange = transport.get(url, 0.3 if stall else 10)
+        exchange = transport.get(url, {}, 0.3 if stall else 10)
     assert (bool(exchange.broken), exchange.timed_out) == (True, stall)

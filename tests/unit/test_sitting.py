@@ -8,15 +8,16 @@ from invented import chat_body, check_plan
 
 from enginegate.building import round_trip
 from enginegate.client.transport import Exchange
+from enginegate.engines.server import Server
 from enginegate.errors import CouldNotRun
 from enginegate.matrix.jobs import jobs
 from enginegate.runs import sitting
 
 
-class Fragile:
+class Fragile(Server):
     """Stands for the pool, its server and the network. `kills` says what a request does to it."""
 
-    url = "http://127.0.0.1:9"
+    url, model = "http://127.0.0.1:9", "scripted"
 
     def __init__(self, kills):
         self.kills, self.alive, self.starts = kills, False, 0
@@ -25,7 +26,7 @@ class Fragile:
         self.alive, self.starts = True, self.starts + 1
         return self
 
-    def post(self, url, body, seconds, **options):
+    def post(self, url, body, headers, seconds, **options):
         if self.kills(json.dumps(body)):
             self.alive = False
         if not self.alive:
@@ -38,13 +39,8 @@ class Fragile:
     def take_events(self, key):
         return [{"event": "start"}]
 
-    def raise_own_fault(self):
-        pass
-
     def log(self):
         return "AssertionError: boom"
-
-    take_log = first_exception = log
 
 
 @pytest.fixture
@@ -52,7 +48,7 @@ def observe(monkeypatch, tmp_path):
     def observe(engine, *texts):
         monkeypatch.setenv("ENGINEGATE_CACHE", str(tmp_path))
         monkeypatch.setattr(sitting.transport, "post", engine.post)
-        monkeypatch.setattr(sitting.transport, "get", lambda url: Exchange())
+        monkeypatch.setattr(sitting.transport, "get", lambda url, headers: Exchange())
         monkeypatch.setattr(time, "sleep", lambda seconds: None)
         trials = [round_trip(text, text=text, stream=False) for text in texts]
         return sitting.Sitting(engine, jobs(check_plan())[0].cell).observe(trials)

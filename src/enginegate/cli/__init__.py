@@ -17,7 +17,8 @@ from enginegate.secrets import scrub
 def enginegate() -> None:
     """Find what a vLLM upgrade changes for your tool calls.
 
-    An ENGINE is a release such as 0.31.0, `latest`, or the path of a wheel.
+    An ENGINE is a release such as 0.31.0, `latest`, the path of a wheel, checkout or virtual
+    environment, git+URL@REF, docker:IMAGE, or the URL of a running server.
 
     Exit status: 0 pass, 1 regressed (check: failed), 2 wrong usage or input, 3 no verdict.
     """

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 def take_settings(given: dict[str, Any], prefix: str = "") -> "Settings":
     from enginegate.matrix.direct import Settings
 
-    return Settings(*(given.pop(prefix + name) for name in ("args", "env", "pin")))
+    names = (name.replace("-", "_") for name in options.ENGINE_OPTIONS)
+    return Settings(**{name: given.pop(prefix + name) for name in names})
 
 
 def _with_model(plan: "Plan", given: dict[str, Any]) -> "Plan":
@@ -26,7 +27,9 @@ def _with_model(plan: "Plan", given: dict[str, Any]) -> "Plan":
     return direct.with_model(plan, given["formats"], described)
 
 
-def _record_and_judge(plan: "Plan", out: Path | None, workers: int | None, **chosen: Any) -> int:
+def _record_and_judge(
+    plan: "Plan", out: Path | None, workers: int | None, no_remedy: bool, **chosen: Any
+) -> int:
     from enginegate.matrix.selection import Selection
     from enginegate.runs.session import record
 
@@ -51,9 +54,13 @@ def _judge(run: "Run") -> int:
 @options.server()
 @options.server("baseline")
 @options.server("candidate")
+@options.remedying()
 @options.running()
 def diff(baseline: str, candidate: str, **given: Any) -> int:
-    """Compare two engines, with no config file."""
+    """Compare two engines, with no config file.
+
+    Every option about an engine also has a form for one side, such as --baseline-patch.
+    """
     from enginegate.matrix import direct
 
     settings = [take_settings(given, prefix) for prefix in ("", "baseline_", "candidate_")]
@@ -66,6 +73,7 @@ def diff(baseline: str, candidate: str, **given: Any) -> int:
 @options.selection()
 @options.model()
 @options.server()
+@options.remedying()
 @options.running()
 def check(engine: str, **given: Any) -> int:
     """Judge one engine against what is right."""
@@ -76,14 +84,15 @@ def check(engine: str, **given: Any) -> int:
 
 
 @click.command()
-@click.argument("matrix", type=options.PATH, default="matrix.yaml")
+@options.matrix()
 @options.selection()
+@options.remedying()
 @options.running()
-def run(matrix: Path, **given: Any) -> int:
+def run(matrix: Path, profile: str | None, **given: Any) -> int:
     """Run a matrix against its baseline and approved snapshots."""
     from enginegate.matrix.load import load
 
-    return _record_and_judge(load(matrix), **given)
+    return _record_and_judge(load(matrix, profile), **given)
 
 
 @click.command()
@@ -95,4 +104,16 @@ def report(folder: Path) -> int:
     return _judge(Run(folder))
 
 
-COMMANDS = (diff, check, run, report)
+@click.command()
+@click.argument("baseline", type=options.PATH)
+@click.argument("candidate", type=options.PATH)
+@click.option("--out", type=options.PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
+def compare(baseline: Path, candidate: Path, out: Path | None) -> int:
+    """Judge one recorded run against another, with no engine."""
+    from enginegate.runs.merge import merge
+    from enginegate.runs.store import Run
+
+    return _judge(merge(Run(baseline), Run(candidate), out))
+
+
+COMMANDS = (diff, check, run, compare, report)

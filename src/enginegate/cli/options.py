@@ -36,30 +36,47 @@ def _flags(context: click.Context, option: click.Parameter, given: Sequence[str]
         raise click.BadParameter(f"{error}. Quote the flags as in a shell.") from None
 
 
+ENGINE_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "args": ("Flags of the server.", {"multiple": True, "callback": _flags, "metavar": '"FLAGS"'}),
+    "env": (
+        "A variable of the server.",
+        {"multiple": True, "callback": _variables, "metavar": "KEY=VALUE"},
+    ),
+    "pin": (
+        "A version to install, or a `pip freeze` file.",
+        {"multiple": True, "metavar": "NAME==VERSION"},
+    ),
+    "patch": ("A patch to apply.", {"multiple": True, "metavar": "FILE"}),
+    "base": ("The release that a fork comes from.", {"metavar": "RELEASE"}),
+    "recipe": (
+        "What an image holds: vllm, sglang, tensorrt-llm or llama.cpp.",
+        {"metavar": "NAME"},
+    ),
+    "gpus": (
+        "GPUs for an image. Default: by its flags.",
+        {"type": click.IntRange(0), "metavar": "N"},
+    ),
+    "mount": ("A mount for an image.", {"multiple": True, "metavar": "PATH:INSIDE"}),
+    "start-timeout": (
+        "How long a start may take.",
+        {"type": click.FloatRange(1), "metavar": "SECONDS"},
+    ),
+}
+SIDES_IN_HELP = ("args", "env")
+
+
 def server(side: str = "") -> Callable[[F], F]:
-    """`--args`, `--env` and `--pin`, for one side of a comparison or for every engine."""
-    prefix, whose = (f"--{side}-", f"the {side}") if side else ("--", "every engine")
+    """The options about an engine, for one side of a comparison or for every engine."""
     return together(
-        click.option(
-            f"{prefix}args",
-            multiple=True,
-            callback=_flags,
-            metavar='"FLAGS"',
-            help=f"`vllm serve` flags for {whose}.",
-        ),
-        click.option(
-            f"{prefix}env",
-            multiple=True,
-            callback=_variables,
-            metavar="KEY=VALUE",
-            help=f"An environment variable for {whose}.",
-        ),
-        click.option(
-            f"{prefix}pin",
-            multiple=True,
-            metavar="NAME==VERSION",
-            help=f"A version to install for {whose}, such as xgrammar==0.2.3.",
-        ),
+        *(
+            click.option(
+                f"--{side}-{name}" if side else f"--{name}",
+                help=f"As --{name}, for the {side} alone." if side else text,
+                hidden=bool(side) and name not in SIDES_IN_HELP,
+                **settings,
+            )
+            for name, (text, settings) in ENGINE_OPTIONS.items()
+        )
     )
 
 
@@ -100,12 +117,25 @@ def selection() -> Callable[[F], F]:
             help="Fail unless these squares of the grid have this level.",
         ),
         click.option("--accept", multiple=True, metavar="ID", help="Do not fail on this finding."),
+        click.option(
+            "--acknowledge",
+            multiple=True,
+            metavar="FILE",
+            help="Let a fork's change to this GPU-side file go untested.",
+        ),
         click.option("--fresh", is_flag=True, help="Run the baseline even if it is unchanged."),
     )
 
 
 def model() -> Callable[[F], F]:
     return together(
+        click.option(
+            "--weights",
+            "--model",
+            "weights",
+            metavar="MODEL",
+            help="A real model in place of the scripted one. For a URL, its name there.",
+        ),
         click.option("--tokenizer", metavar="FOLDER|HUB_ID", help="Your model's own tokenizer."),
         click.option("--chat-template", metavar="FILE", help="Your own chat template."),
         click.option("--trust-remote-code", is_flag=True, help="Run the tokenizer's own code."),
@@ -119,6 +149,12 @@ def model() -> Callable[[F], F]:
     )
 
 
+def remedying() -> Callable[[F], F]:
+    return click.option(
+        "--no-remedy", is_flag=True, help="Do not search for a setting that cures a regression."
+    )
+
+
 def running() -> Callable[[F], F]:
     return together(
         click.option("--out", type=PATH, metavar="DIR", help="Default: enginegate-runs/TIME."),
@@ -129,4 +165,11 @@ def running() -> Callable[[F], F]:
             metavar="N",
             help="Servers at once. Default: by cores and memory.",
         ),
+    )
+
+
+def matrix() -> Callable[[F], F]:
+    return together(
+        click.argument("matrix", type=PATH, default="matrix.yaml"),
+        click.option("--profile", metavar="NAME", help="Use this profile of the matrix."),
     )

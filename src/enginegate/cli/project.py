@@ -49,15 +49,33 @@ def approve(folder: Path, engine: str | None, matrix: Path | None) -> None:
 @click.command()
 @click.argument("engine")
 @click.option("--format", default="hermes", metavar="NAME", show_default=True)
-@click.option("--reasoning", is_flag=True, help="Add the format's reasoning parser.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free one.")
+@options.model()
 @options.server()
-def serve(engine: str, format: str, reasoning: bool, port: int, **given: Any) -> None:
-    """Start an engine with the scripted model, to try requests by hand."""
+def serve(engine: str, format: str, port: int, **given: Any) -> None:
+    """Start an engine with the scripted model, or with --weights, to try requests by hand."""
     from enginegate import serving
     from enginegate.matrix import direct
+    from enginegate.matrix.selection import Selection
 
-    serving.serve(direct.engine(engine, take_settings(given)), format, reasoning, port)
+    plan = direct.with_model(direct.check(engine, take_settings(given)), [format], given)
+    serving.serve(Selection(formats=[format]).apply(plan).deployments()[0], port)
+
+
+@click.command()
+@options.matrix()
+@options.selection()
+@click.option(
+    "--start-minutes", default=10.0, show_default=True, help="How long a GPU start takes."
+)
+def plan(matrix: Path, profile: str | None, start_minutes: float, **chosen: Any) -> None:
+    """List a matrix's cells, and what they will cost in starts and GPU-hours."""
+    from enginegate.matrix import cost
+    from enginegate.matrix.load import load
+    from enginegate.matrix.selection import Selection
+
+    for line in cost.describe(Selection(**chosen).apply(load(matrix, profile)), start_minutes):
+        click.echo(line)
 
 
 @click.command()
@@ -70,4 +88,4 @@ def clean(dry_run: bool) -> None:
         click.echo(line)
 
 
-COMMANDS = (init, approve, serve, clean)
+COMMANDS = (init, plan, approve, serve, clean)

@@ -60,3 +60,14 @@ def request(case: Case, script: Json, model: str) -> Json:
         "stream": bool(case.stream),
         "kv_transfer_params": {"enginegate": script},
     }
+
+
+def plain_request(case: Case, model: str) -> Json:
+    """For a real model, which takes no script."""
+    if case.path:
+        return {"model": model, **case.request}
+    return {
+        "model": model,
+        **APIS[case.api[0]].request(case, SPARE_TOKENS),
+        "stream": bool(case.stream),
+    }

@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict
 
 MOST_BYTES = 64 << 20
 
+Headers = dict[str, str]
+
 
 class Exchange(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -20,24 +22,35 @@ class Exchange(BaseModel):
     timed_out: bool = False
 
 
-def get(url: str, seconds: float = 10) -> Exchange:
-    return _exchange("GET", url, None, seconds)
+def get(url: str, headers: Headers | None = None, seconds: float = 10) -> Exchange:
+    return _exchange("GET", url, None, headers or {}, seconds)
 
 
-def post(url: str, body: object, seconds: float, *, hang_up_after: int | None = None) -> Exchange:
+def post(
+    url: str, body: object, headers: Headers, seconds: float, *, hang_up_after: int | None = None
+) -> Exchange:
     """With `hang_up_after`, the client leaves once it has read so many bytes."""
-    return _exchange("POST", url, json.dumps(body).encode(), seconds, hang_up_after)
+    return _exchange("POST", url, json.dumps(body).encode(), headers, seconds, hang_up_after)
 
 
 def _exchange(
-    method: str, url: str, body: bytes | None, seconds: float, hang_up_after: int | None = None
+    method: str,
+    url: str,
+    body: bytes | None,
+    headers: Headers,
+    seconds: float,
+    hang_up_after: int | None = None,
 ) -> Exchange:
     address = urlsplit(url)
-    connection = http.client.HTTPConnection(address.netloc, timeout=seconds)
+    secure = address.scheme == "https"
+    connect = http.client.HTTPSConnection if secure else http.client.HTTPConnection
+    connection = connect(address.netloc, timeout=seconds)
     deadline = time.monotonic() + seconds
     status, received, broken, timed_out = 0, bytearray(), None, False
     try:
-        connection.request(method, address.path, body, {"Content-Type": "application/json"})
+        connection.request(
+            method, address.path, body, {"Content-Type": "application/json", **headers}
+        )
         response = connection.getresponse()
         status = response.status
         while chunk := response.read1(1 << 16):

@@ -4,7 +4,7 @@ import contextlib
 import platform
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
@@ -24,7 +24,7 @@ GPU_ONLY = re.compile(
     r"torch(vision|audio|codec)?$|triton|flashinfer|tilelang|nvidia-|nvtx|pynvvideocodec"
     r"|fastsafetensors|instanttensor|quack|tokenspeed|humming|xformers"
 )
-REPORTED = ("vllm", "xgrammar", "transformers", "torch")
+REPORTED = ("vllm", "xgrammar", "transformers", "torch", "server")
 
 
 @dataclass(frozen=True)
@@ -48,21 +48,26 @@ class Environment:
         return {name: each.version for name, each in sorted(self.installed().items())}
 
 
-def ensure(source: Source, pins: Sequence[str] = ()) -> Environment:
+def ensure(source: Source, pins: Sequence[str] = (), needs: Sequence[str] = ()) -> Environment:
+    """`pins` fix versions. `needs` are requirements of a fork, in place of its release's."""
     if sys.platform != "linux":
         raise CouldNotRun("vLLM's wheels run only on Linux. Use a Linux machine, VM or container.")
     python = (Path(sys.executable).resolve(), platform.python_version(), platform.machine())
-    key = digest(source.version, source.content, sorted(pins), python, TORCH, GPU_ONLY.pattern)
+    key = digest(
+        source.version, source.content, sorted(pins), python, TORCH, GPU_ONLY.pattern, *needs
+    )
     with in_use():
         folder = build_once(
             cache("engines", f"{source.version}-{key}"),
-            lambda folder: _build(Environment(folder), source, pins),
+            lambda folder: _build(Environment(folder), source, pins, needs),
             on_wait=lambda: progress.say(f"waiting for another run to build {source.version}"),
         )
     return Environment(folder)
 
 
-def _build(environment: Environment, source: Source, pins: Sequence[str]) -> None:
+def _build(
+    environment: Environment, source: Source, pins: Sequence[str], needs: Sequence[str]
+) -> None:
     name = f"vLLM {source.version}"
 
     def install(*arguments: str | Path, doing: str) -> None:
@@ -78,18 +83,31 @@ def _build(environment: Environment, source: Source, pins: Sequence[str]) -> Non
             raise
 
     with progress.step(doing := f"installing what {name} needs (several GB the first time)"):
-        torch = next((pin for pin in pins if Requirement(pin).name == "torch"), TORCH)
-        if torch == TORCH:
-            for where in _cpu_torch_places():
-                with contextlib.suppress(CouldNotRun):
-                    install("--no-deps", *where, f"{TORCH}+cpu", doing=doing)
-                    break
-        needed = [*without_gpu(environment.installed()["vllm"].requires or ()), torch, *pins]
+        for where in _cpu_torch_places():
+            with contextlib.suppress(CouldNotRun):
+                install("--no-deps", *where, f"{TORCH}+cpu", doing=doing)
+                break
+        needed = [*without_gpu(environment.installed()["vllm"].requires or ()), TORCH, *needs]
+        # As overrides these win over the release's own, and a pin alone installs nothing new.
+        fixed = {
+            _name(line): line for line in without_gpu([*needs, *pins]) if _name(line) != "vllm"
+        }
         (environment.folder / "requirements.txt").write_text("\n".join(needed))
-        (environment.folder / "pins.txt").write_text("\n".join(pins))
-        # As overrides, the user's pins win over the release's own.
-        overrides = ["--overrides", (environment.folder / "pins.txt").as_uri()] if pins else []
+        (environment.folder / "pins.txt").write_text("\n".join(fixed.values()))
+        overrides = ["--overrides", (environment.folder / "pins.txt").as_uri()] if fixed else []
         install("-r", environment.folder / "requirements.txt", *overrides, doing=doing)
+
+
+def _name(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
+
+
+def unmet(requirements: Iterable[str], versions: Mapping[str, str]) -> list[str]:
+    def met(line: str) -> bool:
+        installed = versions.get(_name(line))
+        return installed is not None and Requirement(line).specifier.contains(installed, True)
+
+    return [line for line in requirements if not met(line)]
 
 
 def _cpu_torch_places() -> Iterable[list[str]]:

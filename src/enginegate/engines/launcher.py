@@ -7,14 +7,17 @@ import select
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from enginegate.engines.environment import Environment
+from enginegate.engines import containers
+from enginegate.engines.builds import Build
 from enginegate.engines.tools import kill_group
 from enginegate.errors import CouldNotRun, tail
 from enginegate.files import PACKAGE, build_once, cache, digest_files, in_use
+from enginegate.inside import coverage
 from enginegate.secrets import scrub
 
 INSIDE = "enginegate_inside"
@@ -55,73 +58,139 @@ def plugin_folder() -> Path:
     return build_once(cache("plugins", digest_files(sources)), build)
 
 
-def variables(environment: Environment, env: Mapping[str, str], scratch: Path) -> dict[str, str]:
-    paths = filter(None, [str(plugin_folder()), env.get("PYTHONPATH")])
-    return {
-        **{name: os.environ[name] for name in INHERITED if name in os.environ},
-        **SETTINGS,
-        "VLLM_CACHE_ROOT": str(environment.folder / "vllm-cache"),
-        "TMPDIR": str(scratch),
-        **env,
-        "PYTHONPATH": os.pathsep.join(paths),
-    }
-
-
 class Launcher:
-    def __init__(self, environment: Environment, env: Mapping[str, str]) -> None:
+    """Talks over two named pipes in a scratch folder, which work across a container's wall too."""
+
+    def __init__(self, build: Build, env: Mapping[str, str]) -> None:
         self.env = dict(env)
         self._in_use = in_use()
         self.scratch = Path(tempfile.mkdtemp(prefix="enginegate-"))
-        self._log = self.scratch / "launcher.log"
-        with self._log.open("wb") as log:
-            self._process = subprocess.Popen(
-                [environment.python, "-P", "-m", f"{INSIDE}.launcher", self.scratch],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=variables(environment, env, self.scratch),
-                bufsize=0,
-                start_new_session=True,
-            )
+        (self.scratch / coverage.CHANGES).write_text(json.dumps(build.changes))
+        self._pipes = []
+        for name in ("requests", "answers"):
+            os.mkfifo(self.scratch / name)
+            self._pipes.append(os.open(self.scratch / name, os.O_RDWR))
+        paths = [str(plugin_folder()), build.env.get("PYTHONPATH"), env.get("PYTHONPATH")]
+        variables = {**SETTINGS, "TMPDIR": str(self.scratch), **build.env, **env}
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         try:
+            self._start(build, variables)
             self.offers: dict[str, Any] = self._answer("The engine could not be imported")
         except BaseException:
             self.close()
             raise
 
+    def _start(self, build: Build, variables: dict[str, str]) -> None:
+        raise NotImplementedError
+
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        raise NotImplementedError
 
-    def fork(self, argv: Sequence[str], env: Mapping[str, str], log: Path) -> int:
-        return int(self._ask({"argv": list(argv), "env": dict(env), "log": str(log)})["pid"])
+    def _log(self) -> str:
+        raise NotImplementedError
 
-    def reap(self, pid: int) -> int:
-        return int(self._ask({"reap": pid})["exit"])
+    def _end(self) -> None:
+        raise NotImplementedError
 
-    def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
-        assert self._process.stdin
-        with contextlib.suppress(BrokenPipeError):
-            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+    def listen_on(self, reserved: int) -> tuple[str, int, int]:
+        """The host and port for a server, and the loopback port at which we then reach it."""
+        return "127.0.0.1", reserved, reserved
+
+    def executed(self) -> list[str]:
+        """The fork's changed files that have run so far."""
+        path = self.scratch / coverage.EXECUTED
+        return sorted(set(path.read_text().split())) if path.exists() else []
+
+    def ask(self, **request: Any) -> dict[str, Any]:
+        os.write(self._pipes[0], json.dumps(request).encode() + b"\n")
         return self._answer("The process that starts the engine's servers ended")
 
     def _answer(self, failure: str) -> dict[str, Any]:
-        assert self._process.stdout
-        line = b""
+        line, deadline = b"", time.monotonic() + IMPORT_SECONDS
         while not line.endswith(b"\n"):
-            ready, _, _ = select.select([self._process.stdout], [], [], IMPORT_SECONDS)
-            if not ready or not (more := self._process.stdout.read(1 << 16)):
-                log = scrub(self._log.read_text(errors="replace"), self.env)
-                reason = tail(log, 1) if ready else f"no answer in {IMPORT_SECONDS} s"
+            if select.select(self._pipes[1:], [], [], 0.25)[0]:
+                line += os.read(self._pipes[1], 1 << 16)
+            elif not self.alive or time.monotonic() > deadline:
+                log = scrub(self._log(), self.env)
+                reason = f"no answer in {IMPORT_SECONDS} s" if self.alive else tail(log, 1)
                 raise CouldNotRun(f"{failure}: {reason or 'it was killed'}", tail(log))
-            line += more
         answer: dict[str, Any] = json.loads(line)
         return answer
 
     def close(self) -> None:
-        if self.alive:
-            kill_group(self._process.pid)
-        with self._process:
-            pass  # closes the pipes, which ends any server that is left, and waits
+        with contextlib.suppress(AttributeError):  # it may never have started
+            self._end()
+        while self._pipes:
+            os.close(self._pipes.pop())  # which ends any server that is left
         shutil.rmtree(self.scratch, ignore_errors=True)
         self._in_use.close()
+
+
+class LocalLauncher(Launcher):
+    def _start(self, build: Build, variables: dict[str, str]) -> None:
+        assert build.python
+        inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
+        with (self.scratch / "launcher.log").open("wb") as log:
+            self._process = subprocess.Popen(
+                [build.python, "-m", f"{INSIDE}.launcher", self.scratch],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=inherited | {"PYTHONSAFEPATH": "1"} | variables,
+                start_new_session=True,
+            )
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def _log(self) -> str:
+        return (self.scratch / "launcher.log").read_text(errors="replace")
+
+    def _end(self) -> None:
+        if self.alive:
+            kill_group(self._process.pid)
+        self._process.wait()
+
+
+class ContainerLauncher(Launcher):
+    """An image's own vLLM with the scripted model mounted in. It needs no GPU."""
+
+    def __init__(self, build: Build, env: Mapping[str, str], mounts: list[str]) -> None:
+        self._mounts = mounts
+        super().__init__(build, env)
+
+    def _start(self, build: Build, variables: dict[str, str]) -> None:
+        assert build.image
+        cache("models").mkdir(exist_ok=True)
+        writable = (self.scratch, build.env["VLLM_CACHE_ROOT"])
+        with containers.reporting("reading the image"):
+            settings = containers.client().images.get(build.image).attrs["Config"].get("Env") or ()
+        own_path = [each.partition("=")[2] for each in settings if each.startswith("PYTHONPATH=")]
+        variables["PYTHONPATH"] = os.pathsep.join([variables["PYTHONPATH"], *own_path])
+        self._container, self._port = containers.start(
+            build.image,
+            entrypoint=["python3", "-m", f"{INSIDE}.launcher", str(self.scratch)],
+            environment={"HOME": str(self.scratch), "USER": "enginegate"} | variables,
+            user=containers.current_user(),
+            volumes=[
+                *(f"{path}:{path}" for path in writable),
+                *(f"{path}:{path}:ro" for path in (plugin_folder(), cache("models"))),
+                *self._mounts,
+            ],
+            shm_size="1g",
+        )
+
+    @property
+    def alive(self) -> bool:
+        return bool(containers.state(self._container)["Running"])
+
+    def _log(self) -> str:
+        return containers.log(self._container)
+
+    def _end(self) -> None:
+        containers.remove(self._container)
+
+    def listen_on(self, reserved: int) -> tuple[str, int, int]:
+        return "0.0.0.0", containers.PORT, self._port

@@ -1,7 +1,11 @@
 """The one server that a worker holds, and the warm launchers behind it."""
 
-from enginegate.engines import environment, recipe
-from enginegate.engines.launcher import Launcher
+from pathlib import Path
+
+from enginegate.engines import builds, recipe
+from enginegate.engines.forked import ForkedServer
+from enginegate.engines.launcher import ContainerLauncher, Launcher, LocalLauncher
+from enginegate.engines.served import LiveServer, ServedContainer
 from enginegate.engines.server import Server
 from enginegate.errors import CouldNotRun
 from enginegate.files import digest
@@ -9,6 +13,7 @@ from enginegate.matrix.cell import Cell
 
 # Each holds about 1 GB.
 MOST_LAUNCHERS = 3
+START_SECONDS = {"scripted": 600, "cpu": 900, "served": 3600}
 
 
 class Pool:
@@ -18,20 +23,25 @@ class Pool:
         self._server: Server | None = None
 
     def launcher(self, cell: Cell) -> Launcher:
-        key = digest(cell.engine.source, cell.engine.pins, sorted(cell.env.items()))
+        build = builds.prepare(cell.engine)
+        own_files = filter(None, (cell.model.chat_template, cell.model.parser_plugin))
+        mounts = [*cell.engine.mounts, *(f"{Path(path)}:{path}:ro" for path in own_files)]
+        key = digest(build.facts.identity, sorted(cell.env.items()), build.image and mounts)
         if key in self._failures:
             raise self._failures[key]
         launcher = self._launchers.pop(key, None)
-        if launcher and not launcher.alive:
-            launcher.close()
-            launcher = None
-        if launcher is None:
+        if launcher is None or not launcher.alive:
             self.stop()
+            if launcher:
+                launcher.close()
             if len(self._launchers) >= MOST_LAUNCHERS:
                 self._launchers.pop(next(iter(self._launchers))).close()
             try:
-                built = environment.ensure(cell.engine.source, cell.engine.pins)
-                launcher = Launcher(built, cell.env)
+                launcher = (
+                    ContainerLauncher(build, cell.env, mounts)
+                    if build.image
+                    else LocalLauncher(build, cell.env)
+                )
             except CouldNotRun as failure:
                 self._failures[key] = failure
                 raise
@@ -41,8 +51,15 @@ class Pool:
     def start(self, cell: Cell, port: int = 0) -> Server:
         """A fresh server, in place of the one that is running."""
         self.stop()
-        how = recipe.recipe(cell)
-        self._server = Server(self.launcher(cell), how.args, how.env, port)
+        seconds = cell.engine.start_timeout or START_SECONDS[cell.evidence]
+        if cell.engine.source.kind == "url":
+            self._server = LiveServer(cell)
+        elif cell.evidence == "served":
+            self._server = ServedContainer(cell, builds.prepare(cell.engine), seconds, port)
+        else:
+            self._server = ForkedServer(self.launcher(cell), recipe.recipe(cell), seconds, port)
+            if cell.evidence == "cpu":
+                self._server.reply_seconds = 900
         return self._server
 
     def running(self, server: Server | None) -> bool:

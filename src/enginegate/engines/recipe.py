@@ -1,4 +1,4 @@
-"""How a cell becomes the arguments of `vllm serve`."""
+"""How a cell with our own worker becomes the arguments of `vllm serve`."""
 
 import json
 from collections.abc import Mapping
@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from enginegate import formats
-from enginegate.engines import flags
+from enginegate.engines import flags, weights
 from enginegate.engines.model_folder import drafter, own_model, real_model_type, users_model
+from enginegate.inside import WEIGHTS_VARIABLE
 from enginegate.matrix.cell import Cell
 
 SERVED_NAME = "scripted"
@@ -28,6 +29,12 @@ def recipe(cell: Cell) -> Recipe:
     format = formats.get(cell.model.format)
     model = cell.model
     folder = users_model(model, format) if model.tokenizer else own_model(format)
+    env = format.environment(own_model(format))
+    template = model.chat_template
+    if model.weights:
+        folder = weights.fetch(model.weights)
+        template = template or weights.template_with_tools(folder, format)
+        env[WEIGHTS_VARIABLE] = "1"
     given = flags.exercised(cell.args)
     thinks = cell.server.reasoning or flags.value(given, "--reasoning-parser") is not None
 
@@ -40,8 +47,8 @@ def recipe(cell: Cell) -> Recipe:
     }
     if model.parser_plugin:
         ours["--tool-parser-plugin"] = model.parser_plugin
-    if model.chat_template:
-        ours["--chat-template"] = model.chat_template
+    if template:
+        ours["--chat-template"] = template
     if model.trust_remote_code:
         ours["--trust-remote-code"] = None
     if model_type := real_model_type(model):
@@ -66,7 +73,7 @@ def recipe(cell: Cell) -> Recipe:
     for flag, value in ours.items():
         if flags.value(given, flag) is None:
             args += [flag] if value is None else [flag, value]
-    return Recipe([*args, *given], format.environment(own_model(format)), thinks)
+    return Recipe([*args, *given], env, thinks)
 
 
 def lacking(cell: Cell, offers: Mapping[str, Any]) -> str | None:

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
@@ -13,18 +14,35 @@ from enginegate.errors import CouldNotRun, UsageError
 from enginegate.files import digest_files
 from enginegate.secrets import scrub
 
+Kind = Literal["release", "wheel", "checkout", "git", "venv", "docker", "url"]
+
 _RELEASE = re.compile(r"(?:vllm==|v)?(\d+\.\d+)(\.\d+)?((?:rc|\.post)\d+)?", re.IGNORECASE)
 
 
 class Source(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    kind: Literal["release", "wheel"]
+    kind: Kind
     location: str
-    """A release number, or an absolute path."""
-    version: str
+    """As it would be typed: a release number, an absolute path, `docker:IMAGE` or a URL."""
+    version: str = ""
+    """Of a release or a wheel. Other kinds tell theirs only when they are built."""
     content: str = ""
-    """A digest of a local build. A published release never changes, and needs none."""
+    """A digest of a wheel. A published release never changes, and needs none."""
+
+    @property
+    def name(self) -> str:
+        """Short, and safe in a test id and a file name."""
+        if self.kind == "release":
+            return self.version
+        name = f"{self.version}-wheel" if self.version else self.location.rpartition("/")[2]
+        return (
+            re.sub(r"[^\w.+-]+", "-", name.removeprefix("docker:")).strip("-.")[-60:] or self.kind
+        )
+
+
+def release(version: object) -> Source:
+    return Source(kind="release", location=str(version), version=str(version))
 
 
 def resolve(written: str, folder: Path) -> Source:
@@ -33,25 +51,52 @@ def resolve(written: str, folder: Path) -> Source:
     if written == "latest":
         if not index.releases():
             raise CouldNotRun(f"The index at {scrub(index.url())} has no supported vLLM release.")
-        written = str(index.releases()[-1])
-    if release := _RELEASE.fullmatch(written):
-        version = _supported(Version(f"{release[1]}{release[2] or '.0'}{release[3] or ''}"))
-        return Source(kind="release", location=version, version=version)
+        return release(index.releases()[-1])
+    if found := _RELEASE.fullmatch(written):
+        return release(_supported(Version(f"{found[1]}{found[2] or '.0'}{found[3] or ''}")))
+    if re.fullmatch(r"docker:\w\S*", written):
+        return Source(kind="docker", location=written)
+    if written.startswith("git+") or re.match(r"(https?|ssh)://\S+\.git(@\S+)?$", written):
+        return Source(kind="git", location="git+" + written.removeprefix("git+"))
+    if re.match(r"https?://", written):
+        return _url(written)
+    path = (folder / Path(written).expanduser()).resolve()
     if written.endswith(".whl"):
-        return _wheel((folder / Path(written).expanduser()).resolve())
+        return _wheel(path)
+    if (path / "pyvenv.cfg").is_file() or (path / "conda-meta").is_dir():
+        return Source(kind="venv", location=str(path))
+    if (path / "vllm" / "__init__.py").is_file():
+        return Source(kind="checkout", location=str(path))
+    if written and path.is_dir():
+        raise UsageError(f"{path}: holds neither vllm/__init__.py nor a virtual environment.")
     raise UsageError(
-        f"{scrub(written)!r} is not an engine. Give a vLLM release such as 0.31.0, `latest`, "
-        "or the path of a vLLM wheel."
+        f"{scrub(written)!r} is not an engine. Give a vLLM release such as 0.31.0, `latest`, the "
+        "path of a wheel, checkout or virtual environment, git+URL@REF, docker:IMAGE, or the "
+        "http:// URL of a server."
     )
 
 
-def _supported(version: Version) -> str:
+def _supported(version: Version) -> Version:
     if version < index.OLDEST:
         raise UsageError(
             f"vLLM {version} is older than {index.OLDEST}, the oldest release that enginegate "
             "can run."
         )
-    return str(version)
+    return version
+
+
+def _url(written: str) -> Source:
+    try:
+        parts = urlsplit(written)
+        _ = parts.port
+    except ValueError as error:
+        raise UsageError(f"{scrub(written)}: is not a URL: {error}.") from None
+    if parts.username or parts.query or not parts.hostname:
+        raise UsageError(
+            "A server's URL is a host, a port and a path. Put its key in ENGINEGATE_API_KEY."
+        )
+    path = re.sub(r"/v1(/chat/completions|/models)?$", "", parts.path.rstrip("/"))
+    return Source(kind="url", location=f"{parts.scheme}://{parts.netloc}{path}")
 
 
 def _wheel(path: Path) -> Source:

@@ -44,6 +44,8 @@ class Thinking:
     before_closing: str = ""
     after: Gap = NO_GAP
     prompt_when_off: str = ""
+    may_be_empty: bool = True
+    """False: a model with nothing to think leaves the markers out."""
 
 
 @dataclass(frozen=True, kw_only=True)

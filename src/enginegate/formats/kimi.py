@@ -54,7 +54,8 @@ class KimiK3(Format):
     def spellings(self, want: Want, tool_choice: Any = None) -> list[list[str]]:
         ways = super().spellings(want, tool_choice)
         # A response format is forced on the whole answer, with no element around it.
-        return ways if want.calls else [*ways, [*self.spell_reasoning(want), want.text]]
+        bare = [*self.spell_reasoning(want), want.text]
+        return [bare, *ways] if want.text.startswith("{") and not want.calls else ways
 
 
 K3 = KimiK3(

@@ -42,7 +42,11 @@ MISTRAL = Mistral(
     markup=Markup(call="[TOOL_CALLS]$name[ARGS]$arguments"),
     turns=Turns(opening="[INST]", closing="[/INST]", stop="</s>"),
     thinking=Thinking(
-        parser="mistral", opening="[THINK]", closing="[/THINK]", opened_by_prompt=False
+        parser="mistral",
+        opening="[THINK]",
+        closing="[/THINK]",
+        opened_by_prompt=False,
+        may_be_empty=False,
     ),
     markers=(),
     special=(

@@ -24,6 +24,10 @@ def read_cases(*paths: Path) -> tuple[Case, ...]:
             place = ("cases", index)
             if case.id in cases:
                 raise document.error((*place, "id"), f"the id {case.id!r} is taken. Rename one.")
+            if not case.wants:
+                raise document.error(
+                    place, f"{case.id!r} needs `wants`: what the model tries to say."
+                )
             if not case.expect.model_dump(exclude_unset=True, exclude_none=True):
                 raise document.error(place, f"{case.id!r} could never fail. Give it an `expect`.")
             for position, name in enumerate(case.format):

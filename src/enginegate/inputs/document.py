@@ -41,6 +41,7 @@ class Document:
     path: Path
     data: Any
     root: Node
+    prefix: tuple[str | int, ...] = ()
 
     @classmethod
     def read(cls, path: Path) -> "Document":
@@ -64,6 +65,10 @@ class Document:
         except ValidationError as invalid:
             lines = [self._explain(error) for error in invalid.errors()[:MOST_ERRORS]]
             raise UsageError("\n".join(dict.fromkeys(lines))) from None
+
+    def below(self, *place: str | int) -> "Document":
+        """The same file, with places counted from there."""
+        return Document(self.path, self.data, self.root, (*self.prefix, *place))
 
     def error(self, place: Place, message: str) -> UsageError:
         return UsageError(f"{self._locate(place)}: {message}")
@@ -90,7 +95,7 @@ class Document:
 
     def _locate(self, place: Place) -> str:
         node, mark = self.root, self.root.start_mark
-        for part in place:
+        for part in (*self.prefix, *place):
             if isinstance(node, SequenceNode) and isinstance(part, int) and part < len(node.value):
                 node = node.value[part]
                 mark = node.start_mark

@@ -33,7 +33,7 @@ def resolve(written: str, base: Path, *, with_code: bool) -> str:
     if not folder.is_dir():
         if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", written):
             raise UsageError(f"{written}: is neither a folder nor a hub id such as Qwen/Qwen3-8B.")
-        folder = _download(written, with_code)
+        folder = download(written, [*WANTED, CODE] if with_code else list(WANTED))
     names = [path.name for path in files(folder, with_code=with_code)]
     if not any(re.match(r"tokenizer|tekken", name) for name in names):
         raise UsageError(
@@ -42,13 +42,12 @@ def resolve(written: str, base: Path, *, with_code: bool) -> str:
     return str(folder.absolute())
 
 
-def _download(repository: str, with_code: bool) -> Path:
+def download(repository: str, patterns: list[str]) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
-    patterns = [*WANTED, CODE] if with_code else list(WANTED)
     try:
-        with progress.step(f"fetching the tokenizer of {repository}"), disable_progress_bars():
+        with progress.step(f"fetching {repository}"), disable_progress_bars():
             return Path(snapshot_download(repository, allow_patterns=patterns))
     except Exception as error:
         reason = scrub(str(error).strip().partition("\n")[0])

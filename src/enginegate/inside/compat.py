@@ -23,12 +23,12 @@ def attention_spec() -> Any:
     return getattr(module, "FullAttentionSpec", None) or find("AttentionSpec", module.__name__)
 
 
-def runner_output(request_ids: list[str], sampled: list[list[int]]) -> Any:
+def runner_output(request_ids: list[str], sampled: list[list[int]], logprobs: Any = None) -> Any:
     output = find("ModelRunnerOutput", "vllm.v1.outputs")
     fields: dict[str, Any] = {"req_ids": request_ids, "sampled_token_ids": sampled}
     if any(field.name == "req_id_to_index" for field in dataclasses.fields(output)):
         fields["req_id_to_index"] = {request: n for n, request in enumerate(request_ids)}
-    return output(**fields)
+    return output(**fields, logprobs=logprobs)
 
 
 def first_mask_rows(draft_counts: Sequence[int], window: int, rows: int) -> list[int]:

@@ -1,21 +1,36 @@
 """What an engine offers, read from the engine itself."""
 
 import argparse
+import contextlib
+import enum
+import importlib.metadata
+import os
+import re
 import typing
 from typing import Any
 
 from . import compat
+
+REQUESTS = {
+    "chat": ("ChatCompletionRequest", "vllm.entrypoints.openai.chat_completion.protocol"),
+    "responses": ("ResponsesRequest", "vllm.entrypoints.openai.responses.protocol"),
+    "messages": ("AnthropicMessagesRequest", "vllm.entrypoints.anthropic.protocol"),
+}
 
 
 def describe() -> dict[str, Any]:
     tools = compat.find("ToolParserManager", "vllm.tool_parsers")
     reasoning = compat.find("ReasoningParserManager", "vllm.reasoning")
     methods = compat.find("SpeculativeMethod", "vllm.config.speculative")
+    installed = importlib.metadata.distributions()
     return {
+        "versions": {d.name.lower().replace("_", "-"): d.version for d in installed if d.name},
         "tool_parsers": sorted(tools.list_registered()),
         "reasoning_parsers": sorted(reasoning.list_registered()),
         "draft_methods": sorted(_literals(methods)),
         "flags": _flags(compat.serve_parser()),
+        "variables": _variables(),
+        "request_fields": _request_fields(),
     }
 
 
@@ -25,5 +40,52 @@ def _literals(annotation: Any) -> set[str]:
     return {name for part in typing.get_args(annotation) for name in _literals(part)}
 
 
-def _flags(parser: argparse.ArgumentParser) -> list[str]:
-    return sorted(name for action in parser._actions for name in action.option_strings)
+def _plain(value: Any) -> Any:
+    """A default as JSON. One that is an object, a path or random says nothing, and is left out."""
+    if isinstance(value, enum.Enum):
+        return _plain(value.value)
+    if isinstance(value, str):
+        return "..." if value.startswith("/") or re.search(r"[0-9a-f]{16}", value) else value
+    return value if isinstance(value, bool | int | float | None) else "..."
+
+
+def _flags(parser: argparse.ArgumentParser) -> dict[str, Any]:
+    flags = {}
+    for action in parser._actions:
+        listed = re.fullmatch(r"\{(.*)\}", str(action.metavar or ""))
+        choices = action.choices or (listed[1].split(",") if listed else ())
+        for name in action.option_strings:
+            if name.startswith("--") and not (
+                name.startswith("--no-") and len(action.option_strings) > 1
+            ):
+                flags[name] = {
+                    "default": _plain(action.default),
+                    "choices": [str(_plain(choice)) for choice in choices if choice is not None],
+                    "switch": action.nargs == 0,
+                    "negation": f"--no-{name[2:]}" in action.option_strings,
+                    "help": " ".join((action.help or "").split())[:300],
+                }
+    return flags
+
+
+def _variables() -> dict[str, Any]:
+    """Their defaults: what each gives when nothing is set."""
+    getters = compat.find("environment_variables", "vllm.envs")
+    set_by_us = {name: os.environ.pop(name) for name in getters if name in os.environ}
+    defaults = {}
+    for name, getter in getters.items():
+        with contextlib.suppress(Exception):
+            defaults[name] = _plain(getter())
+    for name in getters:
+        os.environ.pop(name, None)  # a few getters store what they made up
+    os.environ.update(set_by_us)
+    return defaults
+
+
+def _request_fields() -> dict[str, Any]:
+    fields = {}
+    for api, place in REQUESTS.items():
+        with contextlib.suppress(ImportError):
+            for name, field in compat.find(*place).model_fields.items():
+                fields[f"{api}.{name}"] = _plain(field.default)
+    return fields

@@ -1,7 +1,7 @@
 """A process that has imported vLLM, and forks the release's own `vllm serve` on request.
 
 Importing is most of a server's start, so this is paid once for all cells of an engine. Requests
-and answers are JSON lines on standard input and output. vLLM reads some variables at import,
+and answers are JSON lines on two named pipes. vLLM reads some variables at import,
 so one launcher serves one set of variables.
 """
 
@@ -10,12 +10,14 @@ import gc
 import importlib
 import json
 import os
+import shutil
 import signal
 import sys
 import traceback
+from pathlib import Path
 from typing import Any, NoReturn
 
-from . import compat, pacing
+from . import compat, coverage, pacing
 from .describe import describe
 from .tether import tether
 
@@ -44,32 +46,42 @@ PRELOADED = (
 
 
 def main(scratch: str) -> None:
-    requests = os.fdopen(os.dup(0))
-    answers = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # vLLM logs to standard output
-    tether(requests.fileno(), scratch)
+    # Without O_NONBLOCK this would wait for ever for a harness that has already gone.
+    harness = os.open(Path(scratch, "requests"), os.O_RDONLY | os.O_NONBLOCK)
+    answers = os.fdopen(os.open(Path(scratch, "answers"), os.O_WRONLY | os.O_NONBLOCK), "w", 1)
+    for descriptor in (harness, answers.fileno()):
+        os.set_blocking(descriptor, True)
+    tether(harness, scratch)
+    coverage.install(Path(scratch))
 
     gc.disable()
     for module in PRELOADED:
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
-    importlib.import_module(f"{__package__}.worker")
+    importlib.import_module(f"{__package__}.scripted")
     pacing.install()
     print(json.dumps(describe()), file=answers)
     gc.freeze()  # so that a collection in a server does not copy every page
     gc.enable()
 
-    for line in requests:
+    for line in os.fdopen(harness, closefd=False):
         request = json.loads(line)
-        if "reap" in request:
-            _, status = os.waitpid(request["reap"], 0)
-            print(json.dumps({"exit": os.waitstatus_to_exitcode(status)}), file=answers)
+        if "poll" in request:
+            # It is reaped only when stopped, so that its id cannot be another's meanwhile.
+            ended = os.waitid(os.P_PID, request["poll"], os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            print(json.dumps({"running": ended is None}), file=answers)
+        elif "stop" in request:
+            for kill in (os.kill, os.killpg):  # it may not lead its own group yet
+                with contextlib.suppress(ProcessLookupError):
+                    kill(request["stop"], signal.SIGKILL)
+            os.waitpid(request["stop"], 0)
+            print("{}", file=answers)
         elif pid := os.fork():
             print(json.dumps({"pid": pid}), file=answers)
         else:
             answers.close()
-            _serve(request, requests.fileno())
+            _serve(request, harness)
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _serve(request: dict[str, Any], harness: int) -> NoReturn:

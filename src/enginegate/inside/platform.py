@@ -1,8 +1,11 @@
-"""An out-of-tree vLLM platform whose only device is the scripted model."""
+"""An out-of-tree vLLM platform whose only device is our own worker."""
 
+import os
 from typing import Any
 
 from vllm.platforms.interface import Platform, PlatformEnum
+
+from . import WEIGHTS_VARIABLE
 
 BLOCK_SIZE = 16
 
@@ -33,5 +36,7 @@ class ScriptedPlatform(Platform):
 
     @classmethod
     def check_and_update_config(cls, vllm_config: Any) -> None:
-        vllm_config.parallel_config.worker_cls = f"{__package__}.worker.ScriptedWorker"
+        real = os.environ.get(WEIGHTS_VARIABLE)
+        worker = "weights.WeightsWorker" if real else "scripted.ScriptedWorker"
+        vllm_config.parallel_config.worker_cls = f"{__package__}.{worker}"
         vllm_config.cache_config.block_size = BLOCK_SIZE

@@ -21,6 +21,7 @@ def tether(pipe: int, scratch: str | None = None) -> None:
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
         os.killpg(0, signal.SIGKILL)
+        os._exit(1)  # the first process of a container cannot kill itself
 
     threading.Thread(target=wait_then_end, name="enginegate-tether", daemon=True).start()
 

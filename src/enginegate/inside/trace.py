@@ -11,5 +11,5 @@ TRACE_VARIABLE = "ENGINEGATE_TRACE"
 def emit(key: str | None, event: str, **facts: Any) -> None:
     """Unbuffered, so that a line is there before the token that it is about leaves."""
     line = json.dumps({"key": key, "event": event, **facts}) + "\n"
-    with Path(os.environ[TRACE_VARIABLE]).open("ab", buffering=0) as file:
+    with Path(os.environ.get(TRACE_VARIABLE, os.devnull)).open("ab", buffering=0) as file:
         file.write(line.encode())

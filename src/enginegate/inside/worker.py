@@ -1,22 +1,18 @@
-"""The vLLM worker that stands where the GPU would be."""
+"""The vLLM worker that stands where the GPU would be: all of it but the model."""
 
 import functools
 import traceback
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
 import torch
-from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.outputs import DraftTokenIds
 from vllm.v1.worker.worker_base import CompilationTimes, WorkerBase
 
 from . import compat, trace
-from .generation import Generation
 from .platform import BLOCK_SIZE
-from .speaker import Allowed, anything
-from .sweep import Sweeper
-from .vocabulary import read_vocabulary
 
 CACHED_TOKENS = 1 << 19
 PLACEHOLDER = -1
@@ -39,27 +35,31 @@ def own_fault(method: Callable[P, T]) -> Callable[P, T]:
     return guarded
 
 
-def _allowed_by(row: Any) -> Allowed:
-    bits = row.astype("<i4", copy=False).tobytes()
-    return lambda token: token >> 3 < len(bits) and bool(bits[token >> 3] >> (token & 7) & 1)
+@dataclass(frozen=True)
+class Step:
+    requests: list[str]
+    ready: dict[str, list[int]]
+    """The requests whose prompt is all computed, each with the drafts to verify."""
+    masks: dict[str, Any]
+    """For each constrained request, one row of bits for each draft and one more."""
 
 
-class ScriptedWorker(WorkerBase):
-    @own_fault
+class Worker(WorkerBase):
+    def begin(self, prompt: list[int], params: Any) -> Any:
+        """A new request's state, with `prompt_length`, `produced`, `drafts` and `rewind`."""
+        raise NotImplementedError
+
+    def answer(self, step: Step) -> tuple[dict[str, list[int]], Any]:
+        """The tokens of each ready request, and the logprobs of the step."""
+        raise NotImplementedError
+
     def init_device(self) -> None:
         self.device = torch.device("cpu")
-        tokenizer = cached_tokenizer_from_config(self.model_config)
-        self.vocabulary = read_vocabulary(tokenizer)
-        self.stop: int = tokenizer.eos_token_id
-        self.sweeper = Sweeper(tokenizer, self.vocab_size, self.vocabulary, self.stop)
         speculation = self.speculative_config
         self.window: int = speculation.num_speculative_tokens if speculation else 0
-        self.generations: dict[str, Generation] = {}
+        self.generations: dict[str, Any] = {}
         self.steps: deque[tuple[dict[str, int], dict[str, list[int]]]] = deque()
         self.last_sampled: list[str] = []
-
-    def load_model(self, **options: Any) -> None:
-        """There are no weights."""
 
     def get_supported_tasks(self) -> tuple[str, ...]:
         return ("generate",)
@@ -109,13 +109,7 @@ class ScriptedWorker(WorkerBase):
         computed = {}
         for new in step.scheduled_new_reqs:
             if new.req_id not in self.generations:
-                self.generations[new.req_id] = Generation(
-                    new.prompt_token_ids,
-                    new.sampling_params,
-                    self.vocabulary,
-                    self.stop,
-                    self.sweeper,
-                )
+                self.generations[new.req_id] = self.begin(new.prompt_token_ids, new.sampling_params)
             self.generations[new.req_id].rewind(compat.tokens_already_produced(new))
             computed[new.req_id] = new.num_computed_tokens
         cached = step.scheduled_cached_reqs
@@ -127,30 +121,27 @@ class ScriptedWorker(WorkerBase):
     @own_fault
     def sample_tokens(self, grammar_output: Any) -> Any:
         reach, scheduled = self.steps.popleft()
-        masks = self._masks(grammar_output, scheduled)
-        sampled: dict[str, list[int]] = {}
+        ready = {}
         for request_id, reached in reach.items():
             generation = self.generations[request_id]
-            if reached < generation.prompt_length + generation.produced:
-                sampled[request_id] = []
-                continue
-            drafts = scheduled.get(request_id, [])
-            if PLACEHOLDER in drafts:
+            if reached >= generation.prompt_length + generation.produced:
+                drafts = scheduled.get(request_id, [])
                 # Under async scheduling the worker verifies the drafts that it kept.
-                drafts = generation.drafts[: len(drafts)]
-            rows = masks.get(request_id) or [anything] * (len(drafts) + 1)
-            sampled[request_id] = generation.sample(drafts, rows, self.window)
-        self.last_sampled = [request_id for request_id, tokens in sampled.items() if tokens]
-        return compat.runner_output(list(sampled), list(sampled.values()))
+                own = generation.drafts[: len(drafts)]
+                ready[request_id] = own if PLACEHOLDER in drafts else drafts
+        step = Step(list(reach), ready, self._masks(grammar_output, scheduled))
+        sampled, logprobs = self.answer(step)
+        self.last_sampled = list(sampled)
+        return compat.runner_output(step.requests, [sampled.get(r, []) for r in reach], logprobs)
 
-    def _masks(self, grammar: Any, scheduled: dict[str, list[int]]) -> dict[str, list[Allowed]]:
+    def _masks(self, grammar: Any, scheduled: dict[str, list[int]]) -> dict[str, Any]:
         if grammar is None:
             return {}
         request_ids, bitmask = grammar.structured_output_request_ids, grammar.grammar_bitmask
         counts = [len(scheduled.get(request_id, ())) for request_id in request_ids]
         starts = compat.first_mask_rows(counts, self.window, len(bitmask))
         return {
-            request_id: [_allowed_by(row) for row in bitmask[start : start + count + 1]]
+            request_id: bitmask[start : start + count + 1]
             for request_id, start, count in zip(request_ids, starts, counts, strict=True)
         }
 

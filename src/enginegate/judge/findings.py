@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from enginegate.grid.wording import listed
 from enginegate.judge.comparison import Occurrence
 from enginegate.judge.results import Change
+from enginegate.matrix.cell import UNKNOWN_FORMAT
 from enginegate.matrix.plan import Plan
 from enginegate.matrix.policy import Acceptance
 from enginegate.runs.records import Observation
@@ -126,7 +127,7 @@ def _finding(
     return dataclasses.replace(finding, reproduce=_command(first, plan))
 
 
-def _plainness(occurrence: Occurrence) -> tuple[bool, bool, int, bool, bool]:
+def _plainness(occurrence: Occurrence) -> tuple[bool, bool, int, bool, bool, int]:
     after = occurrence.difference.after
     return (
         not occurrence.fails,
@@ -134,6 +135,7 @@ def _plainness(occurrence: Occurrence) -> tuple[bool, bool, int, bool, bool]:
         len(after.features),
         "streaming" in after.features,
         "mixed" in after.case,
+        after.key.count("+"),
     )
 
 
@@ -160,7 +162,9 @@ def _conditions(found: Sequence[Occurrence]) -> list[str]:
 
 def _command(occurrence: Occurrence, plan: Plan) -> str:
     graded, case = occurrence.graded, occurrence.difference.after.case
-    words = [*plan.command, "--format", graded.deployment.model.format]
+    words = list(plan.command)
+    if graded.deployment.model.format != UNKNOWN_FORMAT:
+        words += ["--format", graded.deployment.model.format]
     if plan.suites != ("cases",):
         words += ["--suite", graded.check.suite]
     return shlex.join([*words, "--case", case] if case else words)

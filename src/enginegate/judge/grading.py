@@ -25,6 +25,7 @@ class Graded:
     """What the engine lacks, by the label of each server that needs it."""
     problems: list[tuple[Item, Problem]] = field(default_factory=list)
     commands: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    executed: set[str] = field(default_factory=set)
     reused: bool = False
 
     def observation(self, trial: str) -> Observation | None:
@@ -67,6 +68,7 @@ def _grade(graded: Graded, items: list[Item]) -> Graded:
         observations += batch.observations
         counters[item.server].update(batch.counters)
         graded.items |= {observation.case.key: item for observation in batch.observations}
+        graded.executed.update(batch.executed)
         graded.reused |= batch.reused
     context = Context(graded.run.plan, graded.deployment, counters)
     graded.results = {result.key: result for result in graded.check.grade(observations, context)}

@@ -42,6 +42,8 @@ class Mark:
     row: str
     column: str
     text: str
+    source: str = ""
+    """The probe that decided it, on an engine with a real model."""
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,19 @@
 """Engine x model x flags is a deployment. With what a case needs, it is a cell: one server."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from enginegate.cases import Server
 from enginegate.engines.source import Source
+from enginegate.secrets import scrub
 
 DEFAULT_FLAGS = "default"
+# The format of a model behind a URL, where the user has not said.
+UNKNOWN_FORMAT = "unknown"
+
+Evidence = Literal["scripted", "cpu", "served"]
 
 
 class Axis(BaseModel):
@@ -21,12 +27,24 @@ class Axis(BaseModel):
 class Engine(Axis):
     source: Source
     pins: tuple[str, ...] = ()
+    patches: tuple[str, ...] = ()
+    base: str | None = None
+    recipe: str = "vllm"
+    gpus: int | None = None
+    mounts: tuple[str, ...] = ()
+    start_timeout: float | None = None
+
+    def without_logins(self) -> "Engine":
+        source = self.source.model_copy(update={"location": scrub(self.source.location)})
+        return self.model_copy(update={"source": source, "pins": tuple(map(scrub, self.pins))})
 
 
 class Model(Axis):
     format: str
     reasoning: bool | None = None
     """True: every case runs with the reasoning parser. False: none does. None: as each asks."""
+    weights: str | None = None
+    """A real model. For a URL, the name under which it is served."""
     tokenizer: str | None = None
     chat_template: str | None = None
     trust_remote_code: bool = False
@@ -43,6 +61,14 @@ class Deployment:
     engine: Engine
     model: Model
     flags: FlagSet
+
+    @property
+    def evidence(self) -> Evidence:
+        """What is asked for is what runs: a real model never falls back to the scripted one."""
+        kind = self.engine.source.kind
+        if kind == "url" or (kind == "docker" and self.model.weights):
+            return "served"
+        return "cpu" if self.model.weights else "scripted"
 
     @property
     def setting(self) -> str:
@@ -63,6 +89,10 @@ class Cell:
     @property
     def label(self) -> str:
         return "-".join(filter(None, (self.deployment.label, self.server.label)))
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.deployment.evidence
 
     @property
     def engine(self) -> Engine:

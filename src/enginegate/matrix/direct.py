@@ -7,62 +7,74 @@ from pathlib import Path
 from typing import Any
 
 from enginegate import formats, secrets
-from enginegate.engines import source
 from enginegate.errors import UsageError
-from enginegate.matrix.cell import Engine, Model
-from enginegate.matrix.file import check_pins
-from enginegate.matrix.load import default_label
+from enginegate.matrix import engines
+from enginegate.matrix.cell import UNKNOWN_FORMAT, Engine, Model
+from enginegate.matrix.file import EngineEntry
 from enginegate.matrix.models import with_files
 from enginegate.matrix.plan import Plan
 from enginegate.matrix.selection import default_suites, split_commas
 
 MODEL_OPTIONS = (
-    "tokenizer",
-    "chat_template",
-    "trust_remote_code",
-    "parser",
-    "parser_plugin",
-    "reasoning",
+    *("weights", "tokenizer", "chat_template", "trust_remote_code"),
+    *("parser", "parser_plugin", "reasoning"),
 )
+# The format of small open models, and so of `--weights` where none is given.
+WEIGHTS_FORMAT = "hermes"
 
 
 @dataclass(frozen=True)
 class Settings:
+    """What the command line says of an engine. Each field is an option of that name."""
+
     args: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)
-    pins: Sequence[str] = ()
+    pin: Sequence[str] = ()
+    patch: Sequence[str] = ()
+    base: str | None = None
+    recipe: str | None = None
+    gpus: int | None = None
+    mount: Sequence[str] = ()
+    start_timeout: float | None = None
 
     def __add__(self, other: "Settings") -> "Settings":
-        env = {**self.env, **other.env}
-        return Settings([*self.args, *other.args], env, [*self.pins, *other.pins])
+        joined: dict[str, Any] = {"env": {**self.env, **other.env}}
+        for name in ("args", "pin", "patch", "mount"):
+            joined[name] = [*getattr(self, name), *getattr(other, name)]
+        return Settings(
+            **vars(self) | {k: v for k, v in vars(other).items() if v is not None} | joined
+        )
 
     def options(self, prefix: str = "--") -> list[str]:
         """These as they would be typed, less any secret."""
-        words = [f"{prefix}args={shlex.join(secrets.hide_in_args(self.args))}"] if self.args else []
-        for name, value in secrets.hide_in_env(self.env).items():
-            words += [f"{prefix}env", f"{name}={value}"]
-        return words + [word for pin in self.pins for word in (f"{prefix}pin", secrets.scrub(pin))]
+        args = [shlex.join(secrets.hide_in_args(self.args))] * bool(self.args)
+        env = [f"{name}={value}" for name, value in secrets.hide_in_env(self.env).items()]
+        words = []
+        for name, given in (vars(self) | {"args": args, "env": env}).items():
+            for value in (
+                given if isinstance(given, list | tuple) else [given] * (given is not None)
+            ):
+                words += [prefix + name.replace("_", "-"), secrets.scrub(str(value))]
+        return words
 
 
 def engine(written: str, settings: Settings) -> Engine:
-    resolved = source.resolve(written, Path())
-    try:
-        pins = check_pins(tuple(settings.pins))
-    except ValueError as error:
-        raise UsageError(f"--pin: {error}") from None
-    label = default_label(resolved.version, resolved)
-    return Engine(
-        label=label, source=resolved, args=tuple(settings.args), env=dict(settings.env), pins=pins
+    plural = {"pin": "pins", "patch": "patches", "mount": "mounts"}
+    given = {plural.get(k, k): v for k, v in vars(settings).items() if v is not None}
+    entry = EngineEntry.model_validate(given | {"source": written, "args": ()})
+    found = engines.resolve(entry.model_copy(update={"args": tuple(settings.args)}), Path())
+    return (
+        found.model_copy(update={"label": found.source.name}) if found.label == "latest" else found
     )
 
 
-def _plan(engines: Sequence[Engine], baseline: str | None, command: Sequence[str]) -> Plan:
+def _plan(listed: Sequence[Engine], baseline: str | None, command: Sequence[str]) -> Plan:
     return Plan(
-        engines=tuple(engines),
+        engines=tuple(listed),
         baseline=baseline,
         models=tuple(Model(label=name, format=name) for name in formats.names()),
         suites=tuple(default_suites()),
-        command=("enginegate", *command),
+        command=("enginegate", *map(secrets.scrub, command)),
     )
 
 
@@ -92,13 +104,21 @@ def with_model(plan: Plan, chosen: Sequence[str], described: Mapping[str, Any]) 
     options = [
         f"--{key.replace('_', '-')}={v}" for key, v in described.items() if isinstance(v, str)
     ]
-    if options and len(split_commas(chosen)) != 1:
-        raise UsageError(f"{options[0].partition('=')[0]} is about one model. Give its --format.")
+    names, live = split_commas(chosen), any(e.source.kind == "url" for e in plan.engines)
+    models = plan.models
+    if not names and (live or described["weights"]):
+        only = (
+            WEIGHTS_FORMAT if any(e.source.kind != "url" for e in plan.engines) else UNKNOWN_FORMAT
+        )
+        models = (Model(label="served" if only == UNKNOWN_FORMAT else only, format=only),)
+    elif (options or live) and len(names) != 1:
+        what = options[0].partition("=")[0] if options else "A URL"
+        raise UsageError(f"{what} is about one model. Give its --format.")
     if described["trust_remote_code"]:
         options.append("--trust-remote-code")
     if described["reasoning"] is not None:
         options.append("--reasoning" if described["reasoning"] else "--no-reasoning")
-    found = with_files(plan.models[0].model_copy(update=described), Path())
+    found = with_files(models[0].model_copy(update=described), Path())
     shared = {key: getattr(found, key) for key in MODEL_OPTIONS}
-    models = tuple(model.model_copy(update=shared) for model in plan.models)
+    models = tuple(model.model_copy(update=shared) for model in models)
     return plan.model_copy(update={"models": models, "command": (*plan.command, *options)})

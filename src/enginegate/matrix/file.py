@@ -3,24 +3,14 @@
 import json
 from typing import Annotated, Any
 
-from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
 from enginegate import checks, formats
-from enginegate.inputs.model import Flags, Names, Text, Written, as_list, must_be_one_of, wrong
+from enginegate.inputs.model import Flags, Names, Text, Written, as_list, must_be_one_of
 from enginegate.matrix.plan import Depth, SentChoice
 from enginegate.matrix.policy import Acceptance, Demand, Scope
 
 Label = Annotated[Text, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]*$", max_length=80)]
-
-
-def check_pins(pins: tuple[str, ...]) -> tuple[str, ...]:
-    for index, pin in enumerate(pins):
-        try:
-            Requirement(pin)
-        except InvalidRequirement:
-            raise wrong(f"{pin!r} is not a requirement such as xgrammar==0.2.3.", index) from None
-    return pins
 
 
 def _check_suites(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -36,10 +26,23 @@ class Settings(Written):
 
 class EngineEntry(Settings):
     source: Text
-    """A release such as 0.31.0, `latest`, or the path of a wheel."""
+    """A release such as 0.31.0, `latest`, the path of a wheel, checkout or virtual environment,
+    git+URL@REF, docker:IMAGE, or the URL of a running server."""
     label: Label | None = None
-    pins: Annotated[Names, AfterValidator(check_pins)] = ()
-    """Versions to install in place of those that the engine asks for."""
+    pins: Names = ()
+    """Versions to install in place of the engine's own, or files of them from `pip freeze`."""
+    patches: Names = ()
+    """Patch files to apply, in order."""
+    base: Text | None = None
+    """The release that a fork comes from, where it does not say."""
+    recipe: str = "vllm"
+    """How an image is launched: vllm, sglang, tensorrt-llm or llama.cpp."""
+    gpus: int | None = Field(default=None, ge=0)
+    """For an image with a real model. Left out: as many as its parallelism flags need."""
+    mounts: Names = ()
+    """For an image: HOST_PATH:PATH_INSIDE, or that and :ro."""
+    start_timeout: float | None = Field(default=None, gt=0)
+    """Seconds to wait for the server to become healthy."""
 
 
 class ModelEntry(Settings):
@@ -47,6 +50,8 @@ class ModelEntry(Settings):
     label: Label | None = None
     reasoning: bool | None = None
     """With the format's reasoning parser or without it. Left out: both."""
+    weights: str | None = None
+    """A real model, as a hub id or a path, in place of the scripted one."""
     tokenizer: str | None = None
     """A folder or hub id with the model's own tokenizer, config and chat template."""
     chat_template: str | None = None
@@ -98,6 +103,10 @@ class MatrixFile(Written):
     """What clients send with those tools, where the files do not say."""
     demand: Annotated[tuple[Demand, ...], _OneOrMore] = ()
     accept: Annotated[tuple[Acceptance, ...], _OneOrMore] = ()
+    acknowledge: Names = ()
+    """Files of a fork's worker, sampler or kernels that may go untested."""
+    profiles: dict[Label, "MatrixFile"] = {}
+    """Further matrices, each whole in itself, that run only when named with `--profile`."""
 
 
 def schema_text() -> str:

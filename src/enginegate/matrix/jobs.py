@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enginegate.cases import Case
 from enginegate.checks import Check, Context, all_checks
 from enginegate.errors import UsageError
-from enginegate.matrix.cell import Cell
+from enginegate.matrix.cell import Cell, Deployment
 from enginegate.matrix.plan import Plan
 from enginegate.matrix.policy import matches
 
@@ -28,17 +28,19 @@ class Job:
         return f"test_{self.check.name.replace('-', '_')}{suffix}[{self.cell.label}]"
 
 
-def selected_checks(plan: Plan) -> list[Check]:
-    return [check for check in all_checks().values() if check.suite in plan.suites]
+def selected_checks(plan: Plan, deployment: Deployment) -> list[Check]:
+    scripted = deployment.evidence == "scripted"
+    return [c for c in all_checks().values() if c.suite in plan.suites and c.scripted == scripted]
 
 
 def jobs(plan: Plan) -> list[Job]:
     """In an order that starts each server once."""
-    batches: dict[tuple[str, str], list[tuple[int, tuple[Case, ...]]]] = {}
+    plan.check_evidence()
+    batches: dict[tuple[str, str, bool], list[tuple[int, tuple[Case, ...]]]] = {}
     by_cell: dict[str, list[Job]] = defaultdict(list)
     for deployment in plan.deployments():
-        for check in selected_checks(plan):
-            shared = check.name, deployment.model.label
+        for check in selected_checks(plan, deployment):
+            shared = check.name, deployment.model.label, deployment.engine.source.kind == "docker"
             if shared not in batches:
                 batches[shared] = list(_batches(_cases(check, Context(plan, deployment))))
             for number, trials in batches[shared]:
@@ -52,7 +54,8 @@ def _cases(check: Check, context: Context) -> Iterator[Case]:
         return
     modes, only = context.reasoning_modes, context.plan.only_cases
     for case in check.cases(context):
-        if not (matches(case.group, only) or (matches(case.id, only) and check.suite == "cases")):
+        chosen = matches(case.id if check.suite == "cases" else case.group, only)
+        if not (chosen or case.about.get("always")):
             continue
         if case.server.reasoning in modes:
             yield case

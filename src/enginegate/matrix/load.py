@@ -11,7 +11,8 @@ from enginegate.errors import UsageError, suggest
 from enginegate.inputs.case_file import read_cases
 from enginegate.inputs.document import Document, Place
 from enginegate.inputs.tool_file import read_tools
-from enginegate.matrix.cell import DEFAULT_FLAGS, Axis, Engine, FlagSet, Model
+from enginegate.matrix.cell import DEFAULT_FLAGS, UNKNOWN_FORMAT, Axis, Engine, FlagSet, Model
+from enginegate.matrix.engines import resolve
 from enginegate.matrix.file import MatrixFile, ModelEntry
 from enginegate.matrix.models import with_files
 from enginegate.matrix.plan import Plan
@@ -21,17 +22,17 @@ from enginegate.matrix.selection import default_suites
 MOST_DEPLOYMENTS = 5000
 
 
-def default_label(written: str, resolved: source.Source) -> str:
-    if resolved.kind == "release":
-        return "latest" if written == "latest" else resolved.version
-    return re.sub(r"[^\w.+-]", "_", f"{resolved.version}-{resolved.kind}")
-
-
-def load(path: Path) -> Plan:
+def load(path: Path, profile: str | None = None) -> Plan:
     if not path.exists():
         raise UsageError(f"{path}: there is no such file. `enginegate init` writes one.")
     document = Document.read(path)
     file = document.validate(MatrixFile)
+    if profile:
+        if profile not in file.profiles:
+            raise document.error(
+                ["profiles"], f"has no profile {profile!r}. {suggest(profile, file.profiles)}"
+            )
+        document, file = document.below("profiles", profile), file.profiles[profile]
     engines = tuple(_engines(document, file))
     models = tuple(_models(document, file))
     flag_sets = tuple(FlagSet(label=label, **dict(each)) for label, each in file.flags.items())
@@ -68,8 +69,14 @@ def load(path: Path) -> Plan:
             "cases": read_cases(*(path.parent / name for name in file.cases)),
             "tools": read_tools(*(path.parent / name for name in file.tools)),
             "tool_choice": file.tool_choice,
-            "snapshots": str(snapshot_folder(path).absolute()),
-            "command": ("enginegate", "run", str(path)),
+            "snapshots": str(snapshot_folder(path, profile).absolute()),
+            "command": (
+                "enginegate",
+                "run",
+                str(path),
+                *(["--profile", profile] if profile else []),
+            ),
+            "acknowledged": file.acknowledge,
         }
     )
     if not plan.deployments():
@@ -77,22 +84,23 @@ def load(path: Path) -> Plan:
     return plan
 
 
-def snapshot_folder(matrix: Path) -> Path:
-    """Beside the matrix; each matrix of a folder has its own."""
-    return matrix.parent / "__snapshots__" / matrix.stem
+def snapshot_folder(matrix: Path, profile: str | None = None) -> Path:
+    """Beside the matrix; each matrix and profile of a folder has its own."""
+    return matrix.parent / "__snapshots__" / "-".join(filter(None, (matrix.stem, profile)))
 
 
 def _engines(document: Document, file: MatrixFile) -> Iterable[Engine]:
     for index, entry in enumerate(file.engines):
         try:
-            resolved = source.resolve(entry.source, document.path.parent)
+            yield resolve(entry, document.path.parent)
         except UsageError as error:
             raise document.error(("engines", index, "source"), str(error)) from None
-        label = entry.label or default_label(entry.source, resolved)
-        yield Engine.model_validate(dict(entry) | {"label": label, "source": resolved})
 
 
 def _models(document: Document, file: MatrixFile) -> Iterable[Model]:
+    if not file.models and any(re.match("https?://", entry.source) for entry in file.engines):
+        yield Model(label="served", format=UNKNOWN_FORMAT)
+        return
     for index, entry in enumerate(file.models or [ModelEntry(format=n) for n in formats.names()]):
         model = Model.model_validate(dict(entry) | {"label": entry.label or entry.format})
         try:

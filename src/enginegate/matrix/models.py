@@ -10,6 +10,11 @@ from enginegate.matrix.cell import Model
 def with_files(model: Model, base: Path) -> Model:
     """Paths become absolute, and a hub id becomes the folder that it was fetched to."""
     found = {}
+    if model.weights and (model.weights[0] in "./~" or (base / model.weights).exists()):
+        path = base / Path(model.weights).expanduser()
+        if not path.exists():
+            raise UsageError(f"{path}: there are no such weights.")
+        found["weights"] = str(path.absolute())
     if model.tokenizer:
         found["tokenizer"] = tokenizer.resolve(
             model.tokenizer, base, with_code=model.trust_remote_code

@@ -1,16 +1,18 @@
 """The plan: everything that decides what is run and how it is judged."""
 
 import itertools
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 from enginegate import secrets
 from enginegate.cases import Case
+from enginegate.errors import UsageError
 from enginegate.inputs.tool_file import UsedTool
 from enginegate.matrix.cell import DEFAULT_FLAGS, Axis, Deployment, Engine, FlagSet, Model
 from enginegate.matrix.policy import Acceptance, Demand, Scope
 
+A = TypeVar("A", bound=Axis)
 Depth = Literal["quick", "full"]
 SentChoice = Literal["auto", "required", "named"]
 
@@ -32,6 +34,8 @@ class Plan(BaseModel):
     tool_choice: SentChoice = "auto"
     demands: tuple[Demand, ...] = ()
     accepted: tuple[Acceptance, ...] = ()
+    acknowledged: tuple[str, ...] = ()
+    """Files of a fork that only a GPU run could test, and that may go untested."""
     fresh: bool = False
     snapshots: str | None = None
     """The folder of approved behaviour."""
@@ -56,8 +60,21 @@ class Plan(BaseModel):
         same_flags = (each for each in candidates if each.flags == deployment.flags)
         return next(same_flags, candidates[0] if candidates else None)
 
+    def check_evidence(self) -> None:
+        for deployment in self.deployments():
+            engine, other = deployment.engine, self.counterpart(deployment)
+            if other and (other.evidence == "scripted") != (deployment.evidence == "scripted"):
+                raise UsageError(
+                    f"{other.engine.label} has a {other.evidence} model and {engine.label} a "
+                    f"{deployment.evidence} one, so they cannot be compared. Give both --weights."
+                )
+            if engine.recipe != "vllm" and deployment.evidence != "served":
+                raise UsageError(
+                    f"{engine.label}: {engine.recipe} runs only from an image, with weights."
+                )
+
     def without_secrets(self) -> Self:
-        def hidden(axes: tuple[Axis, ...]) -> tuple[Axis, ...]:
+        def hidden(axes: tuple[A, ...]) -> tuple[A, ...]:
             return tuple(
                 axis.model_copy(
                     update={
@@ -70,7 +87,7 @@ class Plan(BaseModel):
 
         return self.model_copy(
             update={
-                "engines": hidden(self.engines),
+                "engines": tuple(engine.without_logins() for engine in hidden(self.engines)),
                 "models": hidden(self.models),
                 "flag_sets": hidden(self.flag_sets),
                 "cases": tuple(case.without_secrets() for case in self.cases),

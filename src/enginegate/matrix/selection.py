@@ -48,6 +48,7 @@ class Selection:
     only_cases: Sequence[str] = ()
     demands: Sequence[str] = ()
     accept: Sequence[str] = ()
+    acknowledge: Sequence[str] = ()
     fresh: bool = False
 
     def apply(self, plan: Plan) -> Plan:
@@ -59,6 +60,7 @@ class Selection:
             "suites": self._suites(plan),
             "demands": (*plan.demands, *map(parse_demand, self.demands)),
             "accepted": (*plan.accepted, *map(_accept_everywhere, self.accept)),
+            "acknowledged": (*plan.acknowledged, *self.acknowledge),
             "narrowed": bool(self.formats or self.suites or self.only_cases or self.case_files),
         }
         if names := [formats.get(name).name for name in split_commas(self.formats)]:

@@ -33,6 +33,7 @@ _REPEATED = {
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("enginegate")
     group.addoption("--gate-matrix", metavar="FILE", type=Path, help="the matrix to run")
+    group.addoption("--gate-profile", metavar="NAME", help="run this profile of the matrix")
     group.addoption("--gate-out", metavar="DIR", type=Path, help="where to record the run")
     group.addoption("--gate-depth", choices=("quick", "full"), help="how much to try")
     group.addoption("--gate-fresh", action="store_true", help="run an unchanged baseline again")
@@ -73,7 +74,9 @@ def _order_from_options(config: pytest.Config) -> Order | None:
         fresh=option.gate_fresh,
     )
     try:
-        return Order(selection.apply(load(matrix)), option.gate_out)
+        plan = selection.apply(load(matrix, option.gate_profile))
+        plan.check_evidence()
+        return Order(plan, option.gate_out)
     except UsageError as error:
         pytest.exit(str(error), 2)
     except CouldNotRun as error:

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from enginegate import progress
-from enginegate.engines import environment
+from enginegate.engines import builds, containers, gpus, launch_recipes, recipe
 from enginegate.errors import CouldNotRun, UsageError
 from enginegate.judge.verdict import Judgement, judge
 from enginegate.matrix.jobs import Job
@@ -88,18 +88,25 @@ class Controller:
             if deployment
         }
         approved = snapshots.read(Path(plan.snapshots), names) if plan.snapshots else {}
-        for engine in {job.cell.engine.label: job.cell.engine for job in jobs}.values():
+        if removed := containers.remove_orphans():
+            progress.say(f"removed {removed} containers that a killed run had left")
+        for cell in {job.cell.deployment.label: job.cell for job in jobs}.values():
             # Built here so that progress shows. A failure is recorded by the items that meet it.
             with contextlib.suppress(CouldNotRun):
-                environment.ensure(engine.source, engine.pins)
+                gpus.require(launch_recipes.gpu_count(cell))
+                builds.prepare(cell.engine)
+                if cell.evidence == "cpu":
+                    recipe.recipe(cell)
         self._writer = Writer(order.out, plan, jobs, approved)
         self.config.add_cleanup(self._writer.close)
         order.recorded = self._writer.folder
         if order.from_command_line:
             cells = {job.cell.label for job in jobs}
             trials = sum(len(job.trials) for job in jobs)
-            progress.say(f"starting {len(cells)} servers in turn, for {trials:,} requests")
-            self._progress.start(trials)
+            progress.say(
+                f"{trials:,} requests to send, in {len(cells)} cell{'s' * (len(cells) > 1)}"
+            )
+            self._progress.start(trials, "starting the engines")
             self.config.add_cleanup(self._progress.stop)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

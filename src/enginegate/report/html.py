@@ -10,7 +10,7 @@ from enginegate.grid.squares import STRICTS, TOOL_CHOICES
 from enginegate.judge.verdict import Judgement
 from enginegate.report import wording
 from enginegate.report.example import example, value_diff
-from enginegate.report.tables import grid_pairs
+from enginegate.report.tables import grid_pairs, keyword_tables, tables
 
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -30,6 +30,8 @@ def render(judgement: Judgement) -> str:
         example=example,
         value_diff=value_diff,
         grids=grid_pairs(judgement),
+        tables=tables(judgement),
+        keywords=keyword_tables(judgement),
         tool_choices=TOOL_CHOICES,
         stricts=STRICTS,
     )

@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from enginegate.engines.environment import REPORTED
+from enginegate.judge.coverage import never_executed
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement
 from enginegate.matrix.cell import Engine
@@ -19,7 +20,7 @@ def summary(judgement: Judgement) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "verdict": judgement.verdict,
-        "evidence": "scripted",
+        "evidence": judgement.evidence,
         "started": run.header.started,
         "baseline": run.plan.baseline,
         "engines": [_engine(judgement, engine) for engine in run.plan.engines],
@@ -40,12 +41,17 @@ def render(judgement: Judgement) -> str:
 
 
 def _engine(judgement: Judgement, engine: Engine) -> dict[str, Any]:
-    versions = judgement.run.engine(engine.label).versions
+    facts = judgement.run.engine(engine.label)
+    versions = facts.versions
     own = [each for each in judgement.graded if each.deployment.engine.label == engine.label]
     return {
         "label": engine.label,
         "source": engine.source.location,
         "versions": {name: versions[name] for name in REPORTED if name in versions},
+        "image": facts.image,
+        "base": facts.base,
+        "differing": facts.differing,
+        "never_executed": never_executed(judgement.run, judgement.graded, engine.label),
         "env": engine.env,
         "commands": {cell: command for each in own for cell, command in each.commands.items()},
         "reused": any(each.reused for each in own),
@@ -59,6 +65,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "change": finding.change,
         "suite": finding.suite,
         "title": finding.title,
+        "evidence": finding.example.graded.deployment.evidence,
         "fails": finding.fails,
         "accepted": " ".join(each.reason for each in finding.accepted) or None,
         "engines": finding.engines,

@@ -15,6 +15,10 @@ def tables(judgement: Judgement) -> dict[str, dict[str, Table]]:
         for result in graded.results.values():
             if mark := result.mark:
                 texts[graded.deployment.label, mark.table, mark.row, mark.column][mark.text] = None
+                if mark.source:
+                    texts[graded.deployment.label, "probes", mark.row, mark.column][mark.source] = (
+                        None
+                    )
     found: dict[str, dict[str, Table]] = defaultdict(lambda: defaultdict(dict))
     for (deployment, table, row, column), seen in texts.items():
         found[deployment][table][row, column] = "/".join(seen)
@@ -56,3 +60,20 @@ def grid_pairs(judgement: Judgement) -> list[GridPair]:
                 variant = name.removeprefix("enforcement").replace(" ", "+")
                 pairs.setdefault(repr(pair), pair).places.append(deployment.setting + variant)
     return sorted(pairs.values(), key=lambda pair: (not pair.changed, -len(pair.places)))
+
+
+def keyword_tables(judgement: Judgement) -> dict[str, tuple[list[str], dict[str, dict[str, str]]]]:
+    """For each engine, its settings and a row for each keyword. Trouble hides `enforced`."""
+    found = tables(judgement)
+    by_engine: dict[str, tuple[list[str], dict[str, dict[str, str]]]] = {}
+    for deployment in judgement.run.plan.deployments():
+        words: dict[str, set[str]] = defaultdict(set)
+        for (keyword, _), text in found.get(deployment.label, {}).get("keywords", {}).items():
+            words[keyword].update(text.split("/"))
+        if words:
+            columns, rows = by_engine.setdefault(deployment.engine.label, ([], {}))
+            columns.append(deployment.setting)
+            for keyword, seen in words.items():
+                text = ", ".join(sorted(seen - {"enforced"})) or "enforced"
+                rows.setdefault(keyword, {})[deployment.setting] = text
+    return by_engine

@@ -1,6 +1,8 @@
 """The report that ends a command: a screen or two, with the rest left to the HTML report."""
 
+import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
 
 from enginegate.grid.squares import STRICTS, TOOL_CHOICES
@@ -8,7 +10,7 @@ from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Error, Judgement
 from enginegate.report import wording
 from enginegate.report.example import example, value_diff
-from enginegate.report.tables import GridPair, Table, grid_pairs
+from enginegate.report.tables import GridPair, Table, grid_pairs, tables
 from enginegate.report.wording import one_line, some
 
 WIDTH = 100
@@ -25,6 +27,8 @@ def render(judgement: Judgement) -> str:
         _heading(judgement),
         *(error_lines(error) for error in judgement.errors[:MOST_ERRORS]),
         *map(_grids, _grids_worth_showing(judgement)),
+        _probes(judgement),
+        _tools(judgement),
         *_findings(judgement),
         _not_judged(judgement),
         iter([_verdict(judgement), f"Report: {judgement.run.folder / 'report.html'}"]),
@@ -42,10 +46,10 @@ def _heading(judgement: Judgement) -> Iterator[str]:
     formats = {each.deployment.model.format for each in judgement.graded if each.results}
     yield (
         f"  {judgement.requests:,} requests in {len(formats)} format{'s' * (len(formats) != 1)}, "
-        "to real vLLM with a scripted model"
+        f"to {wording.evidence(judgement)}"
     )
     for engine in judgement.run.plan.engines:
-        yield f"  {engine.label}: {wording.engine_line(judgement, engine.label)}"
+        yield one_line(f"  {engine.label}: {wording.engine_line(judgement, engine.label)}")
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
@@ -86,6 +90,32 @@ def _grids(pair: GridPair) -> Iterator[str]:
         yield f"  {choice:<10}{'  '.join(rows)}".rstrip()
 
 
+def _probes(judgement: Judgement) -> Iterator[str]:
+    for deployment, found in tables(judgement).items():
+        used = Counter(found.get("probes", {}).values())
+        if used:
+            told = "; ".join(f"{count} by {probe}" for probe, count in used.most_common())
+            yield from _wrapped(f"Squares decided on {deployment}: {told}", "  ")
+
+
+def _tools(judgement: Judgement) -> Iterator[str]:
+    """Totals. The report has a row for each tool."""
+    baseline = f"{judgement.run.plan.baseline}-"
+    found = {name: each["tools"] for name, each in tables(judgement).items() if "tools" in each}
+    for deployment in [name for name in found if not name.startswith(baseline)][:MOST_GRIDS]:
+        table = found[deployment]
+        yield f"Your tools on {deployment}"
+        for way in dict.fromkeys(column for _, column in table):
+            own = {tool: text for (tool, column), text in table.items() if column == way}
+            counts = [list(map(int, re.findall(r"\d+", text)[:2])) for text in own.values()]
+            enforced, tried = map(sum, zip(*counts, strict=True))
+            damaged = [tool for tool, text in own.items() if "damages" in text]
+            harm = (
+                f"valid calls damaged in {some(damaged, 3)}" if damaged else "no valid call damaged"
+            )
+            yield one_line(f"  {way:<18} {enforced} of {tried} constraints enforced; {harm}")
+
+
 def finding_lines(finding: Finding) -> Iterator[str]:
     def field(label: str, text: str, width: int | None = LONGEST_VALUE) -> str:
         return f"  {label:<9} {one_line(text, width)}"
@@ -97,7 +127,8 @@ def finding_lines(finding: Finding) -> Iterator[str]:
         yield field("engines", some(finding.engines))
     if shown := example(finding):
         yield field("request", shown.request_in_brief)
-        yield field("wanted", shown.observation.wanted)
+        if shown.observation.wanted:
+            yield field("wanted", shown.observation.wanted)
         for side in shown.sides:
             yield field(side.engine, side.outcome)
             if refusal := side.observation.refusal:

@@ -11,6 +11,17 @@ from enginegate.judge.verdict import Judgement
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+EVIDENCE = {
+    "scripted": "a real engine with a scripted model",
+    "cpu": "a real engine with real weights on a CPU",
+    "served": "the engine as it is served",
+}
+
+
+def evidence(judgement: Judgement) -> str:
+    return " and ".join(EVIDENCE[kind] for kind in judgement.evidence)
+
+
 def one_line(text: str, width: int | None = None) -> str:
     """Text that cannot move a terminal's cursor, start a line, or be a command to a CI runner."""
     safe = _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
@@ -51,7 +62,14 @@ def tally(judgement: Judgement) -> str:
 
 
 def engine_line(judgement: Judgement, label: str) -> str:
-    versions = judgement.run.engine(label).versions
-    known = ", ".join(f"{name} {versions[name]}" for name in REPORTED if name in versions)
-    reused = any(g.reused for g in judgement.graded if g.deployment.engine.label == label)
-    return (known or "did not run") + ("; reused from an earlier run" if reused else "")
+    facts = judgement.run.engine(label)
+    parts = [
+        ", ".join(f"{name} {facts.versions[name]}" for name in REPORTED if name in facts.versions)
+    ]
+    if facts.image:
+        parts.append(facts.image)
+    if facts.differing:
+        parts.append(f"differs from {facts.base} in {some(facts.differing, 3)}")
+    if any(g.reused for g in judgement.graded if g.deployment.engine.label == label):
+        parts.append("reused from an earlier run")
+    return "; ".join(filter(None, parts)) or "did not run"

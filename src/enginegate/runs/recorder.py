@@ -2,14 +2,19 @@
 
 import contextlib
 import functools
+import json
 import zlib
 from pathlib import Path
 
 from enginegate import secrets
-from enginegate.engines import environment, recipe
+from enginegate.client import transport
+from enginegate.engines import builds, gpus, launch_recipes, recipe
+from enginegate.engines.builds import Build
 from enginegate.engines.pool import Pool
+from enginegate.engines.server import Server
 from enginegate.errors import CouldNotRun
 from enginegate.files import PACKAGE, bundled, cache, digest, digest_files, write_atomically
+from enginegate.matrix.cell import Cell
 from enginegate.matrix.jobs import Job
 from enginegate.matrix.plan import Plan
 from enginegate.runs.records import Batch, EngineFacts, Problem
@@ -29,17 +34,17 @@ class Recorder:
     def __init__(self) -> None:
         self._pool = Pool()
         self._sitting: Sitting | None = None
-        self._versions = functools.cache(environment.Environment.versions)
-        self._unbuildable: dict[str, CouldNotRun] = {}
+        self._failed: tuple[Cell, CouldNotRun] | None = None
 
     def record(self, job: Job, plan: Plan) -> Batch:
         try:
-            versions = self._engine_versions(job)
-            memory = self._memory(job, versions) if job.cell.engine.label == plan.baseline else None
+            gpus.require(launch_recipes.gpu_count(job.cell))  # before a long pull
+            build = builds.prepare(job.cell.engine)
+            memory = self._memory(job, build) if job.cell.engine.label == plan.baseline else None
             if memory and not plan.fresh:
                 with contextlib.suppress(OSError, ValueError, EOFError, zlib.error):
                     return Batch.unpack(memory.read_bytes()).model_copy(update={"reused": True})
-            batch = self._run(job, versions)
+            batch = self._run(job, build.facts)
         except CouldNotRun as failure:
             self._sitting = None
             return Batch(problem=Problem(cause=failure.cause, log=failure.log))
@@ -48,48 +53,68 @@ class Recorder:
                 write_atomically(memory, batch.pack())
         return batch
 
-    def _engine_versions(self, job: Job) -> dict[str, str]:
-        engine = job.cell.engine
-        key = digest(engine.source, engine.pins)
-        if key not in self._unbuildable:
-            try:
-                return self._versions(environment.ensure(engine.source, engine.pins))
-            except CouldNotRun as failure:
-                self._unbuildable[key] = failure
-        raise self._unbuildable[key]
-
-    def _memory(self, job: Job, versions: dict[str, str]) -> Path | None:
+    def _memory(self, job: Job, build: Build) -> Path | None:
         """Where this batch is kept, under a key of everything that could change it."""
         cell = job.cell
-        if "PYTHONPATH" in cell.env:
+        if cell.evidence != "scripted" or "PYTHONPATH" in cell.env or cell.engine.mounts:
             return None
         how = recipe.recipe(cell)
         words = (word.partition("=")[2] or word for word in how.args)
         files = [Path(word) for word in words if len(word) < 250 and Path(word).is_file()]
         trials = [trial.model_dump() for trial in job.trials]
-        settings = (cell.engine.source, versions, how, cell.env, digest_files(files))
+        settings = (build.facts, how, cell.env, digest_files(files))
         return cache("baselines", digest(_harness(), job.check.name, settings, trials))
 
-    def _run(self, job: Job, versions: dict[str, str]) -> Batch:
+    def _run(self, job: Job, facts: EngineFacts) -> Batch:
         cell = job.cell
-        offers = self._pool.launcher(cell).offers
-        facts = EngineFacts(versions=versions, offers=offers)
-        if missing := recipe.lacking(cell, offers):
-            return Batch(absent=missing, engine=facts)
-        sitting = self._sitting
-        usable = sitting and sitting.cell == cell and self._pool.running(sitting.server)
-        if sitting is None or not usable or cell.server.untouched:
-            sitting = self._sitting = Sitting(self._pool, cell)
+        launcher = self._pool.launcher(cell) if cell.evidence != "served" else None
+        if launcher:
+            offers = dict(launcher.offers)
+            versions = offers.pop("versions") | facts.versions
+            facts = facts.model_copy(update={"offers": offers, "versions": versions})
+            if missing := recipe.lacking(cell, offers):
+                return Batch(absent=missing, engine=facts)
+        sitting = self._sit(cell)
+        if launcher is None:
+            facts = facts.model_copy(update={"versions": _stated_version(sitting.server)})
         observations = sitting.observe(job.trials)
-        more = [trial for case in job.check.follow_up(observations) for trial in case.trials()]
-        observations += sitting.observe(more)
+        for _ in range(job.check.rounds):
+            done = {observation.case.key for observation in observations}
+            more = (trial for case in job.check.follow_up(observations) for trial in case.trials())
+            observations += sitting.observe([trial for trial in more if trial.key not in done])
         return Batch(
             observations=tuple(observations),
             command=tuple(secrets.hide_in_args(sitting.server.command)),
             counters=sitting.take_counters(),
+            executed=tuple(launcher.executed()) if launcher else (),
             engine=facts,
             log=sitting.take_log()[-MOST_LOG_CHARACTERS:],
         )
 
+    def _sit(self, cell: Cell) -> Sitting:
+        """A cell that would not start is not tried again for each of its batches."""
+        if self._failed and self._failed[0] == cell:
+            raise self._failed[1]
+        sitting = self._sitting
+        usable = sitting and sitting.cell == cell and self._pool.running(sitting.server)
+        if sitting is None or not usable or cell.server.untouched:
+            try:
+                sitting = self._sitting = Sitting(self._pool, cell)
+            except CouldNotRun as failure:
+                self._failed = cell, failure
+                raise
+        return sitting
+
     def close(self) -> None:
         self._pool.close()
+
+
+def _stated_version(server: Server) -> dict[str, str]:
+    try:
+        return {
+            "server": str(
+                json.loads(transport.get(f"{server.url}/version", server.headers).body)["version"]
+            )
+        }
+    except (ValueError, LookupError, TypeError):
+        return {"server": "of unknown version"}

@@ -105,6 +105,13 @@ class Problem(Record):
 class EngineFacts(Record):
     versions: dict[str, str] = {}
     offers: Json = {}
+    identity: str = ""
+    """Differs whenever the build does."""
+    image: str | None = None
+    base: str | None = None
+    """The release that a fork comes from."""
+    differing: tuple[str, ...] | None = ()
+    """The files in which it differs from that release. None: that could not be found out."""
 
 
 class Batch(Record):
@@ -114,6 +121,8 @@ class Batch(Record):
     command: tuple[str, ...] = ()
     counters: dict[str, float] = {}
     """How far the engine's own `/metrics` counters rose."""
+    executed: tuple[str, ...] = ()
+    """The differing files of a fork whose changes have run."""
     absent: str | None = None
     """What the cell needs and the engine does not have."""
     problem: Problem | None = None

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from enginegate import formats
-from enginegate.cases import Case
+from enginegate.cases import Case, Json
 from enginegate.client import script, transport
 from enginegate.client.apis import APIS
+from enginegate.client.transport import Exchange
 from enginegate.engines import recipe
 from enginegate.engines.pool import Pool
 from enginegate.engines.server import Server
@@ -18,9 +19,9 @@ from enginegate.errors import CouldNotRun, tail
 from enginegate.grid import squares
 from enginegate.matrix.cell import Cell
 from enginegate.runs.records import Observation, Trace
+from enginegate.secrets import scrub
 
-CONCURRENCY = 64
-REPLY_SECONDS = 90
+PAUSES_WHEN_BUSY = (1, 2, 4, 8, 16)
 MOST_HANGS = 2
 COUNTED = ("vllm:spec_decode_num_", "vllm:num_preemptions", "vllm:prefix_cache_hits")
 
@@ -30,8 +31,8 @@ class Sitting:
 
     def __init__(self, pool: Pool, cell: Cell) -> None:
         self.pool, self.cell = pool, cell
-        self.format = formats.get(cell.model.format)
-        self.thinks = recipe.recipe(cell).thinks
+        self.scripted = cell.evidence == "scripted"
+        self.thinks = self.scripted and recipe.recipe(cell).thinks
         self._keys = itertools.count()
         self._trace_lock = threading.Lock()
         self._log = ""
@@ -41,12 +42,16 @@ class Sitting:
 
     def _start(self) -> Server:
         self.server, self._counted = self.pool.start(self.cell), {}
-        if self.cell.server.untouched:
+        if self.cell.server.untouched or not self.scripted:
             return self.server
         # Up to 0.31 the first constrained request fixes the grammar backend for good. It must
         # not be whichever trial happens to arrive first.
         square = squares.Square("required", "true")
-        first = next(squares.cases(square, self.format, reasoning=False, stream=False))
+        first = next(
+            squares.cases(
+                square, formats.get(self.cell.model.format), reasoning=False, stream=False
+            )
+        )
         if self._fatal(self._send(first)):
             self.server = self.pool.start(self.cell)
         self._count()
@@ -70,7 +75,9 @@ class Sitting:
 
     def _count(self) -> None:
         totals: dict[str, float] = {}
-        for line in transport.get(f"{self.server.url}/metrics").body.splitlines():
+        for line in transport.get(
+            f"{self.server.url}/metrics", self.server.headers
+        ).body.splitlines():
             name = line.partition("{")[0]
             if line.startswith(COUNTED) and name.endswith("_total"):
                 totals[name] = totals.get(name, 0) + float(line.rpartition(" ")[2])
@@ -89,7 +96,7 @@ class Sitting:
                 gave_up.set()
             return observation
 
-        threads = ThreadPoolExecutor(1 if self.cell.server.untouched else CONCURRENCY)
+        threads = ThreadPoolExecutor(1 if self.cell.server.untouched else self.server.concurrency)
         try:
             sent = list(threads.map(send, trials))
         finally:
@@ -98,6 +105,10 @@ class Sitting:
         suspects = [each for each in sent if each and _suspect(each)]
         hung = any(each.exchange.timed_out for each in suspects)
         if suspects and (self._fatal(suspects[0]) or hung):
+            if not self.server.restartable:
+                raise CouldNotRun(f"{self.server.url} stopped answering in mid-run.")
+            if all("load" in trial.about for trial in trials):
+                return self._repeat_load(trials)
             answered = [each if each and not _suspect(each) else None for each in sent]
             return self._isolate(trials, answered)
         # The engine lives, so a dropped connection was that one request's fate.
@@ -106,17 +117,35 @@ class Sitting:
         return [each or next(later) for each in sent]
 
     def _send(self, trial: Case) -> Observation:
+        return self._send_scripted(trial) if self.scripted else self._send_plain(trial)
+
+    def _post(self, trial: Case, body: Json) -> Exchange:
+        server, leave = self.server, trial.about.get("hang_up_after")
+        url = server.url + (trial.path or APIS[trial.api[0]].PATH)
+        return transport.post(url, body, server.headers, server.reply_seconds, hang_up_after=leave)
+
+    def _send_plain(self, trial: Case) -> Observation:
+        body = script.plain_request(trial, self.server.model)
+        for pause in PAUSES_WHEN_BUSY:
+            exchange = self._post(trial, body)
+            if exchange.status in (401, 403) and not trial.path:
+                raise CouldNotRun(
+                    f"The server refuses us (HTTP {exchange.status}). Set ENGINEGATE_API_KEY."
+                )
+            if exchange.status != 429:
+                # A server may quote a request's headers in an error.
+                cleaned = exchange.model_copy(update={"body": scrub(exchange.body)})
+                return Observation(case=trial.without_secrets(), request=body, exchange=cleaned)
+            time.sleep(pause)
+        raise CouldNotRun("The server kept answering HTTP 429. Try again when it is less busy.")
+
+    def _send_scripted(self, trial: Case) -> Observation:
         key = str(next(self._keys))
-        wants = script.script(trial, self.format, self.thinks)
-        exchange = transport.post(
-            self.server.url + APIS[trial.api[0]].PATH,
-            script.request(trial, wants | {"key": key}, recipe.SERVED_NAME),
-            REPLY_SECONDS,
-            hang_up_after=trial.about.get("hang_up_after"),
-        )
+        wants = script.script(trial, formats.get(self.cell.model.format), self.thinks)
+        exchange = self._post(trial, script.request(trial, wants | {"key": key}, self.server.model))
         with self._trace_lock:
             trace = Trace.of(self.server.take_events(key))
-        request = script.request(trial, wants, recipe.SERVED_NAME)
+        request = script.request(trial, wants, self.server.model)
         case = trial.without_secrets()
         observation = Observation(case=case, request=request, exchange=exchange, trace=trace)
         if trace is None and not exchange.broken and observation.reply.finish_reason:
@@ -133,6 +162,17 @@ class Sitting:
         time.sleep(0.1)  # the API server learns of the engine's death a moment after the client
         self.server.raise_own_fault()
         return observation.exchange.timed_out or not self.server.healthy()
+
+    def _repeat_load(self, trials: Sequence[Case]) -> list[Observation]:
+        """A load is one case: it is to blame if it kills a fresh server too."""
+        log = self.server.log()
+        self.restart()
+        with ThreadPoolExecutor(self.server.concurrency) as threads:
+            sent = list(threads.map(self._send, trials))
+        if not any(map(self._fatal, sent)):
+            raise _unexplained(log)
+        died = {"died": self.server.first_exception() or "it ended and gave no reason"}
+        return [each.model_copy(update=died) if _suspect(each) else each for each in sent]
 
     def _isolate(
         self, trials: Sequence[Case], answered: Sequence[Observation | None]

@@ -1,0 +1,86 @@
+"""One `vllm serve` with our worker, forked by a launcher."""
+
+import contextlib
+import json
+import re
+import socket
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from enginegate.engines.launcher import Launcher
+from enginegate.engines.recipe import SERVED_NAME, Recipe
+from enginegate.engines.server import Server
+from enginegate.errors import CouldNotRun, tail
+from enginegate.inside.trace import TRACE_VARIABLE
+from enginegate.secrets import scrub
+
+# vLLM warns of this for every request, since the script travels in `kv_transfer_params`.
+_OUR_NOISE = re.compile(r"^.*kv_transfer_params.*no KVConnector.*\n", re.MULTILINE)
+
+
+class ForkedServer(Server):
+    model = SERVED_NAME
+
+    def __init__(self, launcher: Launcher, recipe: Recipe, seconds: float, port: int = 0) -> None:
+        self._launcher = launcher
+        folder = Path(tempfile.mkdtemp(dir=launcher.scratch))
+        self._log, self._trace = folder / "server.log", folder / "trace.jsonl"
+        self._log.touch()
+        self._trace.touch()
+        self._trace_taken = 0
+        self._events: dict[str | None, list[dict[str, Any]]] = defaultdict(list)
+        self._pid: int | None = None
+
+        # Bound but not listening, this keeps other programs off the port and lets vLLM have it.
+        with socket.socket() as reservation:
+            reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                reservation.bind(("127.0.0.1", port))
+            except OSError as error:
+                raise CouldNotRun(f"Cannot use port {port}: {error.strerror}.") from None
+            host, port, reached_at = launcher.listen_on(reservation.getsockname()[1])
+            self.url = f"http://127.0.0.1:{reached_at}"
+            self.command = ["vllm", "serve", *recipe.args, "--host", host, "--port", str(port)]
+            variables = {**recipe.env, TRACE_VARIABLE: str(self._trace)}
+            self._pid = launcher.ask(argv=self.command, env=variables, log=str(self._log))["pid"]
+            self.wait_until_healthy(seconds)
+
+    def running(self) -> bool:
+        return self._pid is not None and bool(self._launcher.ask(poll=self._pid)["running"])
+
+    def known_flags(self) -> list[str]:
+        return list(self._launcher.offers["flags"])
+
+    def log(self) -> str:
+        text = _OUR_NOISE.sub("", self._log.read_text(errors="replace"))
+        return scrub(text, self._launcher.env)
+
+    def _read_trace(self) -> None:
+        with self._trace.open("rb") as file:
+            file.seek(self._trace_taken)
+            for line in file:
+                if line.endswith(b"\n"):
+                    self._trace_taken += len(line)
+                    event = json.loads(line)
+                    self._events[event.pop("key")].append(event)
+
+    def take_events(self, key: str) -> list[dict[str, Any]]:
+        self._read_trace()
+        return self._events.pop(key, [])
+
+    def raise_own_fault(self) -> None:
+        self._read_trace()
+        for fault in self._events.get(None, ()):
+            raise CouldNotRun(
+                f"The scripted model crashed: {tail(fault['traceback'], 1)}. "
+                "This is a fault of enginegate, and says nothing about the engine.",
+                tail(scrub(fault["traceback"], self._launcher.env)),
+            )
+
+    def stop(self) -> None:
+        pid, self._pid = self._pid, None
+        if pid is not None:
+            with contextlib.suppress(CouldNotRun):
+                self._launcher.ask(stop=pid)

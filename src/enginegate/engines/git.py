@@ -1,0 +1,97 @@
+"""The little of git that forks need."""
+
+import re
+import shutil
+from pathlib import Path
+
+from enginegate import progress
+from enginegate.engines import tools
+from enginegate.errors import CouldNotRun
+from enginegate.files import build_once, cache, digest, locked
+from enginegate.secrets import scrub
+
+# What a commit needs to run, and what shows that its kernels differ.
+EXPORTED = ("vllm", "requirements")
+
+
+def git(folder: Path, *arguments: str | Path, doing: str) -> str:
+    if not shutil.which("git"):
+        raise CouldNotRun(f"git is needed for {doing}, and is not installed.")
+    # The ceiling keeps a folder that is no repository from being taken for part of one above it.
+    env = {"GIT_TERMINAL_PROMPT": "0", "GIT_CEILING_DIRECTORIES": str(folder.parent)}
+    return tools.run(["git", "-C", folder, *arguments], doing=doing, env=env).strip()
+
+
+def split(location: str) -> tuple[str, str]:
+    """`git+URL@REF` as its URL and ref. An `@` in the host belongs to a login."""
+    found = re.fullmatch(r"git\+(\w+://[^/]*/[^@]*|[^@]*)(?:@(.+))?", location)
+    if not found or found[1].startswith("-") or (found[2] or "").startswith("-"):
+        raise CouldNotRun(f"{scrub(location)} is not of the form git+URL@REF.")
+    return found[1], found[2] or "HEAD"
+
+
+def repository(url: str) -> Path:
+    """A local repository is read where it is. Another is mirrored, and fetched again."""
+    if (local := Path(url.removeprefix("file://"))).is_dir():
+        return local.absolute()
+    mirror = cache("repositories", digest(url))
+    with progress.step(doing := f"fetching {scrub(url)}"):
+        build_once(mirror, lambda folder: git(folder, "init", "--bare", doing=doing))
+        with locked(mirror):
+            # The URL is given each time and never stored, since it may hold a login.
+            git(
+                mirror,
+                "fetch",
+                "--force",
+                url,
+                "+refs/heads/*:refs/heads/*",
+                "+refs/tags/*:refs/tags/*",
+                "+HEAD:refs/heads/enginegate-head",
+                "--no-write-fetch-head",
+                doing=doing,
+            )
+            git(mirror, "symbolic-ref", "HEAD", "refs/heads/enginegate-head", doing=doing)
+    return mirror
+
+
+def commit(folder: Path, ref: str) -> str:
+    return git(folder, "rev-parse", "--verify", f"{ref}^{{commit}}", doing=f"looking up {ref}")
+
+
+def export(folder: Path, commit: str, target: Path) -> None:
+    doing = f"reading commit {commit[:12]}"
+    present = git(folder, "ls-tree", "--name-only", commit, *EXPORTED, doing=doing).split()
+    if "vllm" not in present:
+        raise CouldNotRun(f"Commit {commit[:12]} has no vllm folder.")
+    archive = target / "commit.tar"
+    git(folder, "archive", "--output", archive, commit, *present, doing=doing)
+    tools.run(["tar", "-xf", archive, "-C", target], doing=doing)
+    archive.unlink()
+
+
+def last_release_tag(folder: Path, ref: str) -> str | None:
+    try:
+        tag = git(
+            folder,
+            "describe",
+            "--tags",
+            "--abbrev=0",
+            "--match",
+            "v[0-9]*",
+            ref,
+            doing="reading tags",
+        )
+    except CouldNotRun:
+        return None
+    return tag.removeprefix("v")
+
+
+def changed_since(folder: Path, tag: str, ref: str | None) -> list[str]:
+    """With no `ref`, in the working tree."""
+    try:
+        listed = git(
+            folder, "diff", "--name-only", f"v{tag}", *filter(None, [ref]), "--", doing="comparing"
+        )
+    except CouldNotRun:
+        return []
+    return listed.splitlines()

@@ -1,0 +1,110 @@
+"""Leasing GPUs by file lock, so that cells never share a card and large cells do not starve."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from enginegate import progress
+from enginegate.errors import CouldNotRun
+
+LOCKS_VARIABLE = "ENGINEGATE_GPU_LOCKS"
+# A card that holds more is someone's, or has not yet let go of the last cell's model.
+IDLE_MIB = 1024
+PATIENCE_SECONDS = 300.0
+POLL_SECONDS = 1.0
+
+
+def memory_used() -> dict[str, int]:
+    """In MiB, by UUID. `CUDA_VISIBLE_DEVICES` narrows the cards, by index or by UUID."""
+    if not shutil.which("nvidia-smi"):
+        return {}
+    query = ["nvidia-smi", "--query-gpu=index,uuid,memory.used", "--format=csv,noheader,nounits"]
+    try:
+        listed = subprocess.run(query, capture_output=True, text=True, timeout=60, check=True)
+    except subprocess.SubprocessError as error:
+        raise CouldNotRun("nvidia-smi failed. Check the NVIDIA driver.", str(error)) from None
+    rows = (line.replace(" ", "").split(",") for line in listed.stdout.splitlines())
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return {
+        card: int(used) if used.isdigit() else 0
+        for index, card, used in rows
+        if visible is None or {index, card} & set(visible.split(","))
+    }
+
+
+def require(count: int) -> None:
+    if count and count > (present := len(memory_used())):
+        raise CouldNotRun(
+            f"This cell needs {count} GPU{'s' * (count > 1)}, and this machine shows {present}. "
+            "Lower its parallelism, or set its GPUs to 0 if the image runs on a CPU."
+        )
+
+
+def _lock(name: str, *, wait: bool = False) -> int | None:
+    """In a folder that every user of the machine shares, since they share its cards."""
+    folder = Path(os.environ.get(LOCKS_VARIABLE) or Path(tempfile.gettempdir(), "enginegate-gpus"))
+    with contextlib.suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        folder.chmod(0o1777)
+    path = folder / name
+    descriptor = os.open(path, os.O_RDONLY | (0 if path.exists() else os.O_CREAT), 0o644)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+class Lease:
+    def __init__(self, count: int) -> None:
+        self._held: dict[str, int] = {}
+        require(count)
+        if not count:
+            return
+        # Whoever is first in the queue keeps each card that comes free, until it has enough.
+        with progress.step(f"leasing {count} GPU{'s' * (count > 1)}"):
+            queue = _lock("queue", wait=True)
+            assert queue is not None
+            try:
+                self._collect(count)
+            except BaseException:
+                self.release()
+                raise
+            finally:
+                os.close(queue)
+
+    @property
+    def cards(self) -> list[str]:
+        return list(self._held)
+
+    def _collect(self, count: int) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            cards, strangers = memory_used(), 0
+            for card, used in cards.items():
+                if len(self._held) < count and card not in self._held and (lock := _lock(card)):
+                    if used <= IDLE_MIB:
+                        self._held[card] = lock
+                    else:
+                        os.close(lock)
+                        strangers += 1
+            if len(self._held) == count:
+                return
+            if len(cards) - strangers >= count:  # another cell of ours will finish
+                deadline = time.monotonic() + PATIENCE_SECONDS
+            if time.monotonic() > deadline:
+                raise CouldNotRun(
+                    f"This cell needs {count} of the {len(cards)} GPUs, and other programs kept "
+                    f"{strangers} of them in use for {PATIENCE_SECONDS:g} s."
+                )
+            time.sleep(POLL_SECONDS)
+
+    def release(self) -> None:
+        while self._held:
+            os.close(self._held.popitem()[1])

@@ -1,0 +1,128 @@
+"""How each kind of engine is launched with a real model, apart from where it runs.
+
+Another package adds one with an entry point in the group `enginegate.recipes`.
+"""
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+
+from enginegate import formats
+from enginegate.engines import flags
+from enginegate.engines.containers import PORT
+from enginegate.matrix.cell import Cell
+
+OURS = ("--host", "--port", "--api-key")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchRecipe:
+    name: str
+    program: tuple[str, ...]
+    model_flag: str | None = None
+    """None: the model is the first argument."""
+    hub_flag: str | None = None
+    """In place of `model_flag`, for a model that is not a local path."""
+    always: tuple[str, ...] = ()
+    parser_flag: str | None = None
+    parsers: Mapping[str, str] = field(default_factory=dict)
+    """The engine's name for a format's parser, where it is not vLLM's."""
+    template_flag: str = "--chat-template"
+    parallelism: tuple[tuple[str, ...], ...] = ()
+    """Groups of flags that mean the same. The product of their values is the number of GPUs."""
+
+
+VLLM = LaunchRecipe(
+    name="vllm",
+    program=("vllm", "serve"),
+    always=("--enable-auto-tool-choice",),
+    parser_flag="--tool-call-parser",
+    parallelism=(
+        ("--tensor-parallel-size", "-tp"),
+        ("--pipeline-parallel-size", "-pp"),
+        ("--data-parallel-size", "-dp"),
+    ),
+)
+SGLANG = LaunchRecipe(
+    name="sglang",
+    program=("python3", "-m", "sglang.launch_server"),
+    model_flag="--model-path",
+    parser_flag="--tool-call-parser",
+    parsers={
+        "hermes": "qwen",
+        "deepseek_v31": "deepseekv31",
+        "deepseek_v32": "deepseekv32",
+        "llama3_json": "llama3",
+        "openai": "gpt-oss",
+    },
+    parallelism=(
+        ("--tp-size", "--tp", "--tensor-parallel-size"),
+        ("--pp-size", "--pipeline-parallel-size"),
+        ("--dp-size", "--dp", "--data-parallel-size"),
+    ),
+)
+TENSORRT_LLM = LaunchRecipe(
+    name="tensorrt-llm",
+    program=("trtllm-serve",),
+    parser_flag="--tool_parser",
+    parsers={"hermes": "qwen3"},
+    template_flag="--chat_template",
+    parallelism=(("--tp-size", "--tensor-parallel-size"), ("--pp-size",)),
+)
+LLAMA_CPP = LaunchRecipe(
+    name="llama.cpp",
+    # Where the project's own server images keep it. It picks its parser from the chat template.
+    program=("/app/llama-server",),
+    model_flag="--model",
+    hub_flag="--hf-repo",
+    always=("--jinja",),
+    template_flag="--chat-template-file",
+)
+
+
+@functools.cache
+def recipes() -> dict[str, LaunchRecipe]:
+    added = [point.load() for point in entry_points(group="enginegate.recipes")]
+    return {recipe.name: recipe for recipe in (VLLM, SGLANG, TENSORRT_LLM, LLAMA_CPP, *added)}
+
+
+def command(cell: Cell) -> list[str]:
+    recipe, model = recipes()[cell.engine.recipe], cell.model
+    assert model.weights
+    flag = (
+        recipe.model_flag if model.weights.startswith("/") else recipe.hub_flag or recipe.model_flag
+    )
+    ours = {recipe.template_flag: model.chat_template}
+    if recipe.parser_flag:
+        ours[recipe.parser_flag] = model.parser or recipe.parsers.get(model.format, model.format)
+    if recipe is VLLM:
+        thinking = formats.get(model.format).thinking
+        ours["--reasoning-parser"] = thinking.parser if thinking and cell.server.reasoning else None
+        ours["--tool-parser-plugin"] = model.parser_plugin
+    given = [
+        word
+        for group in flags.grouped(cell.args)
+        if flags.name(group) not in OURS
+        for word in group
+    ]
+    words = [*recipe.program, *filter(None, [flag]), model.weights, *recipe.always]
+    for name, value in ours.items():
+        if value and flags.value(given, flags.name([name])) is None:
+            words += [name, value]
+    if model.trust_remote_code:
+        words.append("--trust-remote-code")
+    return [*words, *given, "--host", "0.0.0.0", "--port", str(PORT)]
+
+
+def gpu_count(cell: Cell) -> int:
+    if cell.evidence != "served" or cell.engine.source.kind != "docker":
+        return 0
+    if cell.engine.gpus is not None:
+        return cell.engine.gpus
+    groups = recipes()[cell.engine.recipe].parallelism
+    sizes = (
+        next(filter(None, (flags.value(cell.args, f) for f in group)), "1") for group in groups
+    )
+    return math.prod(int(size) if size.isdigit() else 1 for size in sizes)

@@ -1,0 +1,127 @@
+"""Engines as they are deployed: a container with a real model, or a server that is someone's."""
+
+import json
+import os
+from pathlib import Path
+
+from enginegate.client import transport
+from enginegate.engines import containers, gpus, launch_recipes
+from enginegate.engines.builds import Build
+from enginegate.engines.server import Server
+from enginegate.errors import CouldNotRun, UsageError
+from enginegate.matrix.cell import Cell
+from enginegate.secrets import scrub
+
+KEY_VARIABLES = ("ENGINEGATE_API_KEY", "VLLM_API_KEY", "OPENAI_API_KEY")
+PASSED_ON = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE")
+SHARED_MEMORY_GIB_PER_GPU = 8
+
+
+class ServedContainer(Server):
+    concurrency = 32
+    reply_seconds = 300.0
+
+    def __init__(self, cell: Cell, build: Build, seconds: float, port: int = 0) -> None:
+        from docker.types import DeviceRequest
+
+        assert build.image
+        assert cell.model.weights
+        self.model, self._env = cell.model.weights, cell.env
+        self.command = launch_recipes.command(cell)
+        hub = Path(os.environ.get("HF_HOME") or Path.home() / ".cache/huggingface")
+        hub.mkdir(parents=True, exist_ok=True)
+        compiled = Path(build.env["VLLM_CACHE_ROOT"]) / "compiled"
+        compiled.mkdir(exist_ok=True)
+        own_files = (cell.model.weights, cell.model.chat_template, cell.model.parser_plugin)
+        self._container = None
+        self._lease = gpus.Lease(launch_recipes.gpu_count(cell))
+        cards = self._lease.cards
+        try:
+            self._container, port = containers.start(
+                build.image,
+                port=port,
+                entrypoint=self.command[:1],
+                command=self.command[1:],
+                environment={
+                    "HF_HOME": "/enginegate/hub",
+                    "VLLM_CACHE_ROOT": "/enginegate/compiled",
+                    "VLLM_NO_USAGE_STATS": "1",
+                    **{name: os.environ[name] for name in PASSED_ON if name in os.environ},
+                    **cell.env,
+                },
+                volumes=[
+                    f"{hub}:/enginegate/hub",
+                    f"{compiled}:/enginegate/compiled",
+                    *(f"{p}:{p}:ro" for p in own_files if p and Path(p).is_absolute()),
+                    *cell.engine.mounts,
+                ],
+                device_requests=[DeviceRequest(device_ids=cards, capabilities=[["gpu"]])]
+                * bool(cards),
+                shm_size=f"{SHARED_MEMORY_GIB_PER_GPU * max(len(cards), 1)}g",
+            )
+        except BaseException:
+            self.stop()
+            raise
+        self.url = f"http://127.0.0.1:{port}"
+        self._last_log = ""
+        self.wait_until_healthy(seconds)
+        self.model = served_model(self, None)
+
+    def running(self) -> bool:
+        return self._container is not None and bool(containers.state(self._container)["Running"])
+
+    def log(self) -> str:
+        if self._container is not None:
+            self._last_log = scrub(containers.log(self._container), self._env)
+        return self._last_log
+
+    def why(self) -> str:
+        if containers.state(self._container).get("OOMKilled"):
+            return "it ran out of the host's memory, and was killed."
+        return super().why()
+
+    def stop(self) -> None:
+        container, self._container = self._container, None
+        if container is not None:
+            containers.remove(container)
+        self._lease.release()
+
+
+class LiveServer(Server):
+    """We did not start it, so it gets few requests at a time, and is never restarted."""
+
+    restartable = False
+    concurrency = 4
+    reply_seconds = 300.0
+
+    def __init__(self, cell: Cell) -> None:
+        self.url, self.command = cell.engine.source.location, []
+        if key := next(filter(None, map(os.environ.get, KEY_VARIABLES)), None):
+            self.headers = {"Authorization": f"Bearer {key.strip()}"}
+        self.model = served_model(self, cell.model.weights)
+
+    def running(self) -> bool:
+        return True
+
+    def healthy(self) -> bool:
+        return transport.get(f"{self.url}/v1/models", self.headers).status == 200
+
+
+def served_model(server: Server, wanted: str | None) -> str:
+    exchange = transport.get(f"{server.url}/v1/models", server.headers)
+    if exchange.status in (401, 403):
+        raise CouldNotRun(
+            f"{server.url} refuses us (HTTP {exchange.status}). Set ENGINEGATE_API_KEY."
+        )
+    try:
+        names = [str(model["id"]) for model in json.loads(exchange.body)["data"]]
+    except (ValueError, LookupError, TypeError):
+        names = []
+    if not names:
+        reason = exchange.broken or f"HTTP {exchange.status}"
+        raise CouldNotRun(f"{server.url}/v1/models lists no model ({reason}). Is the server up?")
+    if wanted and wanted not in names:
+        raise UsageError(
+            f"{server.url} does not serve {wanted}. It serves: {', '.join(names[:20])}."
+        )
+    return wanted or names[0]

@@ -1,0 +1,36 @@
+"""The worker whose model is the script."""
+
+from typing import Any
+
+from vllm.tokenizers import cached_tokenizer_from_config
+
+from .generation import Generation
+from .speaker import Allowed, anything
+from .sweep import Sweeper
+from .vocabulary import read_vocabulary
+from .worker import Step, Worker, own_fault
+
+
+def _allowed_by(row: Any) -> Allowed:
+    bits = row.astype("<i4", copy=False).tobytes()
+    return lambda token: token >> 3 < len(bits) and bool(bits[token >> 3] >> (token & 7) & 1)
+
+
+class ScriptedWorker(Worker):
+    @own_fault
+    def load_model(self, **options: Any) -> None:
+        tokenizer = cached_tokenizer_from_config(self.model_config)
+        self.vocabulary = read_vocabulary(tokenizer)
+        self.stop: int = tokenizer.eos_token_id
+        self.sweeper = Sweeper(tokenizer, self.vocab_size, self.vocabulary, self.stop)
+
+    def begin(self, prompt: list[int], params: Any) -> Generation:
+        return Generation(prompt, params, self.vocabulary, self.stop, self.sweeper)
+
+    def answer(self, step: Step) -> tuple[dict[str, list[int]], Any]:
+        sampled = {}
+        for request, drafts in step.ready.items():
+            rows = [anything] * (len(drafts) + 1)
+            masks = list(map(_allowed_by, step.masks[request])) if request in step.masks else rows
+            sampled[request] = self.generations[request].sample(drafts, masks, self.window)
+        return sampled, None

@@ -1,0 +1,102 @@
+"""What a run did not look at. A pass says nothing of these."""
+
+import re
+from collections import defaultdict
+
+from enginegate import formats
+from enginegate.checks import Context
+from enginegate.engines import flags
+from enginegate.judge.comparison import Gaps
+from enginegate.judge.grading import Graded
+from enginegate.judge.results import Result
+from enginegate.matrix.jobs import selected_checks
+from enginegate.matrix.policy import matches
+from enginegate.runs.store import Run
+
+# Our worker stands in for these.
+BEYOND_OUR_WORKER = re.compile(
+    r"(csrc|cmake|rust)/|CMakeLists|vllm/(model_executor|models|attention|kernels|compilation"
+    r"|distributed|platforms|_custom_ops|v1/(worker|sample|spec_decode|attention))[/.]"
+)
+
+
+def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
+    for deployment in {each.deployment.label: each.deployment for each in graded}.values():
+        args = [*deployment.model.args, *deployment.engine.args, *deployment.flags.args]
+        for flag in flags.not_exercised(args) if deployment.evidence != "served" else ():
+            gaps.add(f"Our own worker cannot exercise {flag}; it was left off.", deployment.label)
+        if deployment.evidence != "scripted" and (run.plan.cases or run.plan.tools):
+            reason = "Case files and tool files need the scripted model, and this has a real one."
+            gaps.add(reason, deployment.label, blocking=True)
+    if not run.plan.only_cases:
+        _note_left_out(run, graded, gaps)
+    if any(each.check.name == "keywords" for each in graded) and not run.plan.narrowed:
+        for engine in run.plan.engines:
+            parsers = run.engine(engine.label).offers.get("tool_parsers", ())
+            unknown = [name for name in parsers if name not in formats.names()]
+            for name in unknown:
+                gaps.add(
+                    f"There is no format for {len(unknown)} tool parsers of {engine.label}.", name
+                )
+
+
+def _note_left_out(run: Run, graded: list[Graded], gaps: Gaps) -> None:
+    for deployment in {each.deployment.label: each.deployment for each in graded}.values():
+        for check in selected_checks(run.plan, deployment):
+            if reason := check.left_out(Context(run.plan, deployment)):
+                gaps.add(f"{check.suite}.{check.name} was left out: {reason}", deployment.label)
+    for each in (each for each in graded if each.results):
+        context = Context(run.plan, each.deployment)
+        for name, reason in each.check.untried(each.results.values(), context).items():
+            gaps.add(reason, name)
+    ran = {result.case for each in graded for result in each.results.values()}
+    for case in run.plan.cases if "cases" in run.plan.suites else ():
+        if case.id not in ran:
+            gaps.add("No engine and format of this run could take these cases.", case.id)
+
+
+def never_executed(run: Run, graded: list[Graded], engine: str) -> list[str]:
+    """The files of a fork whose changes no request of this run reached."""
+    own = (each for each in graded if each.deployment.engine.label == engine)
+    executed = {name for each in own for name in each.executed}
+    return [name for name in run.engine(engine).differing or () if name not in executed]
+
+
+def note_forks(run: Run, graded: list[Graded], gaps: Gaps) -> None:
+    for engine in {g.deployment.engine.label for g in graded if g.deployment.evidence != "served"}:
+        facts = run.engine(engine)
+        if facts.differing is None:
+            gaps.add(
+                "Which files this build changes is unknown: its release is. See --base.", engine
+            )
+        for name in never_executed(run, graded, engine):
+            if not BEYOND_OUR_WORKER.match(name):
+                gaps.add(f"These changes of {engine} were never executed.", name)
+        for name in filter(BEYOND_OUR_WORKER.match, facts.differing or ()):
+            reason = f"{engine} changes the worker, sampler or kernels, which only a GPU run shows."
+            if run.plan.acknowledged and matches(name, run.plan.acknowledged):
+                gaps.add(f"{reason} This is acknowledged.", name)
+            else:
+                gaps.add(
+                    f"{reason} Pass --acknowledge FILE to go on without one.", name, blocking=True
+                )
+
+
+def note_empty(run: Run, graded: list[Graded], gaps: Gaps) -> None:
+    """Nothing judged is not a pass, and neither is a demand that nothing put to the test."""
+    results: dict[str, list[Result]] = defaultdict(list)
+    for each in graded:
+        results[each.deployment.engine.label] += each.results.values()
+    for engine, found in results.items():
+        if all(result.status == "unjudged" for result in found):
+            gaps.add("Nothing could be judged on this engine.", engine, blocking=True)
+        elif (
+            squares := [r for r in found if r.mark and r.mark.table.startswith("enforcement")]
+        ) and all(result.status == "unjudged" for result in squares):
+            gaps.add("No square of the enforcement grid could be measured.", engine, blocking=True)
+    if not results:
+        gaps.add("The run holds no test.", str(run.folder), blocking=True)
+    tested = any(result.demanded for found in results.values() for result in found)
+    applies = any(d.includes(each.deployment) for d in run.plan.demands for each in graded)
+    if applies and not tested:
+        gaps.add("A level is demanded, and its squares were not run.", "--demand", blocking=True)

@@ -1,0 +1,61 @@
+"""Two recorded runs as one, so that the first can be the baseline of the second."""
+
+import dataclasses
+from pathlib import Path
+
+from enginegate.errors import UsageError
+from enginegate.matrix.cell import Engine
+from enginegate.matrix.jobs import jobs
+from enginegate.runs.records import Batch
+from enginegate.runs.store import Run, Writer
+
+
+def _subject(run: Run) -> Engine:
+    """The engine that a run was about: its only one, or its one candidate."""
+    engines = [e for e in run.plan.engines if e.label != run.plan.baseline] or [*run.plan.engines]
+    if len(engines) > 1:
+        raise UsageError(
+            f"{run.folder}: holds several engines. Record one with `enginegate check`."
+        )
+    return engines[0]
+
+
+def merge(baseline: Run, candidate: Run, out: Path | None) -> Run:
+    if out and out.resolve() in (baseline.folder.resolve(), candidate.folder.resolve()):
+        raise UsageError(
+            f"{out}: is one of the two runs, and would be replaced. Use another --out."
+        )
+    runs = (baseline, candidate)
+    originals = list(map(_subject, runs))
+    labels = [engine.label for engine in originals]
+    if labels[0] == labels[1]:
+        labels = [f"{labels[0]}-baseline", f"{labels[1]}-candidate"]
+    if len({each.evidence for run in runs for each in run.plan.deployments()}) > 1:
+        raise UsageError("These runs rest on different kinds of model, and cannot be compared.")
+    plan = candidate.plan.model_copy(
+        update={
+            "engines": tuple(
+                e.model_copy(update={"label": n}) for e, n in zip(originals, labels, strict=True)
+            ),
+            "baseline": labels[0],
+            "snapshots": None,
+            "excluded": (),
+            "narrowed": True,
+        }
+    )
+    recorded = {}
+    for job in jobs(plan):
+        side = labels.index(job.cell.engine.label)
+        deployment = dataclasses.replace(job.cell.deployment, engine=originals[side])
+        name = dataclasses.replace(
+            job, cell=dataclasses.replace(job.cell, deployment=deployment)
+        ).name
+        if item := next((each for each in runs[side].header.items if each.name == name), None):
+            recorded[job.name] = job, runs[side], item, originals[side].label
+
+    writer = Writer(out, plan, [job for job, *_ in recorded.values()], {})
+    for name, (_, run, item, label) in recorded.items():
+        batch: Batch = run.batch(item)
+        writer.add(name, batch.model_copy(update={"engine": run.engine(label)}))
+    writer.close()
+    return Run(writer.folder)

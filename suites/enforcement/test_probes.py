@@ -1,0 +1,80 @@
+"""The enforcement grid of an engine with a real model, measured by probes."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+
+from enginegate.cases import Case
+from enginegate.checks import Context
+from enginegate.grid import probes
+from enginegate.grid.check import TABLE, WEAKER, GridCheck, demands, rank
+from enginegate.grid.squares import LEVELS, SQUARES, Square
+from enginegate.judge import expectation
+from enginegate.judge.results import Mark, Result
+from enginegate.runs.records import Observation
+
+
+def bounds(square: Square, seen: Mapping[str, Observation]) -> probes.Bounds:
+    every = [probes.Bounds(), *probes.evidence(square, seen).values()]
+    return probes.Bounds(max(each.low for each in every), min(each.high for each in every))
+
+
+class Probes(GridCheck):
+    """Each square says which probe decided it, or is `unknown`."""
+
+    suite = "enforcement"
+    name = "probes"
+    scripted = False
+    rounds = 2
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        controls = (probes.logprobs_control(), probes.flood_token())
+        for square in SQUARES:
+            case = probes.tempting(square, "logprobs", **probes.LOGPROBS)
+            yield case.but(server=context.server)
+        # They belong to every square, so that `--case` keeps them.
+        for control in controls:
+            yield control.but(server=context.server, about={"always": True})
+
+    def follow_up(self, observations: Sequence[Observation]) -> Iterator[Case]:
+        seen = {each.case.id: each for each in observations}
+        tried = [square for square in SQUARES if f"{square.id}/logprobs" in seen]
+        undecided = [square for square in tried if len(set(bounds(square, seen))) > 1]
+        if undecided:
+            more = probes.renderings if "probe/render" in seen else probes.fallbacks
+            yield from (
+                case.but(server=observations[0].case.server) for case in more(undecided, seen)
+            )
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        seen = {each.case.id: each for each in observations}
+        for square in SQUARES:
+            if first := seen.get(f"{square.id}/logprobs"):
+                failed = expectation.failure(first)
+                fault = None
+                if failed and failed.kind != "request-rejected":
+                    fault = expectation.fault("enforcement.probe", "A small request", failed.kind)
+                yield expectation.result(first, fault, failed.detail if failed else "")
+                measured = _measure(square, first, seen)
+                yield measured
+                yield from demands(measured, context)
+
+
+def _measure(square: Square, first: Observation, seen: Mapping[str, Observation]) -> Result:
+    low, high = bounds(square, seen)
+    by = " and ".join(probes.evidence(square, seen))
+    broken = low <= high < rank(square.promised)
+    level = LEVELS[high] if low == high else "unknown"
+    detail = f"Decided by {by}."
+    if low != high:
+        detail = "No probe could decide these squares on this server."
+    result = dataclasses.replace(
+        expectation.result(first, WEAKER[LEVELS[high]] if broken else None),
+        key=square.id,
+        value=level if low == high else "",
+        detail=f"It is at most {LEVELS[high]}, by {by}." if broken and low != high else detail,
+        mark=Mark(TABLE, square.tool_choice, square.strict, level, by if low == high else ""),
+    )
+    return result if low == high or broken else dataclasses.replace(result, status="unjudged")
+
+
+test_probes = Probes()

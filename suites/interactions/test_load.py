@@ -1,0 +1,65 @@
+"""A bounded load on a container that we started, with whatever drafter its flags turn on."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+from enginegate.cases import Case, Tool
+from enginegate.checks import Check, Context
+from enginegate.grid.squares import closed_object
+from enginegate.judge import drafts, expectation
+from enginegate.judge.results import Result
+from enginegate.runs.records import Observation
+from enginegate.schemas.oracle import Oracle
+
+
+class Load(Check):
+    """Many constrained requests at once, with different schemas: none fails or is invalid."""
+
+    suite = "interactions"
+    name = "load"
+    scripted = False
+
+    def left_out(self, context: Context) -> str | None:
+        ours = context.deployment.engine.source.kind == "docker"
+        return None if ours else "a load is put only on a container that enginegate started."
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for number in range(320 if context.full else 32):
+            schema = closed_object(unit={"type": "string", "enum": [f"u{number}", f"v{number}"]})
+            yield Case(
+                id=f"load/{number}",
+                server=context.server,
+                stream=bool(number % 2),
+                tools=(Tool(name="set_unit", parameters=schema, strict=True),),
+                messages=({"role": "user", "content": "Set the unit to kelvin."},),
+                request={
+                    "tool_choice": "required",
+                    "max_tokens": 2048 if context.server.reasoning else 48,
+                },
+                about={"load": True},
+            )
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        """One result: which request of a load meets a fault is chance."""
+        results = list(map(_result, observations))
+        counted = context.counters.get(context.server.label, {})
+        if results:
+            worst = min(results, key=lambda each: each.fault.harm if each.fault else 99)
+            drafted = f"{counted.get(drafts.PROPOSED, 0):g} draft tokens were proposed."
+            yield dataclasses.replace(worst, key="load", detail=f"{worst.detail} {drafted}".strip())
+
+
+def _result(observation: Observation) -> Result:
+    miss, oracle = expectation.failure(observation), Oracle(observation.case.tools[0].parameters)
+    finished = observation.reply.finish_reason in ("stop", "tool_calls")
+    if (
+        not miss
+        and finished
+        and not all(oracle.valid(call.parsed) for call in observation.reply.calls)
+    ):
+        miss = expectation.Miss("invalid-admitted", "A strict tool's call came back invalid.")
+    fault = expectation.fault("interactions.load", "Under load", miss.kind) if miss else None
+    return expectation.result(observation, fault, miss.detail if miss else "")
+
+
+test_load = Load()

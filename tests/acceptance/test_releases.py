@@ -1,0 +1,96 @@
+"""What is known of real releases, found by running them."""
+
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from commands import ROOT, gate, run
+from uv import find_uv_bin
+
+from enginegate import formats
+
+pytestmark = pytest.mark.acceptance
+LOST = "required and named calls with strict unset fell from arguments to envelope"
+WEAKER = "enforcement.arguments-unconstrained"
+
+
+def test_0_31_loses_the_arguments_of_tools_that_do_not_say_strict(tmp_path):
+    outcome = gate(tmp_path, "diff", "0.30.0", "0.31.0").expect(1)
+    finding = outcome.findings()[WEAKER]
+    assert LOST in finding["title"]
+    assert set(finding["formats"]) >= set(formats.names()[:5])
+    assert outcome.summary["errors"] == []
+    assert len(outcome.text.partition("REGRESSED")[2].splitlines()) < 120
+
+
+def test_one_flag_cures_it(tmp_path):
+    cure = ("--candidate-args", "--tool-strict-level parameter", "--suite", "enforcement")
+    gate(tmp_path, "diff", "0.30.0", "0.31.0", *cure).expect(0)
+
+
+def test_0_28_has_no_tool_grammar_beside_a_reasoning_parser(tmp_path):
+    outcome = gate(tmp_path, "diff", "0.25.0", "0.28.0", "--format", "qwen3_coder", "--no-remedy")
+    finding = outcome.expect(1).findings("regressed")["enforcement.no-grammar"]
+    assert finding["conditions"] == ["a reasoning parser"]
+    assert any("Drafts were not judged" in gap["reason"] for gap in outcome.summary["not_judged"])
+    assert "formats.values.whitespace.value-altered:fixed" in outcome.findings()
+
+
+def test_0_24_stops_constraining_auto_requests(tmp_path):
+    options = ("--format", "qwen3_coder", "--env", "VLLM_ENFORCE_STRICT_TOOL_CALLING=1")
+    outcome = gate(tmp_path, "diff", "0.23.0", "0.24.0", *options, "--no-remedy").expect(1)
+    title = outcome.findings("regressed")["enforcement.no-grammar"]["title"]
+    assert "auto calls with strict unset fell from arguments to none" in title
+
+
+def test_a_release_does_not_differ_from_itself(tmp_path):
+    outcome = gate(tmp_path, "diff", "0.35.0", "0.35.0", "--fresh").expect(0)
+    assert outcome.findings("regressed", "fixed", "changed") == {}
+    assert not any(engine["reused"] for engine in outcome.summary["engines"])
+    # Every format passes its controls, and one with no grammar is reported so.
+    assert not [id for id in outcome.findings() if id.startswith("enforcement.control")]
+    assert "gemma4" in outcome.findings()["enforcement.no-grammar:still-failing"]["formats"]
+    assert len(outcome.summary["tables"]) == 2 * len(formats.names())
+
+
+@pytest.mark.parametrize(
+    "release", ["0.25.1", "0.26.0", "0.27.1", "0.29.0", "0.32.0", "0.33.0", "0.34.0"]
+)
+def test_the_releases_in_between_run_too(tmp_path, release):
+    square = ("--format", "hermes", "--suite", "enforcement", "--case", "auto-strict-true")
+    gate(tmp_path, "check", release, *square, "--no-reasoning").expect(0)
+
+
+@pytest.mark.parametrize("how", ["wheel", "git"])
+def test_an_installed_copy_runs_from_an_empty_folder(tmp_path, how):
+    uv, programs = find_uv_bin(), tmp_path / "venv/bin"
+    wanted = f"git+file://{ROOT}"
+    if how == "wheel":
+        subprocess.run([uv, "build", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
+        (wanted,) = tmp_path.glob("*.whl")
+        names = zipfile.ZipFile(wanted).namelist()
+        assert "enginegate/bundled/suites/enforcement/test_grid.py" in names
+        assert not [name for name in names if name.endswith((".pyc", ".log"))]
+    subprocess.run([uv, "venv", "--python", sys.executable, tmp_path / "venv"], check=True)
+    subprocess.run([uv, "pip", "install", "--python", programs / "python", wanted], check=True)
+    (empty := tmp_path / "empty").mkdir()
+    grid = ("--format", "kimi_k2", "--suite", "enforcement", "--no-remedy", "--out", "out")
+    outcome = run([programs / "enginegate", "diff", "0.30.0", "0.31.0", *grid], empty).expect(1)
+    assert LOST in outcome.findings()[WEAKER]["title"]
+
+    run([programs / "enginegate", "init"], empty).expect(0)
+    pytest_run = [programs / "pytest", "-n", "2", "--junitxml", "junit.xml"]
+    if how == "wheel":
+        assert "4 passed" in run(pytest_run, empty).expect(0).text
+    else:
+        matrix = empty / "matrix.yaml"
+        matrix.write_text(matrix.read_text().replace("args: --tool-strict-level parameter", ""))
+        assert f"finding[{WEAKER}]" in run(pytest_run, empty).expect(1).text
+        assert LOST in " ".join((empty / "junit.xml").read_text().split())
+
+
+def test_the_shipped_matrix_is_green(tmp_path):
+    command = [sys.executable, "-m", "pytest", "suites", "-n", "2", "--gate-out", tmp_path / "out"]
+    outcome = run(command, ROOT, tmp_path / "out").expect(0)
+    assert outcome.summary["stale_acceptances"] == []

@@ -1,0 +1,60 @@
+"""One real diff of one format, and what must hold of real engines' processes."""
+
+import os
+import signal
+import subprocess
+
+import psutil
+import pytest
+from commands import ENGINEGATE, alive, gate, wait_for
+
+pytestmark = pytest.mark.engine
+GRID = ("--format", "hermes", "--suite", "enforcement")
+ONE_SQUARE = (*GRID, "--case", "auto-strict-true", "--no-reasoning")
+SABOTAGE = """
+from enginegate_inside.speaker import Speaker
+Speaker.step = lambda *arguments: 1 / 0
+"""
+
+
+def test_the_upgrade_to_0_31_loses_enforcement(tmp_path):
+    outcome = gate(tmp_path, "diff", "0.30.0", "0.31.0", *GRID, "--fresh").expect(1)
+    (finding,) = outcome.summary["findings"]
+    lost = "required and named calls with strict unset fell from arguments to envelope"
+    assert (finding["change"], lost in finding["title"]) == ("regressed", True)
+    assert lost in " ".join(outcome.text.split())
+    assert "kelvin" in finding["example"]["replies"]["0.31.0"]
+    assert "kelvin" not in finding["example"]["replies"]["0.30.0"]
+    for engine in outcome.summary["engines"]:
+        assert list(engine["versions"]) == ["vllm", "xgrammar", "transformers", "torch"]
+        assert engine["commands"][f"{engine['label']}-hermes"][:2] == ["vllm", "serve"]
+
+
+def test_a_crash_of_the_scripted_model_is_an_error_and_no_finding(tmp_path, write):
+    write("site/sitecustomize.py", SABOTAGE)
+    planted = ("--env", f"PYTHONPATH={tmp_path / 'site'}")
+    outcome = gate(tmp_path, "check", "0.31.0", *ONE_SQUARE, *planted).expect(3)
+    assert (outcome.summary["verdict"], outcome.summary["findings"]) == ("error", [])
+    assert "The scripted model crashed: ZeroDivisionError" in outcome.text
+    assert "| Traceback" in outcome.text
+
+
+def test_an_engine_that_does_not_start_gives_the_cause_and_its_log(tmp_path):
+    flag = ("--args", "--tool-strict-level parameter")
+    outcome = gate(tmp_path, "check", "0.30.0", *ONE_SQUARE, *flag).expect(3)
+    assert "it has no flag --tool-strict-level" in outcome.text
+    assert "| vllm: error: unrecognized arguments" in outcome.text
+
+
+@pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_no_process_is_left_behind(tmp_path, how, status):
+    command = [*ENGINEGATE, "check", "0.31.0", "--suite", "enforcement", "--out", "out", "-n", "2"]
+    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True) as harness:
+        try:
+            wait_for(lambda: list(tmp_path.glob("out/record/batches/*.gz")), 600)
+            started = psutil.Process(harness.pid).children(recursive=True)
+        finally:
+            # A terminal sends Ctrl-C to the whole group. A kill may reach the harness alone.
+            (os.killpg if how == signal.SIGINT else os.kill)(harness.pid, how)
+    assert (harness.returncode, len(started) >= 4) == (status, True)
+    assert wait_for(lambda: not alive(started), 60)

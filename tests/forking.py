@@ -1,0 +1,36 @@
+"""Forks of real releases, made by editing their sources."""
+
+import difflib
+import shutil
+
+from enginegate.engines import forks
+
+REGISTRY = "vllm/tool_parsers/structural_tag_registry.py"
+# 0.30.0 leaves an `auto` request without a strict tool unconstrained. This fork does not.
+CONSTRAIN_EVERYTHING = (
+    REGISTRY,
+    'if tool_choice == "auto" and not _any_tool_strict(tools):',
+    'if tool_choice == "auto" and not tools:',
+)
+
+
+def edited(release, name, old, new):
+    text = (forks.release_files(release) / name).read_text()
+    assert old in text
+    return text, text.replace(old, new)
+
+
+def checkout(folder, release, *edits):
+    shutil.copytree(forks.release_files(release) / "vllm", folder / "vllm", ignore=forks.NOT_SOURCE)
+    for edit in edits:
+        (folder / edit[0]).write_text(edited(release, *edit)[1])
+    return folder
+
+
+def patch(path, release, *edits):
+    lines = []
+    for edit in edits:
+        before, after = (text.splitlines(keepends=True) for text in edited(release, *edit))
+        lines += difflib.unified_diff(before, after, f"a/{edit[0]}", f"b/{edit[0]}")
+    path.write_text("".join(lines))
+    return path
