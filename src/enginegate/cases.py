@@ -46,6 +46,8 @@ class Expect(Written):
     reasoning: str | None = None
     finish_reason: str | None = None
     status: int = 200
+    refused: bool | None = None
+    """Whether the mask refuses the model's first want."""
 
 
 class Tool(Written):

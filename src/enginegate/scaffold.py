@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from enginegate.errors import UsageError
 from enginegate.files import bundled, write_atomically
+from enginegate.inputs.deployment import read_serving
 from enginegate.matrix.file import schema_text
+from enginegate.matrix.from_serving import matrix_text
 
 SCHEMA = "matrix.schema.json"
 MODULE = '''"""Brings enginegate's checks into this folder's pytest run."""
@@ -23,7 +26,7 @@ OTHER_SETTINGS = {
 }
 
 
-def write(folder: Path) -> Iterator[str]:
+def write(folder: Path, serving: str | None = None, engine: str | None = None) -> Iterator[str]:
     """Says what it does. A file that exists is never replaced."""
     files = {
         "matrix.yaml": (bundled("fixtures") / "starter-matrix.yaml").read_text(encoding="utf-8"),
@@ -31,6 +34,12 @@ def write(folder: Path) -> Iterator[str]:
         "pytest.ini": f"[pytest]\naddopts = {PLUGIN}\n",
         SCHEMA: schema_text(),
     }
+    if serving:
+        if (folder / "matrix.yaml").exists():
+            raise UsageError(f"{folder / 'matrix.yaml'}: exists. Move it, or give another folder.")
+        files["matrix.yaml"], left_out = matrix_text(read_serving(serving), engine)
+        if left_out:
+            yield f"Left out, since the scripted model cannot exercise them: {' '.join(left_out)}"
     if settings := _pytest_settings(folder):
         # A pytest.ini of ours would take the place of the user's own settings.
         del files["pytest.ini"]

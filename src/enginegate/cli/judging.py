@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from enginegate.cli import options
+from enginegate.errors import CouldNotRun, UsageError
 
 if TYPE_CHECKING:
+    from enginegate.judge.verdict import Judgement
     from enginegate.matrix.direct import Settings
     from enginegate.matrix.plan import Plan
     from enginegate.runs.store import Run
@@ -20,7 +22,7 @@ def take_settings(given: dict[str, Any], prefix: str = "") -> "Settings":
     return Settings(**{name: given.pop(prefix + name) for name in names})
 
 
-def _with_model(plan: "Plan", given: dict[str, Any]) -> "Plan":
+def with_model(plan: "Plan", given: dict[str, Any]) -> "Plan":
     from enginegate.matrix import direct
 
     described = {key: given.pop(key) for key in direct.MODEL_OPTIONS}
@@ -28,19 +30,37 @@ def _with_model(plan: "Plan", given: dict[str, Any]) -> "Plan":
 
 
 def _record_and_judge(
-    plan: "Plan", out: Path | None, workers: int | None, no_remedy: bool, **chosen: Any
+    plan: "Plan",
+    out: Path | None,
+    workers: int | None,
+    no_remedy: bool = True,
+    remedy_seconds: float = 0,
+    **chosen: Any,
 ) -> int:
+    from enginegate.explain import remedy
+    from enginegate.judge.verdict import judge
     from enginegate.matrix.selection import Selection
+    from enginegate.report import files
     from enginegate.runs.session import record
 
-    return _judge(record(Selection(**chosen).apply(plan), out, workers))
+    plan = Selection(**chosen).apply(plan)
+    run = record(plan, out, workers)
+    judgement = judge(run)
+    if judgement.verdict != "regressed" or no_remedy:
+        return show(run, judgement)
+    files.write(judgement, run.folder)  # the verdict stands, whatever becomes of the search
+    try:
+        run.explain(searches=remedy.search(judgement, plan, remedy_seconds, workers))
+    except (CouldNotRun, UsageError) as error:
+        click.echo(f"The search for a remedy failed: {error}", err=True)
+    return show(run)
 
 
-def _judge(run: "Run") -> int:
+def show(run: "Run", judged: "Judgement | None" = None) -> int:
     from enginegate.judge.verdict import judge
     from enginegate.report import files, terminal
 
-    judgement = judge(run)
+    judgement = judged or judge(run)
     files.write(judgement, run.folder)
     click.echo(terminal.render(judgement))
     return judgement.exit_status
@@ -64,7 +84,7 @@ def diff(baseline: str, candidate: str, **given: Any) -> int:
     from enginegate.matrix import direct
 
     settings = [take_settings(given, prefix) for prefix in ("", "baseline_", "candidate_")]
-    plan = _with_model(direct.diff(baseline, candidate, *settings), given)
+    plan = with_model(direct.diff(baseline, candidate, *settings), given)
     return _record_and_judge(plan, **given)
 
 
@@ -79,7 +99,7 @@ def check(engine: str, **given: Any) -> int:
     """Judge one engine against what is right."""
     from enginegate.matrix import direct
 
-    plan = _with_model(direct.check(engine, take_settings(given)), given)
+    plan = with_model(direct.check(engine, take_settings(given)), given)
     return _record_and_judge(plan, **given)
 
 
@@ -101,7 +121,7 @@ def report(folder: Path) -> int:
     """Judge a recorded run again, with no engine."""
     from enginegate.runs.store import Run
 
-    return _judge(Run(folder))
+    return show(Run(folder))
 
 
 @click.command()
@@ -113,7 +133,7 @@ def compare(baseline: Path, candidate: Path, out: Path | None) -> int:
     from enginegate.runs.merge import merge
     from enginegate.runs.store import Run
 
-    return _judge(merge(Run(baseline), Run(candidate), out))
+    return show(merge(Run(baseline), Run(candidate), out))
 
 
 COMMANDS = (diff, check, run, compare, report)

@@ -150,8 +150,13 @@ def model() -> Callable[[F], F]:
 
 
 def remedying() -> Callable[[F], F]:
-    return click.option(
-        "--no-remedy", is_flag=True, help="Do not search for a setting that cures a regression."
+    return together(
+        click.option(
+            "--no-remedy", is_flag=True, help="Do not search for what cures a regression."
+        ),
+        click.option(
+            "--remedy-seconds", default=60.0, metavar="N", help="How long to search. Default: 60."
+        ),
     )
 
 

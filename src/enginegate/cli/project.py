@@ -12,11 +12,18 @@ from enginegate.errors import UsageError
 
 @click.command()
 @click.argument("folder", type=options.PATH, default=".")
-def init(folder: Path) -> None:
+@click.option(
+    "--from",
+    "serving",
+    metavar="LINE|FILE",
+    help="Your `vllm serve` line, Compose file or Kubernetes manifest.",
+)
+@click.option("--engine", metavar="ENGINE", help="What that runs on, if no image says so.")
+def init(folder: Path, serving: str | None, engine: str | None) -> None:
     """Write a matrix, and what pytest needs to run it."""
     from enginegate import scaffold
 
-    for line in scaffold.write(folder):
+    for line in scaffold.write(folder, serving, engine):
         click.echo(line)
     click.echo("Edit matrix.yaml, then run: pytest -n 2")
 

@@ -57,7 +57,7 @@ class Document:
         except RecursionError:
             raise UsageError(f"{path}: is nested more than {DEEPEST} levels deep.") from None
         except YAMLError as error:
-            raise UsageError(_syntax_error(path, text, error)) from None
+            raise UsageError(syntax_error(path, text, error)) from None
 
     def validate(self, model: type[M], data: Any = None) -> M:
         try:
@@ -122,7 +122,7 @@ def _measure(path: Path, node: Node, depth: int, known: dict[int, int]) -> int:
     return known[id(node)]
 
 
-def _syntax_error(path: Path, text: str, error: YAMLError) -> str:
+def syntax_error(path: Path, text: str, error: YAMLError) -> str:
     mark = getattr(error, "problem_mark", None)
     if mark is None:
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1

@@ -75,6 +75,10 @@ def miss(observation: Observation) -> Miss | None:
     for choice in choices:
         for found in _misses(case.expect, choice):
             return _blame_the_mask(observation, found)
+    if case.expect.refused is False and observation.refusal:
+        return Miss("valid-refused", str(observation.refusal))
+    if case.expect.refused and not observation.refusal:
+        return Miss("invalid-admitted", "Expected the mask to refuse the first want")
     return None
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from enginegate.grid.wording import listed
 from enginegate.judge.comparison import Occurrence
@@ -12,7 +12,7 @@ from enginegate.judge.results import Change
 from enginegate.matrix.cell import UNKNOWN_FORMAT
 from enginegate.matrix.plan import Plan
 from enginegate.matrix.policy import Acceptance
-from enginegate.runs.records import Observation
+from enginegate.runs.records import Observation, Search
 
 CHANGES: tuple[Change, ...] = ("regressed", "still-failing", "changed", "fixed")
 GENERAL = ("speculative decoding", "streaming", "a reasoning parser")
@@ -28,7 +28,8 @@ class Finding:
     conditions: Sequence[str] = ()
     accepted: Sequence[Acceptance] = ()
     reproduce: str = ""
-    notes: list[tuple[str, str]] = field(default_factory=list)
+    search: Search | None = None
+    """For a remedy, if one was made."""
 
     @property
     def fails(self) -> bool:

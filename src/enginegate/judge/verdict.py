@@ -69,6 +69,12 @@ def judge(run: Run) -> Judgement:
     coverage.note_forks(run, graded, gaps)
     if not errors:
         coverage.note_empty(run, graded, gaps)
+    explanations = run.explanations
+    for finding in found:
+        finding.search = explanations.searches.get(finding.id)
+    if explanations.bisection and not explanations.bisection.finding:
+        reason = "There is nothing to bisect: no case passes at the good end and fails at the bad."
+        gaps.add(reason, "bisect", blocking=True)
     whole = not (run.plan.narrowed or errors)
     stale = [a for a in run.plan.accepted if a not in used and (whole or a.engines == ("*",))]
     listed = [Gap(why, sorted(places), blocks) for (why, blocks), places in gaps.places.items()]

@@ -83,6 +83,11 @@ def check(written: str, settings: Settings) -> Plan:
     return _plan([only], None, ["check", only.source.location, *settings.options()])
 
 
+def survey(releases: Sequence[str]) -> Plan:
+    listed = {each.label: each for each in (engine(name, Settings()) for name in releases)}
+    return _plan(list(listed.values()), None, ["atlas", *releases])
+
+
 def diff(
     baseline: str, candidate: str, both: Settings, of_baseline: Settings, of_candidate: Settings
 ) -> Plan:

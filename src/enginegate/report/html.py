@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jinja2
 
+from enginegate.explain.defaults import changed_defaults
 from enginegate.grid.squares import STRICTS, TOOL_CHOICES
 from enginegate.judge.verdict import Judgement
 from enginegate.report import wording
@@ -30,6 +31,7 @@ def render(judgement: Judgement) -> str:
         example=example,
         value_diff=value_diff,
         grids=grid_pairs(judgement),
+        defaults=changed_defaults(judgement.run),
         tables=tables(judgement),
         keywords=keyword_tables(judgement),
         tool_choices=TOOL_CHOICES,

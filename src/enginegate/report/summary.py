@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from enginegate.engines.environment import REPORTED
+from enginegate.explain.defaults import changed_defaults
 from enginegate.judge.coverage import never_executed
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement
@@ -16,7 +17,10 @@ FORMAT_VERSION = 1
 
 
 def summary(judgement: Judgement) -> dict[str, Any]:
-    run = judgement.run
+    run, bisection = judgement.run, judgement.run.explanations.bisection
+    bisected = (
+        {"first_bad": bisection.first_bad, "bisection": bisection.model_dump()} if bisection else {}
+    )
     return {
         "format_version": FORMAT_VERSION,
         "verdict": judgement.verdict,
@@ -26,6 +30,11 @@ def summary(judgement: Judgement) -> dict[str, Any]:
         "engines": [_engine(judgement, engine) for engine in run.plan.engines],
         "requests": judgement.requests,
         "findings": list(map(_finding, judgement.findings)),
+        **bisected,
+        "changed_defaults": {
+            engine: list(map(dataclasses.asdict, changes))
+            for engine, changes in changed_defaults(run).items()
+        },
         "errors": list(map(dataclasses.asdict, judgement.errors)),
         "not_judged": list(map(dataclasses.asdict, judgement.gaps)),
         "stale_acceptances": [acceptance.id for acceptance in judgement.stale],
@@ -59,7 +68,7 @@ def _engine(judgement: Judgement, engine: Engine) -> dict[str, Any]:
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
-    shown = example(finding)
+    shown, search = example(finding), finding.search
     return {
         "id": finding.id,
         "change": finding.change,
@@ -81,7 +90,8 @@ def _finding(finding: Finding) -> dict[str, Any]:
             "replies": {side.engine: side.outcome for side in shown.sides},
         },
         "reproduce": finding.reproduce,
-        "remedy": None,
+        "remedy": search.remedy.model_dump() if search and search.remedy else None,
+        "remedies_tried": search.tried if search else (),
     }
 
 

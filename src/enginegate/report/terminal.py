@@ -5,6 +5,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
+from enginegate.explain.defaults import changed_defaults
 from enginegate.grid.squares import STRICTS, TOOL_CHOICES
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Error, Judgement
@@ -12,13 +13,16 @@ from enginegate.report import wording
 from enginegate.report.example import example, value_diff
 from enginegate.report.tables import GridPair, Table, grid_pairs, tables
 from enginegate.report.wording import one_line, some
+from enginegate.runs.records import Bisection
 
 WIDTH = 100
 LONGEST_VALUE = 260
 MOST_GRIDS = 2
-MOST_IN_FULL = 4
-MOST_IN_BRIEF = 10
-MOST_GAPS = 5
+MOST_IN_FULL = 3
+MOST_IN_BRIEF = 8
+MOST_GAPS = 4
+MOST_DAMAGES = 2
+MOST_DEFAULTS = 4
 MOST_ERRORS = 3
 
 
@@ -30,7 +34,9 @@ def render(judgement: Judgement) -> str:
         _probes(judgement),
         _tools(judgement),
         *_findings(judgement),
+        _defaults(judgement),
         _not_judged(judgement),
+        map(one_line, wording.bisection_lines(judgement.run.explanations.bisection or Bisection())),
         iter([_verdict(judgement), f"Report: {judgement.run.folder / 'report.html'}"]),
     ]
     return "\n\n".join(filter(None, ("\n".join(lines) for lines in sections)))
@@ -138,8 +144,13 @@ def finding_lines(finding: Finding) -> Iterator[str]:
         yield field("detail", detail)
     for line in value_diff(finding)[:8]:
         yield field("diff", line)
-    for label, note in finding.notes:
-        yield field(label, note, None)
+    notes = list(wording.remedy_notes(finding))
+    more = [note for note in notes if note[0] == "damages"][MOST_DAMAGES:]
+    for label, note in notes:
+        if (label, note) not in more and label != "changes":
+            yield field(label, note, None)
+    if more or any(label == "changes" for label, _ in notes):
+        yield field("", "The report lists all else that it changes.")
     yield field("reproduce", finding.reproduce, None)
 
 
@@ -154,10 +165,20 @@ def _findings(judgement: Judgement) -> Iterator[Iterator[str]]:
 
 def _in_brief(findings: list[Finding]) -> Iterator[str]:
     for finding in findings[:MOST_IN_BRIEF]:
-        line = f"{wording.change_word(finding):<14}{finding.title} [{some(finding.formats, 2)}]"
-        yield from _wrapped(one_line(line, 2 * WIDTH - 30), " " * 14)
+        title = one_line(finding.title, WIDTH + 10)
+        line = f"{wording.change_word(finding):<14}{title} [{some(finding.formats, 2)}]"
+        if finding.search and finding.search.remedy:
+            line += f" Remedy: {finding.search.remedy.text}"
+        yield from _wrapped(line, " " * 14)
     if len(findings) > MOST_IN_BRIEF:
         yield f"... and {len(findings) - MOST_IN_BRIEF} more, in the report"
+
+
+def _defaults(judgement: Judgement) -> Iterator[str]:
+    for engine, changes in changed_defaults(judgement.run).items():
+        if changes:
+            yield f"{len(changes)} flags, defaults and parsers differ in {engine}, among them:"
+            yield from (one_line(f"  {change}", WIDTH) for change in changes[:MOST_DEFAULTS])
 
 
 def _not_judged(judgement: Judgement) -> Iterator[str]:

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from enginegate.engines.environment import REPORTED
 from enginegate.judge.findings import CHANGES, Finding
 from enginegate.judge.verdict import Judgement
+from enginegate.runs.records import Bisection
 
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -73,3 +74,46 @@ def engine_line(judgement: Judgement, label: str) -> str:
     if any(g.reused for g in judgement.graded if g.deployment.engine.label == label):
         parts.append("reused from an earlier run")
     return "; ".join(filter(None, parts)) or "did not run"
+
+
+def markdown(text: str) -> str:
+    """Text that stays text in a Markdown paragraph or table."""
+    return re.sub(r"([\\`*\[\]<>|&~])", r"\\\1", one_line(text))
+
+
+def remedy_notes(finding: Finding) -> Iterator[tuple[str, str]]:
+    """Labelled lines about the search for a remedy."""
+    if finding.search is None:
+        return
+    remedy, search = finding.search.remedy, finding.search
+    if remedy is None:
+        late = f"; no time for {search.untried} more (--remedy-seconds)" if search.untried else ""
+        yield "remedy", f"none found. Tried: {some(search.tried, 4) or 'nothing'}{late}"
+        return
+    yield (
+        "remedy",
+        remedy.text
+        + (f", but not wholly in {some(remedy.not_cured_in)}" if remedy.not_cured_in else ""),
+    )
+    if remedy.command and not remedy.pins:
+        yield "", remedy.command
+    for damage in remedy.damages:
+        yield "damages", damage
+    for change in remedy.also_changes:
+        yield "changes", change
+    effects = "Its side effects, and its effect on answer quality, are unmeasured."
+    if remedy.checked_on and not remedy.drop:
+        harm = "" if remedy.damages else ", and it damaged nothing"
+        yield "", f"The suites ran again with it on {some(remedy.checked_on)}{harm}."
+        effects = "Its effect on answer quality is unmeasured."
+    yield "", effects
+
+
+def bisection_lines(bisection: Bisection) -> Iterator[str]:
+    if bisection.first_bad:
+        yield f"First bad for {bisection.finding}: {bisection.first_bad}"
+    elif bisection.suspects:
+        yield f"The first bad is one of {some(bisection.suspects, 20)}: not all can run."
+    yield from (f"  {name[:12]:<12}  {outcome}" for name, outcome in bisection.tried.items())
+    if bisection.xgrammar:
+        yield bisection.xgrammar

@@ -20,13 +20,16 @@ def _subject(run: Run) -> Engine:
     return engines[0]
 
 
-def merge(baseline: Run, candidate: Run, out: Path | None) -> Run:
+def merge(
+    baseline: Run, candidate: Run, out: Path | None, *, baseline_label: str | None = None
+) -> Run:
     if out and out.resolve() in (baseline.folder.resolve(), candidate.folder.resolve()):
         raise UsageError(
             f"{out}: is one of the two runs, and would be replaced. Use another --out."
         )
     runs = (baseline, candidate)
-    originals = list(map(_subject, runs))
+    named = (engine for engine in baseline.plan.engines if engine.label == baseline_label)
+    originals = [next(named, None) or _subject(baseline), _subject(candidate)]
     labels = [engine.label for engine in originals]
     if labels[0] == labels[1]:
         labels = [f"{labels[0]}-baseline", f"{labels[1]}-candidate"]
@@ -40,6 +43,7 @@ def merge(baseline: Run, candidate: Run, out: Path | None) -> Run:
             "baseline": labels[0],
             "snapshots": None,
             "excluded": (),
+            "accepted": candidate.plan.accepted * (baseline_label is None),
             "narrowed": True,
         }
     )

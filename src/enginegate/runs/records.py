@@ -129,3 +129,48 @@ class Batch(Record):
     reused: bool = False
     engine: EngineFacts | None = None
     log: str = ""
+
+
+class Remedy(Record):
+    """A change under which a regression was seen to go away."""
+
+    text: str
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    pins: tuple[str, ...] = ()
+    request: Json = {}
+    drop: str | None = None
+    command: str | None = None
+    checked_on: tuple[str, ...] = ()
+    """The formats whose suites ran again under it. Empty: its side effects are unmeasured."""
+    not_cured_in: tuple[str, ...] = ()
+    damages: tuple[str, ...] = ()
+    also_changes: tuple[str, ...] = ()
+
+
+class Search(Record):
+    remedy: Remedy | None
+    tried: tuple[str, ...]
+    untried: int
+    """Settings for which there was no time."""
+
+
+class Bisection(Record):
+    finding: str | None = None
+    """None: the two ends did not differ."""
+    last_good: str | None = None
+    suspects: tuple[str, ...] = ()
+    """More than one where builds that cannot run hide the answer."""
+    tried: dict[str, str] = {}
+    xgrammar: str | None = None
+
+    @property
+    def first_bad(self) -> str | None:
+        return self.suspects[0] if len(self.suspects) == 1 else None
+
+
+class Explanations(Record):
+    """What further runs, made after the judging, found out."""
+
+    searches: dict[str, Search] = {}
+    bisection: Bisection | None = None

@@ -16,11 +16,19 @@ from enginegate.errors import UsageError
 from enginegate.files import write_atomically
 from enginegate.matrix.jobs import Job
 from enginegate.matrix.plan import Plan
-from enginegate.runs.records import FORMAT_VERSION, Batch, EngineFacts, Problem, Record
+from enginegate.runs.records import (
+    FORMAT_VERSION,
+    Batch,
+    EngineFacts,
+    Explanations,
+    Problem,
+    Record,
+)
 
 RECORD = "record"
 HEADER = "run.json"
-REPORTS = ("summary.json", "report.html")
+EXPLANATIONS = "explanations.json"
+REPORTS = ("summary.json", "report.html", "atlas.md", f"{RECORD}/{EXPLANATIONS}")
 DEFAULT_PARENT = Path("enginegate-runs")
 
 
@@ -158,3 +166,18 @@ class Run:
             return EngineFacts.model_validate_json(path.read_bytes())
         except (OSError, ValueError):
             return EngineFacts()
+
+    @property
+    def explanations(self) -> Explanations:
+        try:
+            return Explanations.model_validate_json(
+                (self.folder / RECORD / EXPLANATIONS).read_bytes()
+            )
+        except (OSError, ValueError):
+            return Explanations()
+
+    def explain(self, **found: Any) -> None:
+        explanations = self.explanations.model_copy(update=found)
+        write_atomically(
+            self.folder / RECORD / EXPLANATIONS, json.dumps(explanations.model_dump(), indent=1)
+        )

@@ -54,7 +54,9 @@ class Outcome:
     def result(self, fault: Fault | None) -> Result:
         result = expectation.result(self.observation, fault, self.detail)
         status = "unjudged" if self.kind == "unjudged" else result.status
-        return dataclasses.replace(result, key=self.key, status=status)
+        # An invalid instance is tried in one way only, so no feature can be blamed for it.
+        features = frozenset() if self.breaks else result.features
+        return dataclasses.replace(result, key=self.key, status=status, features=features)
 
     @property
     def word(self) -> str:

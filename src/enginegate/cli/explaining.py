@@ -1,0 +1,96 @@
+"""The commands that explain a regression."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from enginegate.cli import options
+from enginegate.cli.judging import show, take_settings, with_model
+from enginegate.errors import UsageError
+
+
+@click.command()
+@click.argument("good")
+@click.argument("bad")
+@click.option(
+    "--repo", type=options.PATH, metavar="DIR", help="GOOD and BAD are commits of this checkout."
+)
+@click.option("--finding", metavar="ID", help="Which regression. Default: the worst.")
+@options.selection()
+@options.model()
+@options.server()
+@options.running()
+def bisect(
+    good: str,
+    bad: str,
+    repo: Path | None,
+    finding: str | None,
+    out: Path | None,
+    workers: int | None,
+    **given: Any,
+) -> int:
+    """Find the first release or commit at which a case fails."""
+    from enginegate.explain import bisect
+    from enginegate.judge.verdict import judge
+    from enginegate.matrix import direct
+    from enginegate.matrix.selection import Selection
+    from enginegate.runs.records import Bisection
+    from enginegate.runs.session import record
+
+    ends = (bisect.in_repository(repo, end) for end in (good, bad))
+    plan = direct.diff(
+        next(ends), next(ends), take_settings(given), direct.Settings(), direct.Settings()
+    )
+    builds = bisect.builds_between(*(engine.source for engine in plan.engines))
+    plan = with_model(plan, given)
+    plan = Selection(**given).apply(plan)
+    judgement = judge(record(plan, out, workers))
+    chosen = bisect.choose(judgement, finding)
+    found = bisect.bisect(judgement, plan, chosen, builds) if chosen else Bisection()
+    judgement.run.explain(bisection=found)
+    return show(judgement.run)
+
+
+@click.command()
+@click.argument("folder", metavar="RUN", type=options.PATH)
+@click.option("--finding", metavar="ID", help="Which failure. Default: the worst.")
+@click.option("--out", type=options.PATH, metavar="DIR", help="Default: RUN/shrunk.")
+def shrink(folder: Path, finding: str | None, out: Path | None) -> None:
+    """Reduce a failure of a run to a small case file and a bug report."""
+    from enginegate.explain import handover, shrink
+    from enginegate.judge.verdict import judge
+    from enginegate.runs.store import Run
+
+    judgement = judge(Run(folder))
+    shrunk = shrink.shrink(judgement, shrink.choose(judgement, finding))
+    for path in handover.write(shrunk, out or folder / "shrunk"):
+        click.echo(f"wrote {path}")
+
+
+@click.command()
+@click.argument("releases", nargs=-1)
+@options.selection()
+@options.running()
+def atlas(releases: tuple[str, ...], out: Path | None, workers: int | None, **chosen: Any) -> int:
+    """Run every supported release, or those named, and chart where behaviour changed."""
+    from enginegate.engines import index
+    from enginegate.explain import atlas
+    from enginegate.files import write_atomically
+    from enginegate.judge.verdict import judge
+    from enginegate.matrix import direct
+    from enginegate.matrix.selection import Selection
+    from enginegate.report import files
+    from enginegate.runs.session import record
+
+    names = releases or tuple(map(str, index.releases()))
+    if not names:
+        raise UsageError("The index lists no supported release. Name the releases to run.")
+    judgement = judge(record(Selection(**chosen).apply(direct.survey(names)), out, workers))
+    files.write(judgement, judgement.run.folder)
+    write_atomically(judgement.run.folder / "atlas.md", text := atlas.render(judgement))
+    click.echo(f"{text}\nWritten to {judgement.run.folder / 'atlas.md'}")
+    return 3 if judgement.errors else 0
+
+
+COMMANDS = (bisect, shrink, atlas)

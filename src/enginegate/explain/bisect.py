@@ -1,0 +1,131 @@
+"""The first release, or commit, at which a finding appears."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from packaging.version import Version
+
+from enginegate import progress
+from enginegate.engines import git, index, source
+from enginegate.errors import UsageError, suggest
+from enginegate.explain.bench import Attempt, Bench, can_be_benched, with_xgrammar
+from enginegate.judge.findings import Finding
+from enginegate.judge.verdict import Judgement
+from enginegate.matrix.cell import Engine
+from enginegate.matrix.plan import Plan
+from enginegate.runs.recorder import Recorder
+from enginegate.runs.records import Bisection
+
+
+def narrow(count: int, is_bad: Callable[[int], bool | None]) -> tuple[int, int]:
+    """The last good and first bad of `count` builds, whose first is good and whose last is bad.
+
+    `is_bad` gives None for a build that cannot run. Any builds between the two results are such.
+    """
+    good, bad, unknown = 0, count - 1, set()
+    while untried := [n for n in range(good + 1, bad) if n not in unknown]:
+        middle = min(untried, key=lambda n: abs(2 * n - good - bad))
+        match is_bad(middle):
+            case None:
+                unknown.add(middle)
+            case True:
+                bad = middle
+            case False:
+                good = middle
+    return good, bad
+
+
+def builds_between(good: source.Source, bad: source.Source) -> dict[str, source.Source]:
+    """By name, in order, with both ends."""
+    if good.kind == bad.kind == "release":
+        low, high = Version(good.version), Version(bad.version)
+        if low >= high:
+            raise UsageError(
+                f"The good release must be the older one, and {low} is not before {high}."
+            )
+        between = (each for each in index.releases() if low < each < high)
+        return {str(each): source.release(each) for each in (low, *between, high)}
+    if good.kind == bad.kind == "git" and git.split(good.location)[0] == git.split(bad.location)[0]:
+        url = git.split(good.location)[0]
+        repository = git.repository(url)
+        first, last = (git.commit(repository, git.split(end.location)[1]) for end in (good, bad))
+        path = ("rev-list", "--reverse", "--first-parent", "--ancestry-path", f"{first}..{last}")
+        later = git.git(repository, *path, doing="listing commits").split()
+        if not later:
+            raise UsageError(f"The good commit {first[:12]} is not an ancestor of {last[:12]}.")
+        return {c: source.Source(kind="git", location=f"git+{url}@{c}") for c in (first, *later)}
+    raise UsageError("Bisect takes two releases, or two commits of one repository (see --repo).")
+
+
+def in_repository(repository: Path | None, written: str) -> str:
+    if repository is None:
+        return written
+    if not repository.is_dir():
+        raise UsageError(f"{repository}: there is no such repository.")
+    return f"git+file://{repository.resolve()}@{written}"
+
+
+def choose(judgement: Judgement, wanted: str | None) -> Finding | None:
+    found = {each.id: each for each in judgement.findings if can_be_benched(each)}
+    if wanted and found and wanted not in found:
+        raise UsageError(f"{wanted} did not regress between the two ends. {suggest(wanted, found)}")
+    return found.get(wanted) if wanted else next(iter(found.values()), None)
+
+
+def bisect(
+    judgement: Judgement, plan: Plan, finding: Finding, builds: dict[str, source.Source]
+) -> Bisection:
+    """`judgement` is of the two ends, and is the proof that one is good and the other bad."""
+    names, run = list(builds), judgement.run
+    ends = [run.engine(engine.label) for engine in plan.engines]
+    attempts = {0: Attempt(False, facts=ends[0]), len(names) - 1: Attempt(True, facts=ends[1])}
+    with contextlib.closing(Recorder()) as recorder:
+        bench = Bench(plan, finding, recorder)
+
+        def engine(position: int) -> Engine:
+            label = names[position][:12]
+            return bench.engine.model_copy(
+                update={"source": builds[names[position]], "label": label}
+            )
+
+        def is_bad(position: int) -> bool | None:
+            with progress.step(f"trying {names[position][:12]}"):
+                attempts[position] = bench.attempt(engine(position))
+            return attempts[position].regressed
+
+        good, bad = narrow(len(names), is_bad)
+        xgrammar = _xgrammars_part(bench, [(engine(n), attempts[n]) for n in (good, bad)])
+    words = {True: "bad", False: "good"}
+    return Bisection(
+        finding=finding.id,
+        last_good=names[good],
+        suspects=tuple(names[good + 1 : bad + 1]),
+        tried={
+            names[n]: f"could not run: {each.reason}"
+            if each.regressed is None
+            else words[each.regressed]
+            for n, each in sorted(attempts.items())
+        },
+        xgrammar=xgrammar,
+    )
+
+
+def _xgrammars_part(bench: Bench, ends: Sequence[tuple[Engine, Attempt]]) -> str | None:
+    """Swap the two sides' xgrammar. It alone is the cause if the fault goes with it."""
+    old, new = (
+        attempt.facts.versions.get("xgrammar") if attempt.facts else None for _, attempt in ends
+    )
+    if not old or not new or old == new:
+        return None
+    with progress.step(f"swapping xgrammar {old} and {new}"):
+        cured = bench.attempt(with_xgrammar(ends[1][0], old)).regressed
+        caused = bench.attempt(with_xgrammar(ends[0][0], new)).regressed if cured is False else None
+    change = f"xgrammar ({old} to {new})"
+    if cured is None:
+        return f"Whether {change} is the cause could not be tried."
+    if cured:
+        return f"{change} is not the cause: the fault stays with the old version."
+    if caused:
+        return f"{change} alone is the cause: the fault follows it in both directions."
+    return f"{change} is part of the cause: the old one cures it, the new one alone is not enough."

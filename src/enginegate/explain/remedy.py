@@ -1,0 +1,179 @@
+"""Search for a setting that restores the baseline's behaviour, and prove it by running."""
+
+import contextlib
+import shlex
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from enginegate import formats, progress, secrets
+from enginegate.explain import settings
+from enginegate.explain.bench import Bench, can_be_benched
+from enginegate.explain.settings import Setting
+from enginegate.judge.findings import Finding
+from enginegate.judge.verdict import Judgement, judge
+from enginegate.matrix.cell import Engine
+from enginegate.matrix.plan import Plan
+from enginegate.runs import session
+from enginegate.runs.merge import merge
+from enginegate.runs.recorder import Recorder
+from enginegate.runs.records import Remedy, Search
+
+MOST_FORMATS_RERUN = 3
+# Features that a user can do without, and that the run has already tried without.
+DROPPABLE = {
+    "a reasoning parser": "leave out --reasoning-parser",
+    "speculative decoding": "leave out --speculative-config",
+    "streaming": "do not stream",
+}
+
+
+def search(
+    judgement: Judgement, plan: Plan, seconds: float, workers: int | None
+) -> dict[str, Search]:
+    """By the id of each failing regression that a scripted engine showed."""
+    findings = [each for each in judgement.findings if each.fails and can_be_benched(each)]
+    findings = [each for each in findings if each.example.baseline]
+    if not findings:
+        return {}
+    with contextlib.closing(Recorder()) as recorder, progress.step("searching for remedies"):
+        benches = [Bench(plan, finding, recorder) for finding in findings]
+        cures, tried, untried = _try_settings(benches, judgement, time.monotonic() + seconds)
+
+    by_cure: dict[tuple[Setting, str], list[Bench]] = defaultdict(list)
+    for bench in benches:
+        if setting := cures.get(bench.finding.id):
+            by_cure[setting, bench.engine.label].append(bench)
+    remedies: dict[str, Remedy] = {}
+    for (setting, _), cured in by_cure.items():
+        remedies |= _weigh(setting, cured, judgement, plan, workers)
+    return {
+        each.id: Search(
+            remedy=remedies.get(each.id) or _dropped_feature(each),
+            tried=tuple(tried[each.id]),
+            untried=untried[each.id],
+        )
+        for each in findings
+    }
+
+
+def _try_settings(
+    benches: Sequence[Bench], judgement: Judgement, deadline: float
+) -> tuple[dict[str, Setting], dict[str, list[str]], dict[str, int]]:
+    """Each finding gets its likeliest setting before any gets its second."""
+    run, queues = judgement.run, {}
+    for bench in benches:
+        assert run.plan.baseline
+        facts = run.engine(run.plan.baseline), run.engine(bench.engine.label)
+        queues[bench.finding.id] = settings.candidates(*facts, bench.engine)
+    cures: dict[str, Setting] = {}
+    tried: dict[str, list[str]] = defaultdict(list)
+    while open_benches := [
+        b for b in benches if queues[b.finding.id] and b.finding.id not in cures
+    ]:
+        for bench in open_benches:
+            if time.monotonic() > deadline:
+                return cures, tried, {id: len(queue) for id, queue in queues.items()}
+            setting = queues[bench.finding.id].pop(0)
+            started = time.monotonic()
+            attempt = bench.attempt(setting.on_engine(bench.engine), setting.on_case)
+            if setting.xgrammar and not any(str(setting) in each for each in tried.values()):
+                deadline += time.monotonic() - started  # building an environment is not searching
+            tried[bench.finding.id].append(str(setting))
+            if attempt.regressed is False:
+                cures[bench.finding.id] = setting
+    return cures, tried, dict.fromkeys(queues, 0)
+
+
+def _dropped_feature(finding: Finding) -> Remedy | None:
+    """Only where the same cases ran without the feature, and did not regress in any way."""
+    example = finding.example
+    before = example.baseline.results if example.baseline else {}
+    for feature in filter(DROPPABLE.__contains__, finding.conditions):
+        without = [
+            (before.get(key), result)
+            for key, result in example.graded.results.items()
+            if result.case in finding.cases and feature not in result.features
+        ]
+        found = (example.graded.check.compare(old, new) for old, new in without if old)
+        judged = without and all(old and new.status != "unjudged" for old, new in without)
+        if judged and not any(each and each.change == "regressed" for each in found):
+            return Remedy(
+                text=DROPPABLE[feature],
+                drop=feature,
+                checked_on=(example.graded.deployment.model.format,),
+            )
+    return None
+
+
+def _weigh(
+    setting: Setting, cured: Sequence[Bench], judgement: Judgement, plan: Plan, workers: int | None
+) -> dict[str, Remedy]:
+    """Run the suites again under a remedy: does it hold in other formats, and what does it harm?"""
+    engine = setting.on_engine(cured[0].engine)
+    names = list(dict.fromkeys(name for bench in cured for name in bench.finding.formats))
+    names = names if plan.depth == "full" else names[:MOST_FORMATS_RERUN]
+    remedy = Remedy(
+        text=str(setting),
+        args=setting.args,
+        env=dict(setting.env),
+        pins=(str(setting),) if setting.xgrammar else (),
+        request={"strict": True} if setting.strict else {},
+    )
+    if setting.strict:
+        return {bench.finding.id: remedy for bench in cured}
+
+    narrow = {"models": tuple(model for model in plan.models if model.format in names)}
+    again = plan.model_copy(
+        update={**narrow, "engines": (engine,), "baseline": None, "snapshots": None}
+    )
+    progress.say(f"running the suites again with {setting}")
+    with tempfile.TemporaryDirectory(prefix="enginegate-") as scratch:
+        rerun = session.record(again, Path(scratch, "rerun"), workers)
+        run, label = judgement.run, engine.label
+        against_baseline = judge(
+            merge(run, rerun, Path(scratch, "a"), baseline_label=run.plan.baseline)
+        )
+        against_candidate = judge(merge(run, rerun, Path(scratch, "b"), baseline_label=label))
+    effects = {
+        change: tuple(
+            f"{f.title} [{', '.join(f.formats)}]"
+            for f in against_candidate.findings
+            if f.change == change
+        )
+        for change in ("regressed", "changed")
+    }
+    remaining = {f.id: f.formats for f in against_baseline.findings if f.change == "regressed"}
+    measured = {
+        "checked_on": () if against_candidate.errors else tuple(names),
+        "damages": effects["regressed"],
+        "also_changes": effects["changed"],
+    }
+    return {
+        bench.finding.id: remedy.model_copy(
+            update=measured
+            | {
+                "not_cured_in": tuple(remaining.get(bench.finding.id, ())),
+                "command": _serve_line(engine, bench.finding),
+            }
+        )
+        for bench in cured
+    }
+
+
+def _serve_line(engine: Engine, finding: Finding) -> str:
+    deployment = finding.example.graded.deployment
+    model, thinking = deployment.model, formats.get(deployment.model.format).thinking
+    given = [*model.args, *deployment.flags.args, *engine.args]
+    ours = {"--tool-call-parser": model.parser or model.format}
+    if thinking and (model.reasoning or "a reasoning parser" in finding.conditions):
+        ours["--reasoning-parser"] = thinking.parser
+    words = ["--enable-auto-tool-choice"] * ("--enable-auto-tool-choice" not in given)
+    words += [word for pair in ours.items() if pair[0] not in given for word in pair]
+    env = secrets.hide_in_env(model.env | deployment.flags.env | engine.env)
+    variables = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
+    return " ".join(
+        [*variables, shlex.join(["vllm", "serve", "MODEL", *words, *secrets.hide_in_args(given)])]
+    )

@@ -1,0 +1,93 @@
+"""The settings that might cure a regression, taken from the two engines, likeliest first."""
+
+import dataclasses
+import shlex
+from collections.abc import Iterator
+
+from enginegate.cases import Case
+from enginegate.engines import flags
+from enginegate.explain import defaults
+from enginegate.explain.bench import with_xgrammar
+from enginegate.matrix.cell import Engine
+from enginegate.matrix.engines import LOCAL
+from enginegate.runs.records import EngineFacts
+
+# Ours to set: another value would test another format, or no tools at all.
+FIXED = (
+    "--tool-call-parser",
+    "--reasoning-parser",
+    "--enable-auto-tool-choice",
+    "--tokenizer-mode",
+)
+MOST_CHOICES = 6
+
+
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    args: tuple[str, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+    xgrammar: str | None = None
+    strict: bool = False
+
+    def __str__(self) -> str:
+        if self.strict:
+            return "strict: true on each tool"
+        if self.xgrammar:
+            return f"xgrammar=={self.xgrammar}"
+        return shlex.join([*(f"{name}={value}" for name, value in self.env), *self.args])
+
+    def on_engine(self, engine: Engine) -> Engine:
+        engine = with_xgrammar(engine, self.xgrammar) if self.xgrammar else engine
+        changes = {"args": (*engine.args, *self.args), "env": engine.env | dict(self.env)}
+        return engine.model_copy(update=changes)
+
+    def on_case(self, case: Case) -> Case:
+        strict = tuple(tool.model_copy(update={"strict": True}) for tool in case.tools)
+        return case.but(tools=strict) if self.strict else case
+
+
+def candidates(before: EngineFacts, after: EngineFacts, engine: Engine) -> list[Setting]:
+    changed = {each.name: each for each in defaults.differences(before.offers, after.offers)}
+    ranked: list[tuple[int, Setting]] = []
+    for name, flag in after.offers["flags"].items():
+        by_name, by_help = defaults.TOPICAL.search(name), defaults.TOPICAL.search(flag["help"])
+        if name in FIXED or flags.not_exercised([name]) or not (name in changed or by_name):
+            continue
+        rank = (0 if by_name or by_help else 5) if name in changed else 4
+        old = changed[name].before if name in changed else None
+        ranked += [(rank, Setting(args=args)) for args in _flag_values(name, flag, old)]
+    for name, default in after.offers["variables"].items():
+        topical = defaults.TOPICAL.search(name)
+        old = changed[name].before if name in changed else None
+        value = (
+            old if old not in (None, "...") else not default if isinstance(default, bool) else None
+        )
+        # A variable costs a new import of the engine, and a flag only a fork.
+        if value is not None and (topical or name in changed):
+            text = str(int(value) if isinstance(value, bool) else value)
+            ranked.append(
+                (
+                    3 if topical and name in changed else 6 if topical else 7,
+                    Setting(env=((name, text),)),
+                )
+            )
+    xgrammar = before.versions.get("xgrammar")
+    if xgrammar != after.versions.get("xgrammar") and engine.source.kind in LOCAL:
+        ranked.append((1, Setting(xgrammar=xgrammar)))
+    ranked.append((2, Setting(strict=True)))
+    return [setting for _, setting in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _flag_values(name: str, flag: dict[str, object], old: object) -> Iterator[tuple[str, ...]]:
+    choices = flag["choices"]
+    assert isinstance(choices, list)
+    if flag["switch"]:
+        if flag["default"] is not True:
+            yield (name,)
+        if flag["negation"] and flag["default"] is not False:
+            yield (f"--no-{name[2:]}",)
+        return
+    values = [str(old)] * (old not in (None, "...")) + (
+        choices if len(choices) <= MOST_CHOICES else []
+    )
+    yield from ((name, value) for value in dict.fromkeys(values) if value != str(flag["default"]))
