@@ -64,7 +64,10 @@ def llama_server(model, *arguments):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     command = ["llama-server", "-m", model, "--jinja", "--host", "127.0.0.1", "--port", port]
-    with subprocess.Popen([*command, "-np", "1", *arguments], stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(
+        [*command, "-np", "1", "--threads", "1", "--device", "none", *arguments],
+        stderr=subprocess.DEVNULL,
+    ) as server:
         try:
             url = f"http://127.0.0.1:{port}"
             wait_for(lambda: transport.get(f"{url}/health").status == 200, 120)

@@ -10,8 +10,7 @@ from commands import ENGINEGATE, alive, gate, run, wait_for
 from images import MOUNT_OPTIONS, MOUNTS
 
 from enginegate import formats
-from enginegate.engines import containers, gpus
-from enginegate.engines.model_folder import own_model
+from enginegate.engines import containers, gpus, weights
 from enginegate.errors import CouldNotRun
 
 pytestmark = pytest.mark.docker
@@ -59,8 +58,8 @@ def test_the_next_run_removes_what_a_kill_left_and_nothing_else(tmp_path, image)
 def test_pytest_runs_a_container_with_real_weights_as_served(tmp_path, image, small_model):
     run([*ENGINEGATE, "init"], tmp_path).expect(0)
     engine = {"source": f"docker:{image('0.31.0')}", "label": "box", "gpus": 0, "mounts": MOUNTS}
-    template = own_model(formats.get("hermes")) / "chat_template.jinja"
-    model = {"format": "hermes", "weights": small_model, "chat_template": str(template)}
+    template = weights.template_with_tools(weights.fetch(small_model), formats.get("hermes"))
+    model = {"format": "hermes", "weights": small_model, "chat_template": template}
     settings = {"env": {"HF_HUB_OFFLINE": "1", "HF_TOKEN": "hf_not_to_be_recorded"}}
     matrix = {"engines": [engine | settings], "models": [model]}
     (tmp_path / "matrix.yaml").write_text(json.dumps(matrix))

@@ -1,10 +1,12 @@
 """Real weights for the `cpu` model."""
 
+import dataclasses
 import functools
 from pathlib import Path
 
-from enginegate.engines.model_folder import own_model
+from enginegate.files import cache, digest, write_atomically
 from enginegate.formats import Format
+from enginegate.formats.template import chat_template
 from enginegate.inputs import tokenizer
 
 
@@ -20,6 +22,11 @@ def fetch(weights: str) -> Path:
 def template_with_tools(folder: Path, format: Format) -> str | None:
     """Our template for the format, if the model's own would not show it the tools."""
     own = [*folder.glob("chat_template*"), *folder.glob("tokenizer_config.json")]
-    ours = own_model(format) / "chat_template.jinja"
-    knows_tools = any(b"tools" in path.read_bytes() for path in own)
-    return None if knows_tools or not ours.exists() else str(ours)
+    if format.tokenizer_mode or any(b"tools" in path.read_bytes() for path in own):
+        return None
+    # A model that knows nothing of tools knows nothing of reasoning, and would copy ids.
+    text = chat_template(dataclasses.replace(format, thinking=None), show_ids=False)
+    path = cache("models", f"template-{digest(text)}.jinja")
+    if not path.exists():
+        write_atomically(path, text)
+    return str(path)

@@ -7,7 +7,8 @@ from enginegate.files import bundled
 from enginegate.formats.base import Format
 
 
-def chat_template(format: Format) -> str:
+def chat_template(format: Format, *, show_ids: bool = True) -> str:
+    """The ids of earlier calls are shown so that a prompt's snapshot holds them."""
     settings = {
         "turns": dataclasses.asdict(format.turns),
         "markup": dataclasses.asdict(format.markup),
@@ -19,4 +20,5 @@ def chat_template(format: Format) -> str:
         + " -%}\n"
         for name, values in settings.items()
     )
+    head += f"{{%- set show_ids = {json.dumps(show_ids)} -%}}\n"
     return head + (bundled("fixtures") / "chat-template.jinja").read_text(encoding="utf-8")

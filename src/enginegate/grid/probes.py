@@ -5,6 +5,7 @@ counts only where its control has shown that it works on this server.
 """
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -20,12 +21,14 @@ NONE, ENVELOPE, ARGUMENTS = range(3)
 KEY = "unit"
 INVENTED = "change_scale"
 FLOOD = "z"
+# A call in any markup, for when the reply was cut off and so not parsed.
+_CALL = re.compile(rf"""{SET_UNIT.name}.{{0,40}}["=>{{]{KEY}""", re.DOTALL)
 MASKED_BELOW = -9000
 LOGPROBS: Json = {"logprobs": True, "top_logprobs": 20}
 STEADY: Json = {
     "temperature": 0,
     "seed": 1,
-    "max_tokens": 48,
+    "max_tokens": 64,
     # The mask is off while a model reasons.
     "chat_template_kwargs": {"thinking": False, "enable_thinking": False},
 }
@@ -206,7 +209,7 @@ def _by_masks(square: Square, observation: Observation) -> Bounds:
     name_at = text.find(SET_UNIT.name)
     if name_at >= 0:
         forced = masked(name_at, SET_UNIT.name)
-        called = any(call.name == SET_UNIT.name for call in observation.reply.calls)
+        called = observation.reply.calls or _CALL.search(text)
         if forced is False and not any(token.masked for token in said):
             # Under `auto`, the name in mere prose has not tried the grammar.
             return Bounds(high=NONE) if called or square.tool_choice != "auto" else Bounds()
@@ -215,7 +218,7 @@ def _by_masks(square: Square, observation: Observation) -> Bounds:
     if not forced:
         return Bounds()
     key = masked(text.find(KEY, name_at + len(SET_UNIT.name) if name_at >= 0 else 0), KEY)
-    if key and _valid(observation):
+    if key:
         return Bounds(low=ARGUMENTS)
     return Bounds(ENVELOPE, ENVELOPE if key is False else ARGUMENTS)
 
