@@ -1,23 +1,27 @@
-# yaml-language-server: $schema=matrix.schema.json
-# Every engine runs with every model and every set of flags.
+# yaml-language-server: $schema=docs/matrix.schema.json
+# `pytest suites -n 2` runs this. Every engine runs with every model and every set of flags.
 
-engines:
-  - 0.30.0 # what you deploy today
-  - source: 0.31.0 # what you want to deploy
-    # Without this flag, 0.31.0 stops enforcing the schemas of tools that do not say `strict`.
-    args: --tool-strict-level parameter
-
+engines: [0.30.0, 0.31.0, 0.35.0]
 baseline: 0.30.0
+models: [hermes, kimi_k2, qwen3_coder]
 
-models:
-  - format: hermes # your --tool-call-parser
-
-suites: [enforcement] # leave this out to run them all
-
-# demand: # fail, whatever the baseline does, unless these squares have this level
-#   - {level: arguments, tool_choice: [required, named]}
-
-# accept: # findings that should not fail the run
-#   - id: enforcement.arguments-unconstrained
-#     reason: All of our clients send strict.
-#     engines: [0.31.0]
+profiles:
+  # `pytest suites --gate-profile gpu`. It has not been run on a GPU.
+  gpu:
+    engines:
+      - {source: "docker:vllm/vllm-openai:v0.30.0", label: 0.30.0}
+      - {source: "docker:vllm/vllm-openai:v0.31.0", label: 0.31.0}
+      - {source: "docker:vllm/vllm-openai:v0.35.0", label: 0.35.0}
+    baseline: 0.30.0
+    models:
+      - {format: hermes, weights: Qwen/Qwen3-4B, reasoning: true, args: --max-model-len 8192}
+    flags:
+      default:
+      strict: --tool-strict-level parameter
+      drafts: >-
+        --speculative-config '{"method": "ngram", "num_speculative_tokens": 3}'
+      strict-drafts: >-
+        --tool-strict-level parameter
+        --speculative-config '{"method": "ngram", "num_speculative_tokens": 3}'
+    exclude:
+      - {engines: 0.30.0, flags: "strict*"}

@@ -56,8 +56,9 @@ def convert(folder, target):
             tensor = (
                 tensor.reshape(count, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
             )
-        kind = numpy.float16 if tensor.ndim > 1 else numpy.float32
-        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), tensor.astype(kind))
+        writer.add_tensor(
+            names.get_name(name, try_suffixes=(".weight",)), numpy.ascontiguousarray(tensor)
+        )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

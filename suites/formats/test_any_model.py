@@ -15,6 +15,7 @@ from enginegate.judge.results import Difference, Fault, Result
 from enginegate.runs.records import Observation
 
 PROMPT = Fault("formats.prompt", "The same request gives the model another prompt")
+WITH_TOKENS = "any-call/tokens"
 NO_CALL = "The model made no whole call, so there was none to check."
 
 
@@ -26,7 +27,7 @@ class AnyModel(Check):
     scripted = False
 
     def cases(self, context: Context) -> Iterator[Case]:
-        request = {**probes.STEADY, "tool_choice": "required", "logprobs": True}
+        request = {**probes.STEADY, "tool_choice": "required"}
         call = Case(
             id="any-call",
             server=context.server,
@@ -45,16 +46,28 @@ class AnyModel(Check):
         yield call.but(id="prompt-length/tools", messages=call.messages[:1], **short)
         yield call.but(id="prompt-length/plain", messages=call.messages[:1], tools=(), **short)
 
+    def follow_up(self, observations: Sequence[Observation]) -> Iterator[Case]:
+        """A real model need not say the same twice. Only the same tokens prove a fault."""
+        pair = [each for each in observations if each.case.id == "any-call"]
+        if pair and _calls(pair[0]) != _calls(pair[1]):
+            request = pair[0].case.request | {"logprobs": True}
+            yield pair[0].case.but(id=WITH_TOKENS, stream=None, request=request)
+
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
-        calls = [each for each in observations if each.case.id == "any-call"]
+        pair = [each for each in observations if each.case.id == "any-call"]
+        again = [each for each in observations if each.case.id == WITH_TOKENS]
         for observation in observations:
-            if observation.case.group == "prompt-length" and not expectation.failure(observation):
-                yield _prompt_length(observation)
-            elif observation in calls and not expectation.failure(observation):
-                yield _call(observation, calls[0])
-            else:
-                subject = observation.case.group.removeprefix("any-")
+            subject = observation.case.group.removeprefix("any-")
+            if observation in again:
+                continue
+            if expectation.failure(observation) or subject == "cut-short":
                 yield expectation.grade(observation, f"formats.{subject}", f"A reply ({subject})")
+            else:
+                yield (
+                    _call(observation, pair, again)
+                    if subject == "call"
+                    else _prompt_length(observation)
+                )
 
     def compare(self, before: Result, after: Result) -> Difference | None:
         if before.value and after.value and before.value != after.value:
@@ -72,9 +85,17 @@ def _prompt_length(observation: Observation) -> Result:
     return dataclasses.replace(expectation.result(observation, None), value=f"{count} tokens")
 
 
-def _call(observation: Observation, unstreamed: Observation) -> Result:
-    reply, other = observation.reply, unstreamed.reply
-    if not (reply.calls or other.calls):
+def _calls(observation: Observation) -> list[tuple[str, object]] | None:
+    """None where the reply was cut off: parsers differ in what they make of half a call."""
+    reply = observation.reply
+    return None if reply.finish_reason == "length" else [(c.name, c.parsed) for c in reply.calls]
+
+
+def _call(
+    observation: Observation, pair: Sequence[Observation], again: Sequence[Observation]
+) -> Result:
+    reply = observation.reply
+    if not any(map(_calls, pair)):
         return expectation.unjudged(observation, NO_CALL)
     markers = {marker for name in formats.names() for marker in formats.get(name).markers}
     ids = [call.id for call in reply.calls]
@@ -84,16 +105,13 @@ def _call(observation: Observation, unstreamed: Observation) -> Result:
         miss = Miss("content-altered", f"The content holds {leaked[0]}")
     elif not all(ids) or len(set(ids)) < len(ids):
         miss = Miss("call-id", f"The calls have the ids {ids}")
-    elif whole and [(c.name, c.parsed) for c in reply.calls] != [
-        (c.name, c.parsed) for c in other.calls
-    ]:
-        # A real model need not say the same twice. Only the same tokens prove a fault.
-        said = [[token.text for token in probes.tokens(each)] for each in (observation, unstreamed)]
-        if not said[0] or said[0] != said[1]:
+    elif observation.case.stream and again:
+        said = [[token.text for token in probes.tokens(each)] for each in again]
+        if not said[0] or said[0] != said[1] or _calls(again[0]) == _calls(again[1]):
             return expectation.unjudged(
                 observation, "The model said something else when streaming."
             )
-        miss = Miss("value-altered", f"Unstreamed, the same tokens gave {other}")
+        miss = Miss("value-altered", f"The same tokens gave {again[0].reply} and {again[1].reply}")
     fault = expectation.fault("formats.call", "A reply (call)", miss.kind) if miss else None
     return expectation.result(observation, fault, miss.detail if miss else "")
 

@@ -45,8 +45,8 @@ def test_leaving_a_fork_that_is_a_patch(tmp_path):
 
 def test_a_patch_to_the_sampler_is_inconclusive_until_acknowledged(tmp_path):
     patched = ("check", "0.30.0", "--patch", forking.patch(tmp_path / "s.patch", "0.30.0", SAMPLER))
-    assert gate(tmp_path, *patched, *OPTIONS[:-1]).expect(3).summary["verdict"] == "inconclusive"
-    gate(tmp_path, *patched, *OPTIONS[:-1], "--acknowledge", SAMPLER[0]).expect(0)
+    assert gate(tmp_path, *patched, *OPTIONS).expect(3).summary["verdict"] == "inconclusive"
+    gate(tmp_path, *patched, *OPTIONS, "--acknowledge", SAMPLER[0]).expect(0)
 
 
 def test_an_existing_environment_is_left_untouched(tmp_path):
@@ -56,5 +56,5 @@ def test_an_existing_environment_is_left_untouched(tmp_path):
         return {path: path.lstat().st_mtime_ns for path in venv.rglob("*")}
 
     before = contents()
-    outcome = gate(tmp_path, "check", venv, *OPTIONS[:-1]).expect(0)
+    outcome = gate(tmp_path, "check", venv, *OPTIONS).expect(0)
     assert (outcome.summary["engines"][0]["differing"], contents() == before) == ([], True)

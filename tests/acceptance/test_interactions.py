@@ -45,7 +45,7 @@ def test_five_fresh_runs_give_the_same_findings(tmp_path):
     seen = []
     for load in (0, 0, 0, 0, 2):
         with busy(load):
-            summary = gate(tmp_path, "check", "0.25.0", *SUITE).expect(1).summary
+            summary = gate(tmp_path, "check", "0.25.0", *SUITE[:3], "hermes").expect(1).summary
         findings = [(f["id"], f["title"], f["formats"], f["cases"]) for f in summary["findings"]]
         seen.append((findings, summary["not_judged"], summary["errors"]))
     assert seen == [seen[0]] * 5

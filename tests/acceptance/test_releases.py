@@ -21,6 +21,10 @@ def test_0_31_loses_the_arguments_of_tools_that_do_not_say_strict(tmp_path):
     assert LOST in finding["title"]
     assert set(finding["formats"]) >= set(formats.names()[:5])
     assert outcome.summary["errors"] == []
+    assert finding["remedy"]["args"] == ["--tool-strict-level", "parameter"]
+    assert "--tool-strict-level" in [
+        c["name"] for c in outcome.summary["changed_defaults"]["0.31.0"]
+    ]
     assert len(outcome.text.partition("REGRESSED")[2].splitlines()) < 120
 
 
@@ -54,12 +58,10 @@ def test_a_release_does_not_differ_from_itself(tmp_path):
     assert len(outcome.summary["tables"]) == 2 * len(formats.names())
 
 
-@pytest.mark.parametrize(
-    "release", ["0.25.1", "0.26.0", "0.27.1", "0.29.0", "0.32.0", "0.33.0", "0.34.0"]
-)
-def test_the_releases_in_between_run_too(tmp_path, release):
-    square = ("--format", "hermes", "--suite", "enforcement", "--case", "auto-strict-true")
-    gate(tmp_path, "check", release, *square, "--no-reasoning").expect(0)
+def test_every_supported_release_runs_and_the_atlas_says_where_each_change_came(tmp_path):
+    outcome = gate(tmp_path, "atlas", "--format", "qwen3_coder", "--suite", "enforcement").expect(0)
+    assert "**arguments** 0.23.0 to 0.30.0; **envelope** 0.31.0 to" in outcome.text
+    assert len(outcome.summary["engines"]) >= 15
 
 
 @pytest.mark.parametrize("how", ["wheel", "git"])

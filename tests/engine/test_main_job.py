@@ -23,6 +23,7 @@ def test_the_upgrade_to_0_31_loses_enforcement(tmp_path):
     lost = "required and named calls with strict unset fell from arguments to envelope"
     assert (finding["change"], lost in finding["title"]) == ("regressed", True)
     assert lost in " ".join(outcome.text.split())
+    assert finding["remedy"]["args"] == ["--tool-strict-level", "parameter"]
     assert "kelvin" in finding["example"]["replies"]["0.31.0"]
     assert "kelvin" not in finding["example"]["replies"]["0.30.0"]
     for engine in outcome.summary["engines"]:

@@ -8,6 +8,9 @@ from enginegate.client.apis import APIS
 from enginegate.judge.findings import Finding
 from enginegate.runs.records import Observation
 
+# Every request to a real model has these.
+STEADYING = ("temperature", "seed")
+
 
 @dataclass(frozen=True)
 class Side:
@@ -39,7 +42,9 @@ class Example:
     def request_in_brief(self) -> str:
         case = self.observation.case
         parts = [
-            f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in case.request.items()
+            f"{key}={json.dumps(value, ensure_ascii=False)}"
+            for key, value in case.request.items()
+            if key not in STEADYING
         ]
         strict = {None: "unset", True: "true", False: "false"}
         tools = [f"{tool.name} (strict {strict[tool.strict]})" for tool in case.tools[:2]]

@@ -9,6 +9,7 @@ from enginegate.explain.defaults import changed_defaults
 from enginegate.grid.squares import STRICTS, TOOL_CHOICES
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Error, Judgement
+from enginegate.matrix.cell import UNKNOWN_FORMAT
 from enginegate.report import wording
 from enginegate.report.example import example, value_diff
 from enginegate.report.tables import GridPair, Table, grid_pairs, tables
@@ -128,7 +129,8 @@ def finding_lines(finding: Finding) -> Iterator[str]:
 
     yield one_line(f"{wording.change_word(finding)}  {finding.id}")
     yield from _wrapped(f"  {finding.title}", "  ")
-    yield field("formats", some(finding.formats, 14))
+    if finding.formats != [UNKNOWN_FORMAT]:
+        yield field("formats", some(finding.formats, 14))
     if len(finding.example.graded.run.plan.engines) > 2:
         yield field("engines", some(finding.engines))
     if shown := example(finding):
