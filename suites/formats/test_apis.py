@@ -44,13 +44,15 @@ class ApiGrids(GridCheck):
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         results = list(super().grade(observations, context))
         on_chat = [r for r in results if not any(name.endswith("API") for name in r.features)]
-        levels = {(r.case, "streaming" in r.features): read_value(r)[0] for r in on_chat if r.mark}
+        levels = {
+            (r.case, "streaming" in r.features): read_value(r).level for r in on_chat if r.mark
+        }
         for result in results:
             if result in on_chat:
                 continue  # the enforcement suite reports these, from more ways of going wrong
             yield result
             level, expected = (
-                read_value(result)[0],
+                read_value(result).level,
                 levels.get((result.case, "streaming" in result.features)),
             )
             if result.mark and level and expected:

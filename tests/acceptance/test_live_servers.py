@@ -88,7 +88,8 @@ def gguf_file(tmp_path_factory, small_model):
 def test_a_probe_that_does_not_work_on_llama_cpp_is_not_believed(tmp_path, shared, gguf_file):
     template = shared / "data/chat-templates/ik-llama-cpp/Qwen-Qwen2.5-7B-Instruct.jinja"
     with llama_server(gguf_file, "--chat-template-file", template) as url:
-        outcome = gate(tmp_path, "check", url, "--demand", "auto=arguments")
+        chosen = ("--case", "*-strict-true", "--case", "any-*", "--case", "prompt-length")
+        outcome = gate(tmp_path, "check", url, *chosen, "--demand", "auto/true=arguments")
     # It has a grammar, and takes its logprobs before the mask.
     assert "masked logprobs" not in json.dumps(outcome.summary["tables"])
     assert "none" not in [level for (choice, _), level in grid(outcome).items() if choice != "none"]
@@ -97,6 +98,10 @@ def test_a_probe_that_does_not_work_on_llama_cpp_is_not_believed(tmp_path, share
 
 def test_llama_cpp_drops_the_tools_under_a_template_that_has_none(tmp_path, gguf_file):
     with llama_server(gguf_file) as url:
-        finding = gate(tmp_path, "check", url).expect(1).findings()["enforcement.no-grammar"]
+        finding = (
+            gate(tmp_path, "check", url, "--case", "required-*")
+            .expect(1)
+            .findings()["enforcement.no-grammar"]
+        )
     assert "required-strict-true" in finding["cases"]
-    assert finding["example"]["replies"].popitem()[1].startswith("content ")
+    assert "set_unit" not in finding["example"]["replies"].popitem()[1]

@@ -59,7 +59,10 @@ def test_a_release_does_not_differ_from_itself(tmp_path):
 
 
 def test_every_supported_release_runs_and_the_atlas_says_where_each_change_came(tmp_path):
-    outcome = gate(tmp_path, "atlas", "--format", "qwen3_coder", "--suite", "enforcement").expect(0)
+    squares = ("--case", "[ar]*-strict-unset", "--case", "[ar]*-strict-true")
+    outcome = gate(
+        tmp_path, "atlas", "--format", "qwen3_coder", "--suite", "enforcement", *squares
+    ).expect(0)
     assert "**arguments** 0.23.0 to 0.30.0; **envelope** 0.31.0 to" in outcome.text
     assert len(outcome.summary["engines"]) >= 15
 

@@ -12,9 +12,17 @@ from images import MOUNT_OPTIONS, MOUNTS
 from enginegate import formats
 from enginegate.engines import containers, gpus, weights
 from enginegate.errors import CouldNotRun
+from enginegate.files import cache, locked
 
 pytestmark = pytest.mark.docker
 GRID = ("--format", "hermes", "--suite", "enforcement", "--no-reasoning", *MOUNT_OPTIONS)
+
+
+@pytest.fixture(autouse=True)
+def one_at_a_time():
+    """These tests count containers."""
+    with locked(cache("docker-tests")):
+        yield
 
 
 def ours(name):

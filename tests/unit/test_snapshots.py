@@ -50,3 +50,10 @@ def test_a_snapshot_with_a_merge_conflict_names_its_line(tmp_path, approved):
     (folder / "hermes.grid.json").write_text("{\n<<<<<<< ours\n")
     with pytest.raises(UsageError, match=r"hermes.grid.json:2: is not JSON"):
         judged(tmp_path / "run", plan, STRICT, STRICT)
+
+
+def test_a_snapshot_of_a_deeper_run_is_compared_only_on_what_both_tried(tmp_path, approved):
+    plan, folder = approved
+    judged(tmp_path / "run", plan.model_copy(update={"depth": "full"}), STRICT, STRICT)
+    approve(Run(tmp_path / "run"), folder)
+    assert judged(tmp_path / "run", plan, STRICT, STRICT).findings == []

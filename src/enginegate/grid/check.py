@@ -3,6 +3,7 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from enginegate.checks import Check, Context
 from enginegate.grid import squares
@@ -38,9 +39,21 @@ def weaker(level: str, refused: Collection[str]) -> Fault:
     return ANY_NAME if level == "none" and refused else WEAKER[level]
 
 
-def read_value(result: Result) -> tuple[str, set[str]]:
-    level, _, ways = result.value.partition(": refuses ")
-    return level, set(ways.split())
+class Measure(NamedTuple):
+    level: str
+    refuses: set[str]
+    admits: set[str]
+
+
+def write_value(level: Level, refused: Mapping[str, bool]) -> str:
+    ways = (("-" if refused[way] else "+") + way for way in WAYS if way in refused)
+    return " ".join([level, *ways])
+
+
+def read_value(result: Result) -> Measure:
+    """The level, then `-way` for each that was refused and `+way` for each that was admitted."""
+    level, *ways = result.value.split() or [""]
+    return Measure(level, *({way[1:] for way in ways if way[0] == sign} for sign in "-+"))
 
 
 def rank(level: str) -> int:
@@ -64,21 +77,27 @@ class GridCheck(Check):
     def compare(self, before: Result, after: Result) -> Difference | None:
         if not (before.value and after.value):
             return super().compare(before, after)
-        (was, held), (now, holds) = read_value(before), read_value(after)
+        was, now = read_value(before), read_value(after)
+        # Runs of different depth try different ways, and only those that both tried can differ.
+        lost, gained = was.refuses & now.admits, was.admits & now.refuses
+        rise = rank(now.level) - rank(was.level)
+        if was.refuses | was.admits and not (lost or gained):
+            rise = 0
 
         def showing(ways: set[str]) -> str | None:
             trials = (t for way in WAYS if way in ways for t in after.trials if f"/{way}" in t)
             return next(trials, None)
 
-        if (lost := held - holds) or rank(now) < rank(was):
-            fault = weaker(now, holds) if rank(now) < rank(was) or "enum" in lost else REFUSES_LESS
+        if lost or rise < 0:
+            whole_level = now.level in WEAKER and (rise < 0 or "enum" in lost)
+            fault = weaker(now.level, now.refuses) if whole_level else REFUSES_LESS
             return Difference("regressed", fault, before, after, showing(lost))
         if before.fault and not after.fault:
-            return Difference("fixed", before.fault, before, after, showing(holds - held))
+            return Difference("fixed", before.fault, before, after, showing(gained))
         if after.fault:
-            return super().compare(before, after)
-        if holds != held or now != was:
-            return Difference("changed", STRONGER, before, after, showing(holds - held))
+            return Difference("still-failing", after.fault, before, after)
+        if gained or rise > 0:
+            return Difference("changed", STRONGER, before, after, showing(gained))
         return None
 
     def headline(self, differences: Sequence[Difference]) -> str:
@@ -95,15 +114,15 @@ class GridCheck(Check):
 
 
 def _movement(difference: Difference) -> str:
-    now, holds = read_value(difference.after)
+    now, holds, admits = read_value(difference.after)
     if difference.before is None or difference.change == "still-failing":
         return f"are held to {now} only" if now != "none" else "admit any tool"
-    was, held = read_value(difference.before)
+    was, held, admitted = read_value(difference.before)
     if now != was:
         return f"{'fell' if rank(now) < rank(was) else 'rose'} from {was} to {now}"
-    if lost := held - holds:
+    if lost := held & admits:
         return f"now admit {', '.join(sorted(lost))}"
-    return f"now refuse {', '.join(sorted(holds - held))}"
+    return f"now refuse {', '.join(sorted(holds & admitted))}"
 
 
 def _replies(square: Square, variant: str, ways: Mapping[str, Observation]) -> Iterator[Result]:
@@ -150,12 +169,11 @@ def _measure(square: Square, control: Observation, ways: Mapping[str, Observatio
         fault = weaker(level, [way for way in ways if refused[way]])
     elif STRICT_NEIGHBOUR in admitted:
         fault = NEIGHBOUR if any(refused.values()) else WEAKER["none"]
-    held = " ".join(way for way in WAYS if refused.get(way))
     return dataclasses.replace(
         result,
         status="failed" if fault else "ok",
         fault=fault,
-        value=f"{level}: refuses {held}" if held else level,
+        value=write_value(level, refused),
         detail=f"The mask admits: {', '.join(admitted)}." if admitted else "",
         trials=tuple(ways[way].case.key for way in sorted(ways, key=lambda way: refused[way])),
         mark=dataclasses.replace(mark, text=level),
@@ -169,9 +187,9 @@ def demands(measured: Result, context: Context) -> Iterator[Result]:
         return
     level = max(wanted, key=rank)
     result = dataclasses.replace(measured, key=f"demand {measured.key}", mark=None, demanded=True)
-    if measured.status == "unjudged":
-        yield result
-    elif rank(read_value(measured)[0]) < rank(level):
+    if not measured.value:
+        yield dataclasses.replace(result, status="unjudged", fault=None)
+    elif rank(read_value(measured).level) < rank(level):
         fault = Fault(f"demand.{level}", f"The demanded level, {level}, is not kept")
         yield dataclasses.replace(result, status="failed", fault=fault)
     else:

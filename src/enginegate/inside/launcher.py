@@ -62,6 +62,7 @@ def main(scratch: str) -> None:
     pacing.install()
     print(json.dumps(describe()), file=answers)
     gc.freeze()  # so that a collection in a server does not copy every page
+    gc.set_threshold(100_000)
     gc.enable()
 
     for line in os.fdopen(harness, closefd=False):
