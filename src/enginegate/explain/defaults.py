@@ -63,7 +63,7 @@ def differences(before: Json, after: Json, used: Sequence[str] = ()) -> list[Cha
                         new.get(name),
                         name in used,
                     )
-                elif old[name] != new[name]:
+                elif old[name] != new[name] and "..." not in (old[name], new[name]):
                     yield ChangedDefault(kind, name, "default", old[name], new[name], name in used)
 
     return sorted(

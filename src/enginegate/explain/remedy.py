@@ -21,7 +21,9 @@ from enginegate.runs.merge import merge
 from enginegate.runs.recorder import Recorder
 from enginegate.runs.records import Remedy, Search
 
-MOST_FORMATS_RERUN = 3
+MOST_FORMATS_RERUN = 2
+# How many more settings a finding is given than the next worst.
+HEAD_START = 2
 # Features that a user can do without, and that the run has already tried without.
 DROPPABLE = {
     "a reasoning parser": "leave out --reasoning-parser",
@@ -62,7 +64,7 @@ def search(
 def _try_settings(
     benches: Sequence[Bench], judgement: Judgement, deadline: float
 ) -> tuple[dict[str, Setting], dict[str, list[str]], dict[str, int]]:
-    """Each finding gets its likeliest setting before any gets its second."""
+    """The worst finding goes first, and what cures one is tried next on the others."""
     run, queues = judgement.run, {}
     for bench in benches:
         assert run.plan.baseline
@@ -70,21 +72,27 @@ def _try_settings(
         queues[bench.finding.id] = settings.candidates(*facts, bench.engine)
     cures: dict[str, Setting] = {}
     tried: dict[str, list[str]] = defaultdict(list)
-    while open_benches := [
-        b for b in benches if queues[b.finding.id] and b.finding.id not in cures
-    ]:
-        for bench in open_benches:
-            if time.monotonic() > deadline:
-                return cures, tried, {id: len(queue) for id, queue in queues.items()}
-            setting = queues[bench.finding.id].pop(0)
-            started = time.monotonic()
-            attempt = bench.attempt(setting.on_engine(bench.engine), setting.on_case)
-            if setting.xgrammar and not any(str(setting) in each for each in tried.values()):
-                deadline += time.monotonic() - started  # building an environment is not searching
-            tried[bench.finding.id].append(str(setting))
-            if attempt.regressed is False:
-                cures[bench.finding.id] = setting
-    return cures, tried, dict.fromkeys(queues, 0)
+
+    def lateness(bench: Bench) -> tuple[bool, int]:
+        id = bench.finding.id
+        unproven = queues[id][0] not in cures.values() or queues[id][0].strict
+        return unproven, len(tried[id]) + HEAD_START * benches.index(bench)
+
+    while (waiting := [b for b in benches if queues[b.finding.id]]) and time.monotonic() < deadline:
+        bench = min(waiting, key=lateness)
+        id, started = bench.finding.id, time.monotonic()
+        setting = queues[id].pop(0)
+        attempt = bench.attempt(setting.on_engine(bench.engine), setting.on_case)
+        if not any(tried.values()) or setting.xgrammar:
+            deadline += time.monotonic() - started  # building and importing are not searching
+        tried[id].append(str(setting))
+        if attempt.regressed is False:
+            cures[id] = setting
+            if not setting.strict:  # changing every client is the last resort, so search on
+                queues[id].clear()
+                for queue in queues.values():
+                    queue.sort(key=setting.__ne__)
+    return cures, tried, {id: len(queue) for id, queue in queues.items()}
 
 
 def _dropped_feature(finding: Finding) -> Remedy | None:
@@ -113,7 +121,8 @@ def _weigh(
 ) -> dict[str, Remedy]:
     """Run the suites again under a remedy: does it hold in other formats, and what does it harm?"""
     engine = setting.on_engine(cured[0].engine)
-    names = list(dict.fromkeys(name for bench in cured for name in bench.finding.formats))
+    shown_in = [bench.finding.example.graded.deployment.model.format for bench in cured]
+    names = list(dict.fromkeys([*shown_in, *(name for b in cured for name in b.finding.formats)]))
     names = names if plan.depth == "full" else names[:MOST_FORMATS_RERUN]
     remedy = Remedy(
         text=str(setting),

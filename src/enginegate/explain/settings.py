@@ -50,14 +50,16 @@ def candidates(before: EngineFacts, after: EngineFacts, engine: Engine) -> list[
     changed = {each.name: each for each in defaults.differences(before.offers, after.offers)}
     ranked: list[tuple[int, Setting]] = []
     for name, flag in after.offers["flags"].items():
-        by_name, by_help = defaults.TOPICAL.search(name), defaults.TOPICAL.search(flag["help"])
-        if name in FIXED or flags.not_exercised([name]) or not (name in changed or by_name):
+        topical = len(defaults.TOPICAL.findall(name)) + bool(defaults.TOPICAL.search(flag["help"]))
+        if name in FIXED or flags.not_exercised([name]) or not (name in changed or topical):
             continue
-        rank = (0 if by_name or by_help else 5) if name in changed else 4
+        rank = 4
+        if name in changed:
+            rank = -topical if topical else 3 if flag["choices"] else 5
         old = changed[name].before if name in changed else None
         ranked += [(rank, Setting(args=args)) for args in _flag_values(name, flag, old)]
     for name, default in after.offers["variables"].items():
-        topical = defaults.TOPICAL.search(name)
+        topical = len(defaults.TOPICAL.findall(name))
         old = changed[name].before if name in changed else None
         value = (
             old if old not in (None, "...") else not default if isinstance(default, bool) else None
@@ -65,12 +67,8 @@ def candidates(before: EngineFacts, after: EngineFacts, engine: Engine) -> list[
         # A variable costs a new import of the engine, and a flag only a fork.
         if value is not None and (topical or name in changed):
             text = str(int(value) if isinstance(value, bool) else value)
-            ranked.append(
-                (
-                    3 if topical and name in changed else 6 if topical else 7,
-                    Setting(env=((name, text),)),
-                )
-            )
+            rank = 4 if topical and name in changed else 6 if topical else 7
+            ranked.append((rank, Setting(env=((name, text),))))
     xgrammar = before.versions.get("xgrammar")
     if xgrammar != after.versions.get("xgrammar") and engine.source.kind in LOCAL:
         ranked.append((1, Setting(xgrammar=xgrammar)))

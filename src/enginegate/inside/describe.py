@@ -75,9 +75,11 @@ def _variables() -> dict[str, Any]:
     defaults = {}
     for name, getter in getters.items():
         with contextlib.suppress(Exception):
-            defaults[name] = _plain(getter())
-    for name in getters:
-        os.environ.pop(name, None)  # a few getters store what they made up
+            values = set()
+            for _ in range(2):
+                values.add(_plain(getter()))
+                os.environ.pop(name, None)  # a few getters store a random value that they made up
+            defaults[name] = values.pop() if len(values) == 1 else "..."
     os.environ.update(set_by_us)
     return defaults
 
