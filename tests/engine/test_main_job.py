@@ -1,5 +1,6 @@
 """One real diff of one format, and what must hold of real engines' processes."""
 
+import functools
 import os
 import signal
 import subprocess
@@ -50,7 +51,10 @@ def test_an_engine_that_does_not_start_gives_the_cause_and_its_log(tmp_path):
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_no_process_is_left_behind(tmp_path, how, status):
     command = [*ENGINEGATE, "check", "0.31.0", "--suite", "enforcement", "--out", "out", "-n", "2"]
-    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True) as harness:
+    # A background job inherits an ignored SIGINT, and a terminal's does not.
+    as_in_a_terminal = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    options = {"cwd": tmp_path, "start_new_session": True, "preexec_fn": as_in_a_terminal}
+    with subprocess.Popen(command, **options) as harness:
         try:
             wait_for(lambda: list(tmp_path.glob("out/record/batches/*.gz")), 600)
             started = psutil.Process(harness.pid).children(recursive=True)
