@@ -66,8 +66,10 @@ class Check:
     suite: str
     name: str
     """Unique among all checks."""
-    scripted = True
-    """False: it is for real models, on `cpu` and `served` engines."""
+    scripted: bool | None = True
+    """False: it is for real models, on `cpu` and `served` engines. None: it is for both."""
+    traffic = False
+    """It has no cases. The plan's requests are streamed to it, and judged by their rates."""
     rounds = 1
     """How many times `follow_up` is asked."""
     factorial = False

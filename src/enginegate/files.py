@@ -41,15 +41,23 @@ def digest_files(paths: Iterable[Path]) -> str:
     return digest(hashes)
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
+@contextlib.contextmanager
+def atomically(path: Path) -> Iterator[IO[bytes]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        raw = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-        partial.write_bytes(raw)
+        with partial.open("wb") as file:
+            yield file
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    with atomically(path) as file:
+        file.write(
+            content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        )
 
 
 @contextlib.contextmanager

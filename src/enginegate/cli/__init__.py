@@ -7,7 +7,7 @@ import traceback
 import click
 
 from enginegate import __version__
-from enginegate.cli import explaining, judging, project
+from enginegate.cli import explaining, judging, project, verifier
 from enginegate.errors import CouldNotRun, UsageError
 from enginegate.secrets import scrub
 
@@ -24,7 +24,7 @@ def enginegate() -> None:
     """
 
 
-for _command in (*judging.COMMANDS, *explaining.COMMANDS, *project.COMMANDS):
+for _command in (*judging.COMMANDS, *explaining.COMMANDS, *project.COMMANDS, *verifier.COMMANDS):
     enginegate.add_command(_command)
 
 

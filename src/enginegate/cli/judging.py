@@ -74,6 +74,7 @@ def show(run: "Run", judged: "Judgement | None" = None) -> int:
 @options.server()
 @options.server("baseline")
 @options.server("candidate")
+@options.traffic()
 @options.remedying()
 @options.running()
 def diff(baseline: str, candidate: str, **given: Any) -> int:
@@ -93,6 +94,7 @@ def diff(baseline: str, candidate: str, **given: Any) -> int:
 @options.selection()
 @options.model()
 @options.server()
+@options.traffic()
 @options.remedying()
 @options.running()
 def check(engine: str, **given: Any) -> int:
@@ -106,6 +108,7 @@ def check(engine: str, **given: Any) -> int:
 @click.command()
 @options.matrix()
 @options.selection()
+@options.traffic()
 @options.remedying()
 @options.running()
 def run(matrix: Path, profile: str | None, **given: Any) -> int:
@@ -128,12 +131,23 @@ def report(folder: Path) -> int:
 @click.argument("baseline", type=options.PATH)
 @click.argument("candidate", type=options.PATH)
 @click.option("--out", type=options.PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
-def compare(baseline: Path, candidate: Path, out: Path | None) -> int:
-    """Judge one recorded run against another, with no engine."""
+@click.option("--margin", type=options.MARGIN, metavar="POINTS", help="For accuracy. Default: 3.")
+def compare(baseline: Path, candidate: Path, out: Path | None, margin: float | None) -> int:
+    """Judge one recorded run, or file of K2-Vendor-Verifier, against another."""
+    import tempfile
+
+    from enginegate.accuracy.imported import as_run
     from enginegate.runs.merge import merge
     from enginegate.runs.store import Run
 
-    return show(merge(Run(baseline), Run(candidate), out))
+    runs = {path: Run(path) for path in (baseline, candidate) if not path.is_file()}
+    like = next((run.plan for run in runs.values()), None)
+    with tempfile.TemporaryDirectory(prefix="enginegate-") as scratch:
+        sides = [
+            runs.get(path) or as_run(path, Path(scratch, side), like)
+            for side, path in (("baseline", baseline), ("candidate", candidate))
+        ]
+        return show(merge(sides[0], sides[1], out, margin=margin))
 
 
 COMMANDS = (diff, check, run, compare, report)

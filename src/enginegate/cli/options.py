@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import functools
+import json
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -34,6 +36,16 @@ def _flags(context: click.Context, option: click.Parameter, given: Sequence[str]
         return [word for line in given for word in shlex.split(line.replace("\\\n", " "))]
     except ValueError as error:
         raise click.BadParameter(f"{error}. Quote the flags as in a shell.") from None
+
+
+def json_object(context: click.Context, option: click.Parameter, given: str | None) -> Any:
+    try:
+        value = json.loads(given) if given else None
+    except ValueError as error:
+        raise click.BadParameter(f"it is not JSON: {error}.") from None
+    if not isinstance(value, dict | None):
+        raise click.BadParameter("it must be a JSON object.")
+    return value
 
 
 ENGINE_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -106,7 +118,13 @@ def selection() -> Callable[[F], F]:
         click.option(
             "--tool-choice",
             type=click.Choice(["auto", "required", "named"]),
-            help="What your clients send, where --tools does not say. Default: auto.",
+            help="For --tools, where they do not say. For accuracy, in place of each request's.",
+        ),
+        click.option(
+            "--replay",
+            type=PATH,
+            metavar="RUN|FILE",
+            help="Have the scripted model say the replies of an accuracy run again.",
         ),
         click.option("--case", "only_cases", multiple=True, metavar="ID", help="Only this case."),
         click.option(
@@ -124,6 +142,64 @@ def selection() -> Callable[[F], F]:
             help="Let a fork's change to this GPU-side file go untested.",
         ),
         click.option("--fresh", is_flag=True, help="Run the baseline even if it is unchanged."),
+    )
+
+
+MARGIN = click.FloatRange(0, 100, min_open=True, max_open=True)
+TRAFFIC_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "requests": (
+        "your own requests, in place of the bundled ones.",
+        {"multiple": True, "type": PATH, "metavar": "FILE"},
+    ),
+    "limit": ("take only the first so many.", {"type": click.IntRange(1), "metavar": "N"}),
+    "repeats": ("send each so many times.", {"type": click.IntRange(1, 100), "metavar": "N"}),
+    "margin": (
+        "the drop that a pass must exclude. Default: 3.",
+        {"type": MARGIN, "metavar": "POINTS"},
+    ),
+    "no-early-stop": ("send all, even once the verdict is known.", {"is_flag": True}),
+    "temperature": (
+        "replaces that of each request.",
+        {"type": click.FloatRange(0), "metavar": "T"},
+    ),
+    "max-tokens": ("replaces that of each request.", {"type": click.IntRange(1), "metavar": "N"}),
+    "extra-body": ("more fields for each request.", {"callback": json_object, "metavar": "JSON"}),
+    "concurrency": ("requests at once.", {"type": click.IntRange(1, 1024), "metavar": "N"}),
+    "retries": (
+        "of a request that the server did not take. Default: 3.",
+        {"type": click.IntRange(0, 20), "metavar": "N"},
+    ),
+    "timeout": (
+        "for one reply. Default: 600.",
+        {"type": click.FloatRange(0, min_open=True), "metavar": "SECONDS"},
+    ),
+    "constraint-cost": ("also send each with strict true, and false.", {"is_flag": True}),
+    "slip-rate": (
+        "use the scripted model, and let so many calls be invalid.",
+        {"type": click.FloatRange(0, 100), "metavar": "PERCENT"},
+    ),
+    "skip-bad-lines": ("name bad lines and go on without them.", {"is_flag": True}),
+}
+
+
+def traffic() -> Callable[[F], F]:
+    """The accuracy suite's options. The command gets its settings as one argument, `traffic`."""
+
+    def gather(command: Any) -> Any:
+        @functools.wraps(command)
+        def gathered(**given: Any) -> Any:
+            names = [name.replace("-", "_") for name in TRAFFIC_OPTIONS]
+            return command(traffic={name: given.pop(name) for name in names}, **given)
+
+        return gathered
+
+    return together(
+        *(
+            click.option(f"--{name}", help=f"Accuracy: {text}", **settings)
+            for name, (text, settings) in TRAFFIC_OPTIONS.items()
+        ),
+        click.option("--resume", is_flag=True, help="Accuracy: go on with the run in --out."),
+        gather,
     )
 
 

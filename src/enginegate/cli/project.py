@@ -72,6 +72,7 @@ def serve(engine: str, format: str, port: int, **given: Any) -> None:
 @click.command()
 @options.matrix()
 @options.selection()
+@options.traffic()
 @click.option(
     "--start-minutes", default=10.0, show_default=True, help="How long a GPU start takes."
 )

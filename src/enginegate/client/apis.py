@@ -1,7 +1,7 @@
 """One door to the three APIs."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 from enginegate.cases import Api, Case, Json
@@ -26,11 +26,15 @@ def read(api: Api, stream: bool, exchange: Exchange) -> Reply:
         return Reply(status=0, error=exchange.broken)
     if exchange.status != 200:
         return Reply(status=exchange.status, error=_error_message(exchange.body))
+    if stream:
+        return shaped(APIS[api].read_stream, events(exchange.body))
+    return shaped(lambda body: APIS[api].read(json.loads(body)), exchange.body)
+
+
+def shaped(reader: Callable[[Any], Reply], body: Any) -> Reply:
     try:
-        if stream:
-            return APIS[api].read_stream(events(exchange.body))
-        return APIS[api].read(json.loads(exchange.body))
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        return reader(body)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         reason = f"The reply does not have its API's shape ({type(error).__name__}: {error})."
         return Reply(flaws={"malformed-reply": reason})
 

@@ -25,9 +25,12 @@ def read(body: Json) -> Reply:
         _add_text(reply, choice["message"])
         for call in choice["message"].get("tool_calls") or ():
             function = call["function"]
+            if not all(isinstance(function[key], str) for key in ("name", "arguments")):
+                raise TypeError("a call's name and arguments must be strings")
             reply.calls.append(ToolCall(call["id"], function["name"], function["arguments"]))
         replies.append(reply)
     replies[0].others = replies[1:]
+    replies[0].usage = dict(body.get("usage") or {})
     return replies[0]
 
 
@@ -41,8 +44,10 @@ def read_stream(events: Iterable[Any]) -> Reply:
         elif "error" in event:
             first.fail(event["error"])
         else:
+            first.usage |= event.get("usage") or {}
             for choice in event["choices"]:
                 reply = replies[choice["index"]]
+                reply.usage |= choice.get("usage") or {}  # where Moonshot's API puts it
                 _add_text(reply, choice["delta"])
                 reply.finish_reason = choice.get("finish_reason") or reply.finish_reason
                 for delta in choice["delta"].get("tool_calls") or ():
@@ -55,6 +60,24 @@ def read_stream(events: Iterable[Any]) -> Reply:
         first.flaws["stream-unfinished"] = "The stream ended without [DONE]."
     first.others = [replies[index] for index in sorted(replies) if index]
     return first
+
+
+def completion(reply: Reply) -> Json:
+    """A streamed reply, as it would have come unstreamed."""
+    choices = []
+    for index, each in enumerate([reply, *reply.others]):
+        calls = [
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+            for c in each.calls
+        ]
+        message = {
+            "role": "assistant",
+            "content": each.content,
+            "reasoning_content": each.reasoning or None,
+            "tool_calls": calls or None,
+        }
+        choices.append({"index": index, "message": message, "finish_reason": each.finish_reason})
+    return {"object": "chat.completion", "choices": choices, "usage": reply.usage or None}
 
 
 def _add_text(reply: Reply, part: Json) -> None:

@@ -36,6 +36,7 @@ class Reply:
     reasoning: str = ""
     calls: list[ToolCall] = field(default_factory=list)
     finish_reason: str | None = None
+    usage: dict[str, Any] = field(default_factory=dict)
     others: list["Reply"] = field(default_factory=list)
     """The further choices of a request with `n` above 1."""
     flaws: dict[str, str] = field(default_factory=dict)

@@ -51,12 +51,15 @@ def _alternate(parts: Sequence[str]) -> list[str]:
     return alternating
 
 
-def request(case: Case, script: Json, model: str) -> Json:
+def room_for(script: Json) -> int:
     spellings = (parts for want in script["wants"] for parts in want)
-    longest = max(len("".join(parts).encode(errors="replace")) for parts in spellings)
+    return max(len("".join(parts).encode(errors="replace")) for parts in spellings) + SPARE_TOKENS
+
+
+def request(case: Case, script: Json, model: str) -> Json:
     return {
         "model": model,
-        **APIS[case.api[0]].request(case, longest + SPARE_TOKENS),
+        **APIS[case.api[0]].request(case, room_for(script)),
         "stream": bool(case.stream),
         "kv_transfer_params": {"enginegate": script},
     }

@@ -125,3 +125,14 @@ def served_model(server: Server, wanted: str | None) -> str:
             f"{server.url} does not serve {wanted}. It serves: {', '.join(names[:20])}."
         )
     return wanted or names[0]
+
+
+def stated_version(server: Server) -> dict[str, str]:
+    try:
+        return {
+            "server": str(
+                json.loads(transport.get(f"{server.url}/version", server.headers).body)["version"]
+            )
+        }
+    except (ValueError, LookupError, TypeError):
+        return {"server": "of unknown version"}

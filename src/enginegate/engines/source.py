@@ -14,7 +14,7 @@ from enginegate.errors import CouldNotRun, UsageError
 from enginegate.files import digest_files
 from enginegate.secrets import scrub
 
-Kind = Literal["release", "wheel", "checkout", "git", "venv", "docker", "url"]
+Kind = Literal["release", "wheel", "checkout", "git", "venv", "docker", "url", "recording"]
 
 _RELEASE = re.compile(r"(?:vllm==|v)?(\d+\.\d+)(\.\d+)?((?:rc|\.post)\d+)?", re.IGNORECASE)
 

@@ -136,7 +136,13 @@ def _weigh(
 
     narrow = {"models": tuple(model for model in plan.models if model.format in names)}
     again = plan.model_copy(
-        update={**narrow, "engines": (engine,), "baseline": None, "snapshots": None}
+        update={
+            **narrow,
+            "engines": (engine,),
+            "baseline": None,
+            "snapshots": None,
+            "resume": False,
+        }
     )
     progress.say(f"running the suites again with {setting}")
     with tempfile.TemporaryDirectory(prefix="enginegate-") as scratch:

@@ -4,7 +4,6 @@ A file, or each file of a folder, holds JSON, JSON Lines or YAML: OpenAI, Anthro
 logged requests, or groups in the layout of the JSON Schema Test Suite.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +15,7 @@ from enginegate.cases import Tool
 from enginegate.errors import UsageError
 from enginegate.files import digest
 from enginegate.grid.squares import ToolChoice
+from enginegate.inputs import json_text
 from enginegate.inputs.document import Document
 from enginegate.inputs.text import read_text
 from enginegate.schemas.oracle import schema_fault
@@ -24,7 +24,6 @@ SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".snap")
 SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 WRAPPERS = ("result", "body", "request")
 MOST_TOOLS = 5000
-_SPACE = re.compile(r"\s*")
 
 
 class UsedTool(BaseModel):
@@ -68,23 +67,14 @@ def read_tools(*paths: Path) -> tuple[UsedTool, ...]:
 
 def _values(path: Path) -> Iterator[tuple[str, Any]]:
     """Each top-level value with its file and line."""
-    text = re.sub(r"(?m)^[ \t]*(#|//).*$", "", read_text(path))
-    if path.suffix in (".yaml", ".yml") or text.lstrip()[:1] not in "{[":
+    text = "" if path.suffix == ".gz" else read_text(path)
+    if path.suffix in (".yaml", ".yml") or not json_text.looks_like_json(text):
         yield f"{path}:1", Document.read(path).data
         return
-    position, line = 0, 1
-    while (start := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", position, start)
-        try:
-            value, position = json.JSONDecoder().raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            cure = "Give one JSON value, or one on each line."
-            place = f"{path}:{error.lineno}:{error.colno}"
-            raise UsageError(f"{place}: not valid JSON: {error.msg}. {cure}") from None
-        except RecursionError:
-            raise UsageError(f"{path}:{line}: is nested too deeply.") from None
-        yield f"{path}:{line}", value
-        line += text.count("\n", start, position)
+    for value in json_text.in_text(path, text) if text else json_text.stream(path):
+        if value.fault:
+            raise UsageError(f"{value.where}: {value.fault}")
+        yield value.where, value.data
 
 
 def _tools(value: Any, where: str) -> Iterator[UsedTool]:

@@ -164,8 +164,10 @@ def _conditions(found: Sequence[Occurrence]) -> list[str]:
 def _command(occurrence: Occurrence, plan: Plan) -> str:
     graded, case = occurrence.graded, occurrence.difference.after.case
     words = list(plan.command)
+    if not words:
+        return ""
     if graded.deployment.model.format != UNKNOWN_FORMAT:
         words += ["--format", graded.deployment.model.format]
     if plan.suites != ("cases",):
         words += ["--suite", graded.check.suite]
-    return shlex.join([*words, "--case", case] if case else words)
+    return shlex.join([*words, "--case", case] if case and not graded.check.traffic else words)

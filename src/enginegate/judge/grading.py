@@ -3,6 +3,9 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from enginegate.accuracy.rows import read_rows
+from enginegate.accuracy.tally import Tally, tallies
+from enginegate.accuracy.traffic import Arm
 from enginegate.checks import Check, Context, all_checks
 from enginegate.errors import UsageError
 from enginegate.judge.results import Result
@@ -27,10 +30,22 @@ class Graded:
     commands: dict[str, tuple[str, ...]] = field(default_factory=dict)
     executed: set[str] = field(default_factory=set)
     reused: bool = False
+    recorded: list[Item] = field(default_factory=list)
+    tallies: dict[Arm, Tally] = field(default_factory=dict)
+    """Of the accuracy suite, which has rows in place of observations."""
+    shown: dict[str, Observation] = field(default_factory=dict)
+
+    @property
+    def requests(self) -> int:
+        return sum(tally.requests for tally in self.tallies.values()) or len(self.items)
+
+    def show(self, trial: str, observation: Observation) -> None:
+        """Make a row into a trial that a finding can point to."""
+        self.items[trial], self.shown[trial] = self.recorded[0], observation
 
     def observation(self, trial: str) -> Observation | None:
-        if trial not in self.items:
-            return None
+        if trial not in self.items or self.check.traffic:
+            return self.shown.get(trial)
         observations = self.run.batch(self.items[trial]).observations
         return next(each for each in observations if each.case.key == trial)
 
@@ -70,6 +85,14 @@ def _grade(graded: Graded, items: list[Item]) -> Graded:
         graded.items |= {observation.case.key: item for observation in batch.observations}
         graded.executed.update(batch.executed)
         graded.reused |= batch.reused
+        graded.recorded.append(item)
+        if graded.check.traffic:
+            rows = read_rows(graded.run.rows(item.deployment))
+            graded.tallies = (
+                {"sent": Tally.of_totals(batch.totals)} if batch.totals else tallies(rows)
+            )
     context = Context(graded.run.plan, graded.deployment, counters)
     graded.results = {result.key: result for result in graded.check.grade(observations, context)}
+    if graded.tallies:
+        graded.results["rates"] = Result("rates", "ok")
     return graded

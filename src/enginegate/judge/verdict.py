@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
+from enginegate.accuracy import judging
 from enginegate.judge import coverage, findings
 from enginegate.judge.comparison import Gaps, compare
 from enginegate.judge.findings import Finding
@@ -39,6 +40,7 @@ class Judgement:
     errors: list[Error]
     stale: list[Acceptance]
     """Accepted findings that no longer occur."""
+    accuracy: list[judging.Measured]
 
     @property
     def verdict(self) -> Verdict:
@@ -58,12 +60,13 @@ class Judgement:
 
     @property
     def requests(self) -> int:
-        return sum(len(each.items) for each in self.graded)
+        return sum(each.requests for each in self.graded)
 
 
 def judge(run: Run) -> Judgement:
     graded, gaps = grade(run), Gaps()
-    found, used = findings.group(compare(run, graded, gaps), run.plan)
+    accuracy, of_accuracy = judging.judge(run, graded, gaps)
+    found, used = findings.group([*compare(run, graded, gaps), *of_accuracy], run.plan)
     errors = _errors(graded)
     coverage.note_untried(run, graded, gaps)
     coverage.note_forks(run, graded, gaps)
@@ -79,7 +82,7 @@ def judge(run: Run) -> Judgement:
     stale = [a for a in run.plan.accepted if a not in used and (whole or a.engines == ("*",))]
     listed = [Gap(why, sorted(places), blocks) for (why, blocks), places in gaps.places.items()]
     return Judgement(
-        run, graded, found, sorted(listed, key=lambda g: not g.blocking), errors, stale
+        run, graded, found, sorted(listed, key=lambda g: not g.blocking), errors, stale, accuracy
     )
 
 

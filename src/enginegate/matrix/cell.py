@@ -66,7 +66,7 @@ class Deployment:
     def evidence(self) -> Evidence:
         """What is asked for is what runs: a real model never falls back to the scripted one."""
         kind = self.engine.source.kind
-        if kind == "url" or (kind == "docker" and self.model.weights):
+        if kind in ("url", "recording") or (kind == "docker" and self.model.weights):
             return "served"
         return "cpu" if self.model.weights else "scripted"
 

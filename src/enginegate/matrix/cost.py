@@ -19,7 +19,7 @@ def describe(plan: Plan, start_minutes: float) -> Iterator[str]:
     yield f"{'cell':<{width}}  model     GPUs  requests"
     starts, requests, gpu_hours = 0, 0, 0.0
     for label, own in by_cell.items():
-        cell, count = own[0].cell, sum(len(job.trials) for job in own)
+        cell, count = own[0].cell, sum(job.requests for job in own)
         starts += cell.engine.source.kind != "url"
         requests += count
         gpu_hours += gpu_count(cell) * (start_minutes / 60 + count * REQUEST_SECONDS / 3600)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
 from enginegate import checks, formats
+from enginegate.accuracy.traffic import TrafficEntry
 from enginegate.inputs.model import Flags, Names, Text, Written, as_list, must_be_one_of
 from enginegate.matrix.plan import Depth, SentChoice
 from enginegate.matrix.policy import Acceptance, Demand, Scope
@@ -101,6 +102,8 @@ class MatrixFile(Written):
     """Files or folders of tools or logged requests, relative to this file."""
     tool_choice: SentChoice = "auto"
     """What clients send with those tools, where the files do not say."""
+    accuracy: TrafficEntry | None = None
+    """With this, the accuracy suite runs on each real model."""
     demand: Annotated[tuple[Demand, ...], _OneOrMore] = ()
     accept: Annotated[tuple[Acceptance, ...], _OneOrMore] = ()
     acknowledge: Names = ()

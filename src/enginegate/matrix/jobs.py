@@ -21,6 +21,12 @@ class Job:
     cell: Cell
     number: int
     trials: tuple[Case, ...]
+    traffic: int = 0
+    """How many of the plan's requests are streamed to it, at most."""
+
+    @property
+    def requests(self) -> int:
+        return len(self.trials) + self.traffic
 
     @property
     def name(self) -> str:
@@ -30,7 +36,8 @@ class Job:
 
 def selected_checks(plan: Plan, deployment: Deployment) -> list[Check]:
     scripted = deployment.evidence == "scripted"
-    return [c for c in all_checks().values() if c.suite in plan.suites and c.scripted == scripted]
+    chosen = (check for check in all_checks().values() if check.suite in plan.suites)
+    return [check for check in chosen if check.scripted in (scripted, None)]
 
 
 def jobs(plan: Plan) -> list[Job]:
@@ -40,6 +47,12 @@ def jobs(plan: Plan) -> list[Job]:
     by_cell: dict[str, list[Job]] = defaultdict(list)
     for deployment in plan.deployments():
         for check in selected_checks(plan, deployment):
+            if check.traffic:
+                context = Context(plan, deployment)
+                if plan.traffic and not check.left_out(context):
+                    cell = Cell(deployment, context.server)
+                    by_cell[cell.label].append(Job(check, cell, 0, (), plan.traffic.to_send))
+                continue
             shared = check.name, deployment.model.label, deployment.engine.source.kind == "docker"
             if shared not in batches:
                 batches[shared] = list(_batches(_cases(check, Context(plan, deployment))))

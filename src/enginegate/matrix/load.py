@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from enginegate import formats
+from enginegate.accuracy.traffic import Traffic, TrafficEntry
 from enginegate.engines import source
 from enginegate.errors import UsageError, suggest
 from enginegate.inputs.case_file import read_cases
@@ -64,7 +65,12 @@ def load(path: Path, profile: str | None = None) -> Plan:
             "demands": scoped["demand"],
             "accepted": scoped["accept"],
             "baseline": baseline,
-            "suites": (*(file.suites or default_suites()), "cases", "tools"),
+            "suites": (
+                *(file.suites or default_suites()),
+                *("cases", "tools"),
+                *["accuracy"] * bool(file.accuracy),
+            ),
+            "traffic": file.accuracy and _traffic(file.accuracy, path.parent),
             "depth": file.depth,
             "cases": read_cases(*(path.parent / name for name in file.cases)),
             "tools": read_tools(*(path.parent / name for name in file.tools)),
@@ -87,6 +93,11 @@ def load(path: Path, profile: str | None = None) -> Plan:
 def snapshot_folder(matrix: Path, profile: str | None = None) -> Path:
     """Beside the matrix; each matrix and profile of a folder has its own."""
     return matrix.parent / "__snapshots__" / "-".join(filter(None, (matrix.stem, profile)))
+
+
+def _traffic(entry: TrafficEntry, folder: Path) -> Traffic:
+    files = tuple(str(folder / Path(name).expanduser()) for name in entry.requests)
+    return Traffic.model_validate(dict(entry) | {"requests": files})
 
 
 def _engines(document: Document, file: MatrixFile) -> Iterable[Engine]:

@@ -6,6 +6,7 @@ from typing import Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from enginegate import secrets
+from enginegate.accuracy.traffic import Traffic
 from enginegate.cases import Case
 from enginegate.errors import UsageError
 from enginegate.inputs.tool_file import UsedTool
@@ -32,11 +33,15 @@ class Plan(BaseModel):
     cases: tuple[Case, ...] = ()
     tools: tuple[UsedTool, ...] = ()
     tool_choice: SentChoice = "auto"
+    traffic: Traffic | None = None
+    replayed: tuple[Case, ...] = ()
+    not_replayed: int = 0
     demands: tuple[Demand, ...] = ()
     accepted: tuple[Acceptance, ...] = ()
     acknowledged: tuple[str, ...] = ()
     """Files of a fork that only a GPU run could test, and that may go untested."""
     fresh: bool = False
+    resume: bool = False
     snapshots: str | None = None
     """The folder of approved behaviour."""
     narrowed: bool = False

@@ -1,18 +1,20 @@
 """The options that choose what a plan runs, shared by the command line and by pytest."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from enginegate import checks, formats
+from enginegate.accuracy.traffic import Traffic
 from enginegate.errors import UsageError, suggest
 from enginegate.inputs.case_file import read_cases
 from enginegate.inputs.tool_file import read_tools
 from enginegate.matrix.plan import Depth, Plan, SentChoice
 from enginegate.matrix.policy import Acceptance, Demand
 
-ON_REQUEST = ("cases", "tools")
+ON_REQUEST = ("cases", "tools", "accuracy", "replay", "overhead")
 
 
 def default_suites() -> list[str]:
@@ -50,18 +52,25 @@ class Selection:
     accept: Sequence[str] = ()
     acknowledge: Sequence[str] = ()
     fresh: bool = False
+    resume: bool = False
+    traffic: Mapping[str, Any] = field(default_factory=dict)
+    """Settings of the accuracy suite, by their names in a matrix. None or False: not given."""
+    replay: Path | None = None
 
     def apply(self, plan: Plan) -> Plan:
         command = list(plan.command)
         changes: dict[str, Any] = {
             "fresh": self.fresh,
+            "resume": self.resume,
             "depth": self.depth or plan.depth,
             "only_cases": tuple(self.only_cases),
             "suites": self._suites(plan),
             "demands": (*plan.demands, *map(parse_demand, self.demands)),
             "accepted": (*plan.accepted, *map(_accept_everywhere, self.accept)),
             "acknowledged": (*plan.acknowledged, *self.acknowledge),
-            "narrowed": bool(self.formats or self.suites or self.only_cases or self.case_files),
+            "narrowed": any(
+                (self.formats, self.suites, self.only_cases, self.case_files, self.replay)
+            ),
         }
         if names := [formats.get(name).name for name in split_commas(self.formats)]:
             for name in names:
@@ -84,7 +93,46 @@ class Selection:
             command += [word for value in values for word in (flag, str(value))]
         if changes["depth"] != plan.depth:
             command += ["--depth", changes["depth"]]
-        return plan.model_copy(update=changes | {"command": tuple(command)})
+        command += _as_options(self._given_traffic)
+        if self.replay:
+            from enginegate.accuracy import replay
+
+            found = replay.read(self.replay, self.traffic.get("limit"))
+            changes["replayed"], changes["not_replayed"] = found
+            command += ["--replay", str(self.replay)]
+        return self._with_traffic(plan.model_copy(update=changes | {"command": tuple(command)}))
+
+    @property
+    def _given_traffic(self) -> dict[str, Any]:
+        given = self.traffic.items()
+        return {k: v for k, v in given if v is not None and v is not False and v not in ((), [])}
+
+    def _with_traffic(self, plan: Plan) -> Plan:
+        given = self._given_traffic
+        real = any(each.evidence != "scripted" for each in plan.deployments())
+        if "replay" in plan.suites and (real or not plan.replayed):
+            raise UsageError("Replay needs --replay RUN, and an engine with the scripted model.")
+        if "accuracy" not in plan.suites:
+            unused = [name for name in given if not (name == "limit" and self.replay)]
+            if unused or self.resume:
+                flag = (unused or ["resume"])[0].replace("_", "-")
+                raise UsageError(f"--{flag} is for the accuracy suite. Add --suite accuracy.")
+            return plan.model_copy(update={"traffic": None})
+        if "requests" in given:
+            given["requests"] = list(map(str, given["requests"]))
+        if given.pop("no_early_stop", False):
+            given["early_stop"] = False
+        if self.tool_choice:
+            given["tool_choice"] = self.tool_choice
+        traffic = Traffic.model_validate(dict(plan.traffic or {}) | given)
+        if not real and traffic.slip_rate is None:
+            raise UsageError(
+                "The accuracy suite needs a real model: give --weights MODEL, or a URL. "
+                "To try it on the scripted model, set a rate of invalid calls with --slip-rate."
+            )
+        # Only the grid can say that `strict` did turn the constraint on and off.
+        suites = dict.fromkeys([*plan.suites, *["enforcement"] * traffic.constraint_cost])
+        return plan.model_copy(update={"traffic": traffic.counted(), "suites": tuple(suites)})
 
     def _suites(self, plan: Plan) -> tuple[str, ...]:
         named = split_commas(self.suites)
@@ -93,7 +141,21 @@ class Selection:
                 raise UsageError(f"Unknown suite {name!r}. {suggest(name, checks.suites())}")
         if self.case_files:
             named.append("cases")
-        return tuple(dict.fromkeys([*(named or plan.suites), *["tools"] * bool(self.tool_files)]))
+        if self.replay:
+            named.append("replay")
+        added = ["tools"] * bool(self.tool_files) + ["accuracy"] * bool(
+            self.traffic.get("requests")
+        )
+        return tuple(dict.fromkeys([*(named or plan.suites), *added]))
+
+
+def _as_options(settings: Mapping[str, Any]) -> list[str]:
+    words = []
+    for name, given in settings.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            text = json.dumps(value) if isinstance(value, dict) else str(value)
+            words += [f"--{name.replace('_', '-')}", *[text] * (value is not True)]
+    return words
 
 
 def _accept_everywhere(fault_id: str) -> Acceptance:

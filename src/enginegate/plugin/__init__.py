@@ -16,6 +16,7 @@ from enginegate.errors import CouldNotRun, UsageError
 from enginegate.matrix.load import load
 from enginegate.matrix.plan import Plan
 from enginegate.matrix.selection import Selection
+from enginegate.plugin import link
 from enginegate.plugin.controller import Controller, Order
 from enginegate.plugin.items import BATCH_ATTRIBUTE, WORK, BatchItem, Work
 
@@ -37,6 +38,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--gate-out", metavar="DIR", type=Path, help="where to record the run")
     group.addoption("--gate-depth", choices=("quick", "full"), help="how much to try")
     group.addoption("--gate-fresh", action="store_true", help="run an unchanged baseline again")
+    group.addoption("--gate-resume", action="store_true", help="go on with an accuracy run")
     for name, text in _REPEATED.items():
         group.addoption(f"--gate-{name}", action="append", default=[], help=text)
     parser.addini("enginegate_matrix", "the matrix to run", default="matrix.yaml")
@@ -46,6 +48,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if worker_input := getattr(config, "workerinput", None):
         sent = worker_input["enginegate"]
         work = Work(Plan.model_validate(json.loads(sent)) if sent else None)
+        work.recorder.link = link.over(worker_input["enginegate_link"])
     else:
         order = next((p for p in config.pluginmanager.get_plugins() if isinstance(p, Order)), None)
         order = order or _order_from_options(config)
@@ -72,6 +75,7 @@ def _order_from_options(config: pytest.Config) -> Order | None:
         demands=option.gate_demand,
         accept=option.gate_accept,
         fresh=option.gate_fresh,
+        resume=option.gate_resume,
     )
     try:
         plan = selection.apply(load(matrix, option.gate_profile))

@@ -10,11 +10,14 @@ from typing import Any
 import pytest
 
 from enginegate import progress
+from enginegate.accuracy.dispatcher import Dispatcher
+from enginegate.accuracy.resuming import identity
 from enginegate.engines import builds, containers, gpus, launch_recipes, recipe
 from enginegate.errors import CouldNotRun, UsageError
 from enginegate.judge.verdict import Judgement, judge
 from enginegate.matrix.jobs import Job
 from enginegate.matrix.plan import Plan
+from enginegate.plugin import link
 from enginegate.plugin.items import BATCH_ATTRIBUTE, Work
 from enginegate.report import files, terminal
 from enginegate.runs.records import Batch
@@ -43,11 +46,19 @@ class Controller:
         self._progress = progress.Counter("recorded")
         self._others_failed = False
         self._approved = ""
+        self._dispatcher: Dispatcher | None = None
+        work.recorder.link = self._exchange
+
+    def _exchange(self, label: str, lines: list[str], more: bool) -> str | None:
+        assert self._dispatcher
+        return self._dispatcher.exchange(label, lines, more)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         plan = self.work.plan
         node.workerinput["enginegate"] = json.dumps(plan.model_dump()) if plan else ""
+        channel = node.workerinput["enginegate_link"] = node.gateway.newchannel()
+        link.serve(channel, self._exchange)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
@@ -97,12 +108,19 @@ class Controller:
                 builds.prepare(cell.engine)
                 if cell.evidence == "cpu":
                     recipe.recipe(cell)
-        self._writer = Writer(order.out, plan, jobs, approved)
+        if plan.resume and order.out is None:
+            raise UsageError("--resume needs --out, with the folder of the run to go on with.")
+        senders = {j.cell.deployment.label: identity(j.cell, plan) for j in jobs if j.check.traffic}
+        self._writer = Writer(order.out, plan, jobs, approved, senders)
         self.config.add_cleanup(self._writer.close)
         order.recorded = self._writer.folder
+        if senders:
+            paths = {label: self._writer.rows(label) for label in senders}
+            self._dispatcher = Dispatcher(plan, paths, approved, self._progress.add)
+            self.config.add_cleanup(self._dispatcher.close)
         if order.from_command_line:
             cells = {job.cell.label for job in jobs}
-            trials = sum(len(job.trials) for job in jobs)
+            trials = sum(job.requests for job in jobs)
             progress.say(
                 f"{trials:,} requests to send, in {len(cells)} cell{'s' * (len(cells) > 1)}"
             )

@@ -10,6 +10,7 @@ from enginegate.judge.coverage import never_executed
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement
 from enginegate.matrix.cell import Engine
+from enginegate.report import accuracy
 from enginegate.report.example import example
 from enginegate.report.tables import Table, tables
 
@@ -31,6 +32,7 @@ def summary(judgement: Judgement) -> dict[str, Any]:
         "requests": judgement.requests,
         "findings": list(map(_finding, judgement.findings)),
         **bisected,
+        **({"accuracy": list(map(accuracy.data, judgement.accuracy))} if run.plan.traffic else {}),
         "changed_defaults": {
             engine: list(map(dataclasses.asdict, changes))
             for engine, changes in changed_defaults(run).items()

@@ -10,7 +10,7 @@ from enginegate.grid.squares import STRICTS, TOOL_CHOICES
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Error, Judgement
 from enginegate.matrix.cell import UNKNOWN_FORMAT
-from enginegate.report import wording
+from enginegate.report import accuracy, wording
 from enginegate.report.example import example, value_diff
 from enginegate.report.tables import GridPair, Table, grid_pairs, tables
 from enginegate.report.wording import one_line, some
@@ -34,6 +34,7 @@ def render(judgement: Judgement) -> str:
         *map(_grids, _grids_worth_showing(judgement)),
         _probes(judgement),
         _tools(judgement),
+        accuracy.lines(judgement),
         *_findings(judgement),
         _defaults(judgement),
         _not_judged(judgement),
@@ -153,7 +154,8 @@ def finding_lines(finding: Finding) -> Iterator[str]:
             yield field(label, note, None)
     if more or any(label == "changes" for label, _ in notes):
         yield field("", "The report lists all else that it changes.")
-    yield field("reproduce", finding.reproduce, None)
+    if finding.reproduce:
+        yield field("reproduce", finding.reproduce, None)
 
 
 def _findings(judgement: Judgement) -> Iterator[Iterator[str]]:

@@ -21,7 +21,12 @@ def _subject(run: Run) -> Engine:
 
 
 def merge(
-    baseline: Run, candidate: Run, out: Path | None, *, baseline_label: str | None = None
+    baseline: Run,
+    candidate: Run,
+    out: Path | None,
+    *,
+    baseline_label: str | None = None,
+    margin: float | None = None,
 ) -> Run:
     if out and out.resolve() in (baseline.folder.resolve(), candidate.folder.resolve()):
         raise UsageError(
@@ -33,10 +38,20 @@ def merge(
     labels = [engine.label for engine in originals]
     if labels[0] == labels[1]:
         labels = [f"{labels[0]}-baseline", f"{labels[1]}-candidate"]
-    if len({each.evidence for run in runs for each in run.plan.deployments()}) > 1:
+    if len({each.evidence == "scripted" for run in runs for each in run.plan.deployments()}) > 1:
         raise UsageError("These runs rest on different kinds of model, and cannot be compared.")
+    traffic = candidate.plan.traffic
+    if traffic and margin:
+        traffic = traffic.model_copy(update={"margin": margin})
+    imported = any(engine.source.kind == "recording" for engine in originals)
+    if imported and not all(run.plan.traffic for run in runs):
+        raise UsageError("That run has no accuracy results. Record it with --suite accuracy.")
     plan = candidate.plan.model_copy(
         update={
+            "traffic": traffic,
+            "resume": False,
+            "fresh": True,
+            "suites": ("accuracy",) if imported else candidate.plan.suites,
             "engines": tuple(
                 e.model_copy(update={"label": n}) for e, n in zip(originals, labels, strict=True)
             ),
@@ -58,7 +73,9 @@ def merge(
             recorded[job.name] = job, runs[side], item, originals[side].label
 
     writer = Writer(out, plan, [job for job, *_ in recorded.values()], {})
-    for name, (_, run, item, label) in recorded.items():
+    for name, (job, run, item, label) in recorded.items():
+        if job.check.traffic:
+            writer.copy_rows(run.rows(item.deployment), job.cell.deployment.label)
         batch: Batch = run.batch(item)
         writer.add(name, batch.model_copy(update={"engine": run.engine(label)}))
     writer.close()

@@ -2,16 +2,15 @@
 
 import contextlib
 import functools
-import json
 import zlib
 from pathlib import Path
 
 from enginegate import secrets
-from enginegate.client import transport
+from enginegate.accuracy.sender import Link, Sender
 from enginegate.engines import builds, gpus, launch_recipes, recipe
 from enginegate.engines.builds import Build
 from enginegate.engines.pool import Pool
-from enginegate.engines.server import Server
+from enginegate.engines.served import stated_version
 from enginegate.errors import CouldNotRun
 from enginegate.files import PACKAGE, bundled, cache, digest, digest_files, write_atomically
 from enginegate.matrix.cell import Cell
@@ -32,6 +31,7 @@ def _harness() -> str:
 
 class Recorder:
     def __init__(self) -> None:
+        self.link: Link | None = None
         self._pool = Pool()
         self._sitting: Sitting | None = None
         self._failed: tuple[Cell, CouldNotRun] | None = None
@@ -44,7 +44,7 @@ class Recorder:
             if memory and not plan.fresh:
                 with contextlib.suppress(OSError, ValueError, EOFError, zlib.error):
                     return Batch.unpack(memory.read_bytes()).model_copy(update={"reused": True})
-            batch = self._run(job, build.facts)
+            batch = self._run(job, plan, build.facts)
         except CouldNotRun as failure:
             self._sitting = None
             return Batch(problem=Problem(cause=failure.cause, log=failure.log))
@@ -56,7 +56,8 @@ class Recorder:
     def _memory(self, job: Job, build: Build) -> Path | None:
         """Where this batch is kept, under a key of everything that could change it."""
         cell = job.cell
-        if cell.evidence != "scripted" or "PYTHONPATH" in cell.env or cell.engine.mounts:
+        unknown_code = "PYTHONPATH" in cell.env or cell.engine.mounts
+        if cell.evidence != "scripted" or unknown_code or job.check.traffic:
             return None
         how = recipe.recipe(cell)
         words = (word.partition("=")[2] or word for word in how.args)
@@ -65,7 +66,7 @@ class Recorder:
         settings = (build.facts, how, cell.env, digest_files(files))
         return cache("baselines", digest(_harness(), job.check.name, settings, trials))
 
-    def _run(self, job: Job, facts: EngineFacts) -> Batch:
+    def _run(self, job: Job, plan: Plan, facts: EngineFacts) -> Batch:
         cell = job.cell
         launcher = self._pool.launcher(cell) if cell.evidence != "served" else None
         if launcher:
@@ -76,7 +77,11 @@ class Recorder:
                 return Batch(absent=missing, engine=facts)
         sitting = self._sit(cell)
         if launcher is None:
-            facts = facts.model_copy(update={"versions": _stated_version(sitting.server)})
+            facts = facts.model_copy(update={"versions": stated_version(sitting.server)})
+        if job.check.traffic:
+            assert plan.traffic
+            assert self.link
+            Sender(sitting, plan.traffic, self.link).run()
         observations = sitting.observe(job.trials)
         for _ in range(job.check.rounds):
             done = {observation.case.key for observation in observations}
@@ -107,14 +112,3 @@ class Recorder:
 
     def close(self) -> None:
         self._pool.close()
-
-
-def _stated_version(server: Server) -> dict[str, str]:
-    try:
-        return {
-            "server": str(
-                json.loads(transport.get(f"{server.url}/version", server.headers).body)["version"]
-            )
-        }
-    except (ValueError, LookupError, TypeError):
-        return {"server": "of unknown version"}

@@ -121,6 +121,8 @@ class Batch(Record):
     command: tuple[str, ...] = ()
     counters: dict[str, float] = {}
     """How far the engine's own `/metrics` counters rose."""
+    totals: dict[str, float] | None = None
+    """The counts of an imported summary, which has no rows."""
     executed: tuple[str, ...] = ()
     """The differing files of a fork whose changes have run."""
     absent: str | None = None

@@ -26,6 +26,8 @@ from enginegate.runs.records import (
 )
 
 RECORD = "record"
+ROWS = "rows"
+EXPORTS = "k2vv"
 HEADER = "run.json"
 EXPLANATIONS = "explanations.json"
 REPORTS = ("summary.json", "report.html", "atlas.md", f"{RECORD}/{EXPLANATIONS}")
@@ -51,6 +53,8 @@ class Header(Record):
     items: tuple[Item, ...]
     snapshots: dict[str, dict[str, Any]] = {}
     """The approved behaviour that applied, by snapshot name."""
+    senders: dict[str, dict[str, str]] = {}
+    """For each deployment with rows, digests of what `--resume` requires to be the same."""
 
 
 def new_folder() -> Path:
@@ -66,6 +70,10 @@ def new_folder() -> Path:
     raise UsageError(f"{DEFAULT_PARENT}: cannot make a new folder here. Give one with --out.")
 
 
+def _rows(folder: Path, deployment: str) -> Path:
+    return folder / RECORD / ROWS / f"{deployment}.jsonl"
+
+
 class Writer:
     """Replaces an earlier run in the folder, and touches nothing else there."""
 
@@ -75,6 +83,7 @@ class Writer:
         plan: Plan,
         jobs: Iterable[Job],
         snapshots: Mapping[str, dict[str, Any]],
+        senders: Mapping[str, dict[str, str]] | None = None,
     ) -> None:
         try:
             self.folder = folder or new_folder()
@@ -89,10 +98,14 @@ class Writer:
         self._record = self.folder / RECORD
         if any(self._record.glob("*")) and not (self._record / HEADER).exists():
             raise UsageError(f"{self._record}: is not a run of ours. Use another --out.")
+        senders = self._mind_rows(plan, dict(senders or {}))
         for name in REPORTS:
             (self.folder / name).unlink(missing_ok=True)
-        for part in ("batches", "engines", "logs"):
+        for part in ("batches", "engines", *(() if plan.resume else ("logs", ROWS))):
             shutil.rmtree(self._record / part, ignore_errors=True)
+        for path in (self.folder / EXPORTS).glob("*/*.json*"):
+            if path.name in ("results.jsonl", "summary.json"):
+                path.unlink()
 
         self._jobs = {job.name: job for job in jobs}
         self._items = {
@@ -110,8 +123,45 @@ class Writer:
             started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             plan=plan.without_secrets(),
             items=tuple(self._items.values()),
+            senders=senders,
         )
         self.use_snapshots(snapshots)
+
+    def _mind_rows(
+        self, plan: Plan, senders: dict[str, dict[str, str]]
+    ) -> dict[str, dict[str, str]]:
+        """Rows may have cost hours of a GPU. They are neither lost by accident nor mixed."""
+        kept = [path.stem for path in (self._record / ROWS).glob("*.jsonl") if path.stat().st_size]
+        if not kept or (plan.fresh and not plan.resume):
+            return senders
+        earlier = Run(self.folder)
+        cure = "Use another --out, or start again with --fresh."
+        if not plan.resume:
+            items = (item for item in earlier.header.items if item.check == "accuracy")
+            if any(earlier.batch(item).problem for item in items):
+                raise UsageError(
+                    f"{self.folder}: holds an unfinished accuracy run. Go on with --resume. {cure}"
+                )
+            return senders
+        for label in kept:
+            before, now = earlier.header.senders.get(label, {}), senders.get(label)
+            differing = [name for name in now or () if now and before.get(name) != now[name]]
+            if now is None or differing:
+                what = " and ".join(differing) or "engine or model"
+                raise UsageError(
+                    f"{self.folder}: cannot be resumed, since the rows of {label} came from "
+                    f"another {what}. Use another --out."
+                )
+            senders[label] = before
+        return senders
+
+    def rows(self, deployment: str) -> Path:
+        return _rows(self.folder, deployment)
+
+    def copy_rows(self, source: Path, deployment: str) -> None:
+        if source.exists():
+            self.rows(deployment).parent.mkdir(exist_ok=True)
+            shutil.copyfile(source, self.rows(deployment))
 
     def use_snapshots(self, snapshots: Mapping[str, dict[str, Any]]) -> None:
         applied = {**self._header.snapshots, **snapshots}
@@ -159,6 +209,9 @@ class Run:
             return Batch(problem=Problem(cause="The run ended before this was recorded."))
         except (OSError, ValueError, EOFError, zlib.error):
             return Batch(problem=Problem(cause=f"{item.file} of the recorded run is damaged."))
+
+    def rows(self, deployment: str) -> Path:
+        return _rows(self.folder, deployment)
 
     def engine(self, label: str) -> EngineFacts:
         try:

@@ -40,9 +40,10 @@ def schema_fault(schema: Any) -> str | None:
 
 
 class Oracle:
-    def __init__(self, schema: Any) -> None:
+    def __init__(self, schema: Any, *, formats: bool = True) -> None:
         bounded = jsonschema.validators.extend(_dialect(schema), {"pattern": _pattern})  # type: ignore[no-untyped-call]
-        self._validator = bounded(schema, registry=Registry(), format_checker=FORMATS)
+        checker = FORMATS if formats else None
+        self._validator = bounded(schema, registry=Registry(), format_checker=checker)
 
     def errors(self, instance: Any, part: Any = None) -> list[ValidationError]:
         """Against the schema, or against a part of it whose references lead into the whole."""

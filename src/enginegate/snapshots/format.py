@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from enginegate.accuracy import reference
 from enginegate.errors import UsageError
 from enginegate.inputs.text import read_text
 from enginegate.judge.grading import Graded
@@ -33,6 +34,7 @@ def _read(path: Path) -> Snapshot:
         if snapshot["format_version"] > FORMAT_VERSION:
             raise UsageError(f"{path}: was written by a newer enginegate. Upgrade this one.")
         results(snapshot)
+        reference.approved(snapshot)
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}:{error.lineno}: is not JSON. {cure}") from None
     except (LookupError, TypeError, AttributeError):
@@ -67,6 +69,16 @@ def _entry(result: Result) -> Any:
 
 def updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot:
     """What the run did not judge stays as it was, so a partial run deletes nothing."""
+    if traffic := graded.check.traffic and graded.run.plan.traffic:
+        same = snapshot and snapshot.get("sampling") == traffic.sampling
+        marks = graded.tallies["sent"].marks
+        seen = {key: reference.stored(each) for key in marks.by_key if (each := marks.whole(key))}
+        return {
+            "format_version": FORMAT_VERSION,
+            "servers": {},
+            "sampling": traffic.sampling,
+            "requests": (snapshot["requests"] if snapshot and same else {}) | seen,
+        }
     servers = {label: dict(e) for label, e in (snapshot or {}).get("servers", {}).items()}
     for key, result in graded.results.items():
         if result.status != "unjudged" and not result.demanded:

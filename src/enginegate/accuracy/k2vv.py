@@ -1,0 +1,154 @@
+"""The result and summary files of K2-Vendor-Verifier, written and read."""
+
+import datetime
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from enginegate.accuracy.rows import Row, key_of, parse
+from enginegate.accuracy.scoring import ENDED, Mark, score
+from enginegate.accuracy.tally import TOKENS, Tally
+from enginegate.cases import Json
+from enginegate.errors import UsageError
+from enginegate.files import atomically, write_atomically
+from enginegate.inputs import json_text
+from enginegate.inputs.request_file import body_of
+
+TOTALS = (
+    *("success_count", "failure_count", "finish_stop"),
+    *("finish_tool_calls", "successful_tool_call_count"),
+)
+
+
+def _local(at: str) -> datetime.datetime:
+    return datetime.datetime.fromisoformat(at).astimezone().replace(tzinfo=None)
+
+
+def _result(row: Row, extra_body: Json) -> Json:
+    request = {key: value for key, value in row.request.items() if key not in extra_body}
+    marks, reply = score(row).marks, row.reply
+    reason = row.error or " ".join(row.flaws.values())
+    failed = {"error_type": f"HTTP {row.status}", "error_message": reason, "error": reason}
+    spelled = json.dumps(request, sort_keys=True, ensure_ascii=False).encode(errors="replace")
+    return {
+        "data_index": row.number,
+        "request": request,
+        "extra_body": extra_body,
+        "response": row.response or failed,
+        "status": "success" if row.response else "failed",
+        "finish_reason": reply.finish_reason,
+        "tool_calls_valid": bool(marks & Mark.VALID)
+        if marks & Mark.TRIGGERED and reply.calls
+        else None,
+        "last_run_at": _local(row.at).isoformat() if row.at else None,
+        "duration_ms": row.milliseconds,
+        "hash": hashlib.md5(spelled, usedforsecurity=False).hexdigest(),
+    }
+
+
+def _in_file_order(rows: Path) -> Iterator[Row]:
+    """That tool has no repeats, so only the first of each request."""
+    with rows.open("rb") as file:
+        places, offset = [], 0
+        for line in file:
+            if (row := parse(line)) and row.arm == "sent" and not row.repeat:
+                places.append(row.number << 64 | offset)
+            offset += len(line)
+        for place in sorted(places):
+            file.seek(place % (1 << 64))
+            yield from filter(None, [parse(file.readline())])
+
+
+def write(rows: Path, results: Path, summary: Path, extra_body: Json) -> None:
+    counts, others, model = Counter[str](), Counter[str](), None
+    start, end = datetime.datetime.max, datetime.datetime.min
+    with atomically(results) as file:
+        for row in _in_file_order(rows):
+            result = _result(row, extra_body)
+            file.write(json.dumps(result).encode() + b"\n")
+            finish, model = result["finish_reason"], row.request.get("model")
+            counts.update([result["status"], finish, f"valid {result['tool_calls_valid']}"])
+            counts.update({k: v for k in TOKENS if isinstance(v := row.reply.usage.get(k), int)})
+            others.update([finish] if finish and finish not in ENDED else [])
+            if row.at:
+                end = max(end, _local(row.at))
+                start = min(
+                    start, _local(row.at) - datetime.timedelta(milliseconds=row.milliseconds)
+                )
+    timed = start <= end
+    totals = {
+        "model": model,
+        "success_count": counts["success"],
+        "failure_count": counts["failed"],
+        "finish_stop": counts["stop"],
+        "finish_tool_calls": counts["tool_calls"],
+        "finish_others": others.total(),
+        "finish_others_detail": others,
+        "schema_validation_error_count": counts["tool_calls"] - counts["valid True"],
+        "successful_tool_call_count": counts["valid True"],
+        "usage": {name: counts[name] for name in TOKENS},
+        "eval_started_at": start.isoformat() if timed else None,
+        "eval_finished_at": end.isoformat() if timed else None,
+        "eval_duration_ms": round((end - start).total_seconds() * 1000) if timed else None,
+    }
+    write_atomically(summary, json.dumps(totals, indent=1) + "\n")
+
+
+def read_totals(path: Path) -> dict[str, float] | None:
+    """None where the file is no summary."""
+    first = next(json_text.stream(path), None)
+    if not (first and isinstance(first.data, dict) and "success_count" in first.data):
+        return None
+    totals: Json = {name: first.data.get(name) for name in TOTALS}
+    if all(type(count) is int and 0 <= count < 10**7 for count in totals.values()):
+        tally = Tally.of_totals(totals)
+        in_order = totals["successful_tool_call_count"] <= totals["finish_tool_calls"]
+        if in_order and 0 < tally.requests == len(tally.marks.by_key):
+            return totals
+    raise UsageError(f"{first.where}: a summary needs counts that add up: {', '.join(TOTALS)}.")
+
+
+def _results(path: Path) -> Iterator[tuple[int, Json, Json]]:
+    for value in json_text.stream(path):
+        data = value.data
+        try:
+            if value.fault:
+                raise ValueError(value.fault)
+            if not (isinstance(data, dict) and {"request", "response", "status"} <= set(data)):
+                raise ValueError(
+                    "is no result of K2-Vendor-Verifier, which has `request`, `response` and "
+                    "`status`. Give its results or summary, or the folder of a run."
+                )
+            if data["status"] == "success" and "choices" not in (data["response"] or ()):
+                raise ValueError("a row that succeeded needs a `response` with `choices`.")
+            yield int(data.get("data_index", value.number)), body_of(data), data
+        except (ValueError, TypeError) as error:
+            raise UsageError(f"{value.where}: {error}") from None
+
+
+def read_results(path: Path) -> Iterator[Row]:
+    """Where an interrupted run has left a request twice, the later row counts."""
+    latest = {number: (at, key_of(body)) for at, (number, body, _) in enumerate(_results(path))}
+    if not latest:
+        raise UsageError(f"{path}: holds no results.")
+    tries = Counter(key for _, key in latest.values())
+    places = {key: place for place, key in enumerate(sorted(tries))}
+    for at, (number, body, data) in enumerate(_results(path)):
+        last, key = latest[number]
+        if at == last:
+            answered, response = data["status"] == "success", data["response"]
+            reason = response.get("error_message") if isinstance(response, dict) else response
+            yield Row(
+                id=f"request-{number}",
+                number=number,
+                key=key,
+                place=places[key],
+                places=len(places),
+                tries=tries[key],
+                request=body,
+                status=200 if answered else 0,
+                response=response if answered else None,
+                error=None if answered else str(reason or "the request failed"),
+            )

@@ -1,0 +1,34 @@
+"""What must be the same for a run to go on with the rows of an earlier one."""
+
+import contextlib
+
+from enginegate.engines import builds
+from enginegate.engines.served import LiveServer, stated_version
+from enginegate.errors import CouldNotRun
+from enginegate.files import digest
+from enginegate.matrix.cell import Cell
+from enginegate.matrix.plan import Plan
+from enginegate.secrets import hide_in_args, hide_in_env
+
+
+def identity(cell: Cell, plan: Plan) -> dict[str, str]:
+    """By the words for a message. An engine that cannot be reached now adds no rows either."""
+    traffic = plan.traffic
+    assert traffic
+    found = {
+        "set of requests or sampling settings": digest(
+            traffic.digest, traffic.sampling, traffic.repeats, traffic.arms
+        ),
+        "model or configuration": digest(
+            cell.model.model_dump(exclude={"args", "env"}),
+            hide_in_args(cell.args),
+            sorted(hide_in_env(cell.env).items()),
+        ),
+    }
+    with contextlib.suppress(CouldNotRun):
+        engine: list[object] = [builds.prepare(cell.engine).facts.identity]
+        if cell.engine.source.kind == "url":
+            server = LiveServer(cell)
+            engine += [server.url, server.model, stated_version(server)]
+        found["engine"] = digest(engine)
+    return found

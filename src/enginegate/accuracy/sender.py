@@ -1,0 +1,138 @@
+"""A worker's side of the accuracy suite: so many requests at once, until there are no more."""
+
+import datetime
+import json
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from enginegate import formats
+from enginegate.accuracy import slips
+from enginegate.accuracy.rows import Row
+from enginegate.accuracy.traffic import Traffic
+from enginegate.cases import Case, Json
+from enginegate.client import apis, chat, script, transport
+from enginegate.client.transport import Exchange
+from enginegate.errors import CouldNotRun, tail
+from enginegate.runs.sitting import Sitting
+from enginegate.secrets import scrub
+
+Link = Callable[[str, list[str], bool], str | None]
+"""`Dispatcher.exchange`, in this process or in the controller's."""
+
+TRY_AGAIN = (429, 502, 503, 504)
+FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0
+REPLY_SECONDS = 600.0
+URL_CONCURRENCY = 8
+# A small model under `required` may call for ever, at a few tokens a second.
+CPU_MAX_TOKENS = 96
+MOST_UNANSWERED = 8
+RESUME = "The rows so far are kept: run the same command with --resume and the same --out."
+
+
+class Sender:
+    def __init__(self, sitting: Sitting, traffic: Traffic, link: Link) -> None:
+        self._sitting, self._traffic, self._link = sitting, traffic, link
+        self._server, self._cell = sitting.server, sitting.cell
+        self._stop, self._lock = threading.Event(), threading.Lock()
+        self._unanswered: list[str] = []
+
+    def run(self) -> None:
+        usual = self._server.concurrency if self._server.restartable else URL_CONCURRENCY
+        count = self._traffic.concurrency or usual
+        threads = ThreadPoolExecutor(count)
+        try:
+            for loop in [threads.submit(self._keep_sending) for _ in range(count)]:
+                loop.result()
+        finally:
+            self._stop.set()
+            threads.shutdown(wait=False)
+        self._link(self._cell.deployment.label, self._unanswered, False)
+
+    def _keep_sending(self) -> None:
+        label, finished = self._cell.deployment.label, list[str]()
+        try:
+            while line := self._link(label, finished, not self._stop.is_set()):
+                finished = self._release(self._send(Row.model_validate(json.loads(line))))
+        except BaseException:
+            self._stop.set()
+            raise
+
+    def _release(self, row: Row) -> list[str]:
+        """A request with no answer counts against the engine only once another has had one."""
+        with self._lock:
+            if row.status:
+                lines, self._unanswered = [*self._unanswered, row.line()], []
+                return lines
+            self._unanswered.append(row.line())
+            if len(self._unanswered) >= MOST_UNANSWERED and row.error and "no whole" in row.error:
+                raise CouldNotRun(f"The server has stopped answering: {row.error}. {RESUME}")
+            if len(self._unanswered) >= 10 * MOST_UNANSWERED:
+                raise CouldNotRun(f"The server drops every request: {row.error}. {RESUME}")
+            return []
+
+    def _body(self, row: Row) -> Json:
+        body = row.request | {"model": self._server.model}
+        if self._cell.evidence == "cpu" and not {"max_tokens", "max_completion_tokens"} & set(body):
+            body["max_tokens"] = CPU_MAX_TOKENS
+        if self._server.restartable:
+            # Both sides draw the same random numbers, so fewer replies differ by chance.
+            body.setdefault(
+                "seed", int(row.key[:7], 16) + row.repeat + row.number * (row.tries > 1)
+            )
+        return body
+
+    def _with_script(self, row: Row, body: Json) -> Json:
+        wants = slips.wants(row, self._traffic.slip_rate or 0)
+        choice = {"tool_choice": body.get("tool_choice")}
+        case = Case(id=row.id, server=self._cell.server, request=choice, wants=wants)
+        wanted = script.script(case, formats.get(self._cell.model.format), self._sitting.thinks)
+        room = {"max_tokens": script.room_for(wanted), "max_completion_tokens": None}
+        return body | room | {"kv_transfer_params": {"enginegate": wanted}}
+
+    def _send(self, row: Row) -> Row:
+        server, body, started = self._server, self._body(row), time.monotonic()
+        sent = self._with_script(row, body) if self._sitting.scripted else body
+        seconds = self._traffic.timeout or max(REPLY_SECONDS, server.reply_seconds)
+        for retries in range(self._traffic.retries + 1):
+            exchange = transport.post(server.url + chat.PATH, sent, server.headers, seconds)
+            # A reply that has begun is never asked for again: that would hide a dropped stream.
+            unreached = not (exchange.status or exchange.timed_out)
+            if retries == self._traffic.retries or not (unreached or exchange.status in TRY_AGAIN):
+                break
+            if self._stop.wait(min(FIRST_PAUSE * 2**retries, LONGEST_PAUSE)):
+                raise CouldNotRun(f"The server stopped answering in mid-run. {RESUME}")
+        result = _result(exchange, bool(body.get("stream")))
+        if result["status"] != 200 or result["flaws"]:
+            self._raise_unless_an_answer(exchange, result["status"])
+        timing = {
+            "retries": retries,
+            "milliseconds": round((time.monotonic() - started) * 1000),
+            "at": datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
+        }
+        return row.model_copy(update={"request": body} | result | timing)
+
+    def _raise_unless_an_answer(self, exchange: Exchange, status: int) -> None:
+        if exchange.status in (401, 403):
+            raise CouldNotRun(f"The server refuses us (HTTP {status}). Set ENGINEGATE_API_KEY.")
+        if exchange.status == 429:
+            raise CouldNotRun(f"The server kept answering HTTP 429. Lower --concurrency. {RESUME}")
+        if not 400 <= status < 500:
+            time.sleep(0.1)  # the API server learns of the engine's death after the client
+            with self._lock:
+                self._server.raise_own_fault()
+                if not self._server.healthy():
+                    raise CouldNotRun(
+                        f"The server died in mid-run. {RESUME}", tail(self._server.log())
+                    )
+
+
+def _result(exchange: Exchange, streamed: bool) -> Json:
+    reply = apis.read("chat", streamed, exchange)
+    response = None
+    if reply.status == 200 and "malformed-reply" not in reply.flaws:
+        response = chat.completion(reply) if streamed else json.loads(exchange.body)
+    # A server may quote a request's headers in an error.
+    error = reply.error and scrub(reply.error)
+    return {"status": reply.status, "error": error, "response": response, "flaws": reply.flaws}

@@ -1,0 +1,190 @@
+"""The rows of one engine, added up. It keeps a byte for each row, and a few examples."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from enginegate.accuracy import statistics
+from enginegate.accuracy.rows import Row
+from enginegate.accuracy.scoring import (
+    ENDED,
+    GRID_CAUSES,
+    OTHER_KEYWORD,
+    Failure,
+    Mark,
+    Outcome,
+    derailments,
+    score,
+)
+from enginegate.accuracy.traffic import Arm
+from enginegate.grid.squares import SQUARES, Square
+
+MOST_EXAMPLES = 3
+TOKENS = ("prompt_tokens", "completion_tokens", "total_tokens")
+TASK_LENGTHS = (10, 50, 300)
+NO_MARK = Mark(0)
+
+
+@dataclass(frozen=True)
+class Rate:
+    hits: int
+    among: int
+    interval: statistics.Interval
+
+    @property
+    def value(self) -> float:
+        return self.hits / self.among
+
+    def __str__(self) -> str:
+        return f"{self.value:.1%} ({self.interval[0]:.1%} to {self.interval[1]:.1%})"
+
+
+class Marks:
+    """The marks of each key's rows, known in the order of the keys as far as all are in."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[str, bytes] = {}
+        self.in_order: list[str] = []
+        self.planned = 0
+        self._early: dict[int, str] = {}
+        self._partial: dict[str, dict[tuple[int, int], int]] = {}
+
+    def add(self, row: Row, marks: Mark) -> None:
+        self.planned = row.places
+        tries = self._partial.setdefault(row.key, {})
+        tries[row.repeat, row.number] = marks
+        self.by_key[row.key] = bytes(tries[each] for each in sorted(tries))
+        if len(tries) == row.tries:
+            del self._partial[row.key]
+            self._early[row.place] = row.key
+        while len(self.in_order) in self._early:
+            self.in_order.append(self._early.pop(len(self.in_order)))
+
+    @property
+    def complete(self) -> bool:
+        return 0 < self.planned == len(self.in_order)
+
+    def whole(self, key: str) -> bytes | None:
+        return None if key in self._partial else self.by_key.get(key)
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.marks = Marks()
+        self.counts: Counter[str] = Counter()
+        self.finishes: Counter[str] = Counter()
+        self.causes: Counter[str] = Counter()
+        self.by_tool: dict[str, Counter[str]] = defaultdict(Counter)
+        self.examples: dict[str, list[tuple[Row, Failure]]] = defaultdict(list)
+        self.invalid: dict[tuple[Square, str], list[tuple[Row, Failure]]] = defaultdict(list)
+        """Some of the invalid calls that were said to their end, by square and cause."""
+        self.server_errors: list[tuple[Row, Failure]] = []
+        self.tool_choices: set[str] = set()
+        self.only_totals = False
+
+    @classmethod
+    def of_totals(cls, totals: Mapping[str, float]) -> "Tally":
+        """From a summary of K2-Vendor-Verifier, which cannot tell a call left in the text."""
+        tally, count = cls(), {name: int(value) for name, value in totals.items()}
+        valid, stopped = count["successful_tool_call_count"], count["finish_stop"]
+        requests = count["success_count"] + count["failure_count"]
+        rows = [Mark.USABLE | Mark.TRIGGERED | Mark.VALID] * valid + [Mark.USABLE] * stopped
+        rows += [Mark.TRIGGERED] * (count["finish_tool_calls"] - valid)
+        rows += [NO_MARK] * (requests - len(rows))
+        tally.marks.by_key = {str(number): bytes([marks]) for number, marks in enumerate(rows)}
+        tally.counts.update(requests=requests, failed=count["failure_count"])
+        tally.finishes.update(stop=stopped, tool_calls=count["finish_tool_calls"])
+        tally.only_totals = True
+        return tally
+
+    def add(self, row: Row) -> Outcome:
+        outcome, reply = score(row), row.reply
+        self.marks.add(row, outcome.marks)
+        self.counts.update(requests=1, retries=row.retries, undecidable=int(outcome.undecidable))
+        self.counts.update({k: v for k in TOKENS if isinstance(v := reply.usage.get(k), int)})
+        if row.arm != "sent":
+            self.tool_choices.add(row.tool_choice)
+            self.counts.update(derailments(reply))
+        if row.response is None:
+            self.counts["failed"] += 1
+        else:
+            self.finishes[str(reply.finish_reason)] += 1
+        if failure := outcome.failure:
+            self.causes[failure.cause] += 1
+            if failure.tool in row.functions:
+                self.by_tool[failure.tool][failure.cause] += 1
+            kept = [self.examples[failure.cause]]
+            if reply.status >= 500:
+                kept.append(self.server_errors)
+            invalid = failure.cause in (*GRID_CAUSES, OTHER_KEYWORD) and reply.calls
+            if invalid and reply.finish_reason in ENDED and (square := _square(row, failure)):
+                kept.append(self.invalid[square, failure.cause])
+            for examples in kept:
+                examples.append((row, failure))
+                # The first of the file, in whatever order the replies came.
+                examples.sort(key=lambda each: each[0].number)
+                del examples[MOST_EXAMPLES:]
+        return outcome
+
+    @property
+    def requests(self) -> int:
+        return self.counts["requests"]
+
+    def rate(self, hit: Mark, among: Mark = NO_MARK) -> Rate | None:
+        """Repeats of a request do not narrow the interval as new requests would."""
+        hits = total = squares = 0
+        for marks, keys in Counter(self.marks.by_key.values()).items():
+            counted = [each for each in marks if each & among == among]
+            hits += keys * sum(bool(each & hit) for each in counted)
+            total += keys * len(counted)
+            squares += keys * len(counted) ** 2
+        if not total:
+            return None
+        return Rate(hits, total, statistics.wilson(hits / total, total**2 / squares))
+
+    @property
+    def rates(self) -> dict[str, Rate | None]:
+        return {
+            "usable": self.rate(Mark.USABLE),
+            "schema_accuracy": self.rate(Mark.VALID, Mark.TRIGGERED),
+            "trigger": self.rate(Mark.TRIGGERED),
+            "values": self.rate(Mark.RIGHT, Mark.KNOWN),
+        }
+
+    @property
+    def clean_tasks(self) -> dict[int, float]:
+        """The chance that so many steps are all usable, if each fails apart from the others."""
+        usable = self.rate(Mark.USABLE)
+        return {length: usable.value**length for length in TASK_LENGTHS} if usable else {}
+
+    @property
+    def cost(self) -> dict[str, Any]:
+        """With retries, a request is sent until it is usable, and each try is a new draw."""
+        usable = self.rate(Mark.USABLE)
+        hits, counts = usable.hits if usable else 0, self.counts
+        tokens = counts["prompt_tokens"] + counts["completion_tokens"]
+        return {
+            "completion_tokens": counts["completion_tokens"] / max(self.requests, 1),
+            **{sign: counts[sign] for sign in ("loops", "whitespace_runs", "hit_the_limit")},
+            "tries_with_retries": self.requests / hits if hits else None,
+            "tokens_with_retries": tokens / hits if hits else None,
+        }
+
+
+def _square(row: Row, failure: Failure) -> Square | None:
+    stricts = {name: each.get("strict") for name, each in row.functions.items()}
+    own = [stricts[failure.tool]] if failure.tool in stricts else list(stricts.values())
+    strict = "mixed" if any(stricts.values()) else "unset"
+    if own and all(own):
+        strict = "true"
+    elif False in own:
+        strict = "false"
+    return next((each for each in SQUARES if tuple(each) == (row.tool_choice, strict)), None)
+
+
+def tallies(rows: Iterable[Row]) -> dict[Arm, Tally]:
+    found: dict[Arm, Tally] = defaultdict(Tally)
+    for row in rows:
+        found[row.arm].add(row)
+    return dict(found)

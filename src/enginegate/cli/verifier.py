@@ -1,0 +1,58 @@
+"""The command line of K2-Vendor-Verifier, for scripts that call it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from enginegate.cli import options
+from enginegate.cli.judging import show
+
+
+@click.command()
+@click.argument("requests", type=options.PATH)
+@click.option("--base-url", required=True)
+@click.option("--model", required=True)
+@click.option("--api-key", help="Default: ENGINEGATE_API_KEY or OPENAI_API_KEY.")
+@click.option("--temperature", type=click.FloatRange(0))
+@click.option("--max-tokens", type=click.IntRange(1))
+@click.option("--extra-body", metavar="JSON", callback=options.json_object)
+@click.option("--concurrency", type=click.IntRange(1, 1024), default=5, show_default=True)
+@click.option("--timeout", type=click.FloatRange(0, min_open=True), default=600, show_default=True)
+@click.option("--retries", type=click.IntRange(0, 20), default=3, show_default=True)
+@click.option("--output", type=options.PATH, default="results.jsonl", show_default=True)
+@click.option("--summary", type=options.PATH, default="summary.json", show_default=True)
+@click.option("--incremental", is_flag=True, help="Go on with the run in OUTPUT.run.")
+def k2vv(
+    requests: Path,
+    base_url: str,
+    model: str,
+    api_key: str | None,
+    output: Path,
+    summary: Path,
+    incremental: bool,
+    **settings: Any,
+) -> int:
+    """Run the accuracy suite with the options and files of K2-Vendor-Verifier."""
+    from enginegate.accuracy import k2vv
+    from enginegate.matrix import direct
+    from enginegate.matrix.selection import Selection
+    from enginegate.runs.session import record
+
+    if api_key:
+        os.environ["ENGINEGATE_API_KEY"] = api_key
+    described = dict.fromkeys(direct.MODEL_OPTIONS) | {"weights": model, "trust_remote_code": False}
+    plan = direct.with_model(direct.check(base_url, direct.Settings()), (), described)
+    traffic = settings | {"requests": [requests], "skip_bad_lines": True}
+    chosen = Selection(
+        suites=["accuracy"], traffic=traffic, resume=incremental, fresh=not incremental
+    )
+    run = record(chosen.apply(plan), output.with_name(f"{output.name}.run"))
+    rows = run.rows(run.plan.deployments()[0].label)
+    if rows.exists() and rows.stat().st_size:
+        k2vv.write(rows, output, summary, settings["extra_body"] or {})
+    return show(run)
+
+
+COMMANDS = (k2vv,)

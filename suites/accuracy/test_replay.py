@@ -1,0 +1,66 @@
+"""A real model's recorded replies, said again by the scripted model on another engine."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+
+from enginegate.cases import Case
+from enginegate.checks import Check, Context
+from enginegate.judge import expectation
+from enginegate.judge.results import Difference, Fault, Result
+from enginegate.runs.records import Observation
+
+ADMITTED = Fault(
+    "replay.invalid-admitted", "Invalid calls that your model made are now let through"
+)
+REFUSED = Fault("replay.invalid-refused", "Invalid calls that your model made are now refused")
+
+
+class Replay(Check):
+    """A valid reply must pass the mask and come back equal. An invalid one may be refused."""
+
+    suite = "replay"
+    name = "replay"
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        format, server = context.format, context.server
+        for case in context.plan.replayed:
+            (want,) = case.wants
+            calls = want.calls
+            beside = calls and want.text and not format.text_beside_calls
+            if beside or (format.one_call and len(calls) > 1):
+                continue
+            if all(format.can_spell(call.arguments) for call in calls):
+                said = want if server.reasoning else want.model_copy(update={"reasoning": None})
+                yield case.but(server=server, wants=(said,))
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        for observation in observations:
+            if "invalid" not in observation.case.about or not observation.trace or observation.died:
+                yield expectation.grade(observation, "replay", "Your model's replies")
+            else:
+                value = "refused" if observation.refusal else "admitted"
+                yield dataclasses.replace(expectation.result(observation, None), value=value)
+
+    def compare(self, before: Result, after: Result) -> Difference | None:
+        if not (before.value and after.value) or before.value == after.value:
+            return super().compare(before, after)
+        if after.value == "admitted":
+            return Difference("regressed", ADMITTED, before, after)
+        return Difference("changed", REFUSED, before, after)
+
+    def headline(self, differences: Sequence[Difference]) -> str:
+        count = len({difference.after.case for difference in differences})
+        return f"{differences[0].fault.title} ({count} of them)"
+
+    def untried(self, results: Iterable[Result], context: Context) -> dict[str, str]:
+        tried = {result.case for result in results}
+        reason = "These replies cannot be spelled in the format, and were not replayed."
+        untried = {case.id: reason for case in context.plan.replayed if case.id not in tried}
+        if count := context.plan.not_replayed:
+            untried["--replay"] = (
+                f"{count:,} replies failed, were cut off or were not parsed, and are left out."
+            )
+        return untried
+
+
+test_replay = Replay()
