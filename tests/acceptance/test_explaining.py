@@ -30,7 +30,7 @@ def test_the_remedy_is_found_and_not_remembered(tmp_path):
             path.write_bytes(text.replace(b"KEPT", b"tool_parsers.tool_strict_level"))
     remedy = gate(tmp_path, "diff", "0.30.0", fork, *GRID).expect(1).findings()[WEAKER]["remedy"]
     assert remedy["args"] == ["--tightness", "parameter"]
-    assert "calls with strict false rose from envelope to arguments" in remedy["also_changes"][0]
+    assert "strict unset or false rose from envelope to arguments" in remedy["also_changes"][0]
 
 
 def test_bisecting_releases(tmp_path, known):

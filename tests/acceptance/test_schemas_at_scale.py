@@ -45,11 +45,16 @@ def test_controls_pass_with_a_real_tokenizer_and_the_vendors_template(
     )
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
     like, size = tokenizer["added_tokens"][0], len(tokenizer["model"]["vocab"])
-    tokenizer["added_tokens"] += [
-        like | {"id": size + n, "content": marker, "special": False}
+    added = {
+        size + n: like | {"id": size + n, "content": marker, "special": False}
         for n, marker in enumerate(format.markers)
-    ]
+    }
+    tokenizer["added_tokens"] += added.values()
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    config = json.loads((folder / "tokenizer_config.json").read_bytes())
+    for id, token in added.items():
+        config["added_tokens_decoder"][id] = {k: v for k, v in token.items() if k != "id"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
     template = shared / "data/chat-templates/ik-llama-cpp" / f"{TEMPLATES[name]}.jinja"
     own = ("--format", name, "--tokenizer", folder, "--chat-template", template)
     outcome = gate(tmp_path, "check", "0.35.0", "--suite", "enforcement", *own).expect(0)

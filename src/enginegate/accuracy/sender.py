@@ -37,6 +37,7 @@ class Sender:
         self._server, self._cell = sitting.server, sitting.cell
         self._stop, self._lock = threading.Event(), threading.Lock()
         self._unanswered: list[str] = []
+        self._failures: list[Exception] = []
 
     def run(self) -> None:
         usual = self._server.concurrency if self._server.restartable else URL_CONCURRENCY
@@ -48,6 +49,8 @@ class Sender:
         finally:
             self._stop.set()
             threads.shutdown(wait=False)
+        if self._failures:
+            raise self._failures[0]  # the others only followed from it
         self._link(self._cell.deployment.label, self._unanswered, False)
 
     def _keep_sending(self) -> None:
@@ -55,9 +58,9 @@ class Sender:
         try:
             while line := self._link(label, finished, not self._stop.is_set()):
                 finished = self._release(self._send(Row.model_validate(json.loads(line))))
-        except BaseException:
+        except Exception as failure:
+            self._failures.append(failure)
             self._stop.set()
-            raise
 
     def _release(self, row: Row) -> list[str]:
         """A request with no answer counts against the engine only once another has had one."""
