@@ -1,3 +1,5 @@
+import os
+import shutil
 from pathlib import Path
 
 import hypothesis
@@ -6,6 +8,10 @@ from commands import lacking
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+# When these tests run in a workflow, what they find is not that workflow's news.
+for name in [name for name in os.environ if name.startswith("GITHUB_")]:
+    del os.environ[name]
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -55,3 +61,38 @@ def small_model():
     except CouldNotRun as error:
         lacking(error.cause)
     return name
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
+    if not program:
+        lacking("Chromium is not on PATH")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program) as own,
+    ):
+        yield own
+
+
+@pytest.fixture
+def visit(chromium):
+    """Opens a page offline, and fails on a script error or a request for anything but a file."""
+    contexts, troubles = [], []
+
+    def visit(path, fragment="", **options):
+        contexts.append(chromium.new_context(offline=True, **options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", troubles.append)
+        page.on("dialog", troubles.append)
+        page.on("console", lambda said: said.type == "error" and troubles.append(said.text))
+        page.on("request", lambda sent: sent.url.startswith("file:") or troubles.append(sent.url))
+        page.goto(path.as_uri() + fragment)
+        return page
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert troubles == []

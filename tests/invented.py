@@ -9,12 +9,16 @@ from enginegate.judge.verdict import judge
 from enginegate.matrix import direct
 from enginegate.matrix.jobs import jobs
 from enginegate.matrix.selection import Selection
-from enginegate.runs.records import Batch, Observation, Refusal, Trace
+from enginegate.runs.records import Batch, Observation, Problem, Refusal, Trace
 from enginegate.runs.store import Run, Writer
 from enginegate.snapshots import format as snapshots
 
 NOTHING = direct.Settings()
 ENVELOPE = {"invented-name", "other-tool", "prose"}
+HOSTILE = (
+    "<script>alert(1)</script> ]]> | \x1b[2J\x00\uffff\n::error::x ##[error]x \ud800 ``` "
+    "</pre><img src=x> [a](http://b) @someone %0A::warning::y"
+)
 
 
 def diff_plan(**chosen):
@@ -93,3 +97,26 @@ def record(folder, plan, engines, only=lambda job: True):
 
 def judged(folder, plan, before, after, **options):
     return judge(record(folder, plan, {"0.30.0": before, "0.31.0": after}, **options))
+
+
+def saying(text):
+    """An engine whose every reply is this text, and that cannot start with a reasoning parser."""
+
+    def behave(job):
+        if job.cell.server.reasoning:
+            return Batch(problem=Problem(cause=text, log=text))
+        replies = (Exchange(status=200, body=chat_body(t.stream, text)) for t in job.trials)
+        return Batch(
+            observations=[
+                observe(trial).model_copy(update={"exchange": reply})
+                for trial, reply in zip(job.trials, replies, strict=True)
+            ]
+        )
+
+    return behave
+
+
+def redated(folder, started):
+    header = folder / "record/run.json"
+    header.write_text(json.dumps(json.loads(header.read_bytes()) | {"started": started}))
+    return Run(folder)

@@ -70,10 +70,16 @@ class Check:
     """False: it is for real models, on `cpu` and `served` engines. None: it is for both."""
     traffic = False
     """It has no cases. The plan's requests are streamed to it, and judged by their rates."""
+    timed = False
+    """It has no cases. The overhead probes are timed on it, with nothing else running."""
     rounds = 1
     """How many times `follow_up` is asked."""
     factorial = False
     """Its cases differ only in their features, so any two can be set against each other."""
+
+    @property
+    def has_cases(self) -> bool:
+        return not (self.traffic or self.timed)
 
     @property
     def description(self) -> str:

@@ -14,9 +14,11 @@ from enginegate.files import COMPLETE, cache, in_use
 PARTS = ("engines", "models", "plugins", "baselines", "trees", "repositories", "runtime")
 
 
-def clean(*, dry_run: bool) -> Iterator[str]:
+def clean(*, dry_run: bool, only_containers: bool = False) -> Iterator[str]:
     if not dry_run and (removed := containers.remove_orphans()):
         yield f"Removed {removed} containers that a killed run had left."
+    if only_containers:
+        return
     try:
         lock = contextlib.nullcontext() if dry_run else in_use(alone=True)
     except BlockingIOError:

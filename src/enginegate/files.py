@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import functools
 import hashlib
 import json
 import os
@@ -39,6 +40,15 @@ def digest_files(paths: Iterable[Path]) -> str:
         with path.open("rb") as file:
             hashes.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
     return digest(hashes)
+
+
+@functools.cache
+def harness_digest() -> str:
+    """Of what this enginegate would record. A checkout and its wheel have the same."""
+    folders = (PACKAGE, bundled("suites"), bundled("fixtures"))
+    found = {path for folder in folders for path in folder.rglob("*.*")}
+    sources = (path for path in found if path.suffix in (".py", ".json", ".yaml", ".jinja"))
+    return digest(sorted(digest_files([path]) for path in sources))
 
 
 @contextlib.contextmanager

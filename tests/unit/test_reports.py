@@ -1,21 +1,16 @@
 import gzip
-import html.parser
 import json
 
 import pytest
 from commands import ENGINEGATE, run
-from invented import LAX, STRICT, chat_body, check_plan, diff_plan, judged, observe
+from invented import LAX, STRICT, diff_plan, judged
 
-from enginegate.client.transport import Exchange
 from enginegate.errors import UsageError
 from enginegate.judge.verdict import judge
 from enginegate.matrix import direct
 from enginegate.matrix.selection import Selection
 from enginegate.report import files, terminal
-from enginegate.runs.records import Batch, Problem
 from enginegate.runs.store import Run, Writer
-
-HOSTILE = "<script>x</script> ]]> | \x1b[2J\x00\n::error::x ##[error]x \ud800"
 
 
 def test_the_terminal_shows_both_grids_and_the_evidence_on_a_screen(tmp_path):
@@ -33,30 +28,6 @@ def test_a_recorded_run_is_judged_again_offline(tmp_path):
     assert (outcome.summary["format_version"], outcome.summary["verdict"]) == (1, "regressed")
     (finding,) = outcome.summary["findings"]
     assert finding.keys() >= {"id", "change", "suite", "title", "formats", "cases", "remedy"}
-
-
-def test_a_models_text_stays_text(tmp_path, write):
-    def engine(job):
-        if job.cell.server.reasoning:
-            return Batch(problem=Problem(cause=HOSTILE, log=HOSTILE))
-        replies = (Exchange(status=200, body=chat_body(t.stream, HOSTILE)) for t in job.trials)
-        return Batch(
-            observations=[
-                observe(trial).model_copy(update={"exchange": reply})
-                for trial, reply in zip(job.trials, replies, strict=True)
-            ]
-        )
-
-    judgement = judged(tmp_path, check_plan(), None, engine)
-    files.write(judgement, tmp_path)
-    text, tags = terminal.render(judgement), []
-    assert "::error::" in text
-    assert not any(line.lstrip().startswith("::") for line in text.splitlines())
-    assert not any(part in text for part in ("\x1b", "\x00", "##["))
-    parser = html.parser.HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: tags.append(tag)
-    parser.feed((tmp_path / "report.html").read_text())
-    assert "script" not in tags
 
 
 def test_secrets_are_not_recorded(tmp_path):

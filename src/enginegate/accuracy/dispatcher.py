@@ -115,6 +115,8 @@ class Dispatcher:
         self._lanes = {name: _Lane(path, self._spool, plan.traffic) for name, path in paths.items()}
         on_rows(sum(lane.done for lane in self._lanes.values()), "starting the engines")
         marks = {label: lane.marks for label, lane in self._lanes.items()}
+        if plan.shard:  # the other shards' comparisons take their share of the false alarms
+            marks = {each.label: Marks() for each in plan.deployments()} | marks
         pairings = reference.pairings(plan, marks, snapshots)
         # A scripted model costs nothing, and the constraint's cost is measured on all requests.
         stops = plan.traffic.early_stop and not plan.traffic.constraint_cost

@@ -11,7 +11,7 @@ from enginegate.matrix.plan import Plan
 from enginegate.secrets import hide_in_args, hide_in_env
 
 
-def identity(cell: Cell, plan: Plan) -> dict[str, str]:
+def identity(cell: Cell, plan: Plan, *, local: bool) -> dict[str, str]:
     """By the words for a message. An engine that cannot be reached now adds no rows either."""
     traffic = plan.traffic
     assert traffic
@@ -25,6 +25,8 @@ def identity(cell: Cell, plan: Plan) -> dict[str, str]:
             sorted(hide_in_env(cell.env).items()),
         ),
     }
+    if not local:
+        return found | {"engine": digest(cell.engine.source.location, cell.engine.pins)}
     with contextlib.suppress(CouldNotRun):
         engine: list[object] = [builds.prepare(cell.engine).facts.identity]
         if cell.engine.source.kind == "url":

@@ -7,7 +7,7 @@ import traceback
 import click
 
 from enginegate import __version__
-from enginegate.cli import explaining, judging, project, verifier
+from enginegate.cli import automation, explaining, judging, project, reporting, verifier
 from enginegate.errors import CouldNotRun, UsageError
 from enginegate.secrets import scrub
 
@@ -24,8 +24,9 @@ def enginegate() -> None:
     """
 
 
-for _command in (*judging.COMMANDS, *explaining.COMMANDS, *project.COMMANDS, *verifier.COMMANDS):
-    enginegate.add_command(_command)
+for _module in (judging, reporting, explaining, project, automation, verifier):
+    for _command in _module.COMMANDS:
+        enginegate.add_command(_command)
 
 
 def main() -> None:

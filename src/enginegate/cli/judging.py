@@ -44,6 +44,8 @@ def _record_and_judge(
     from enginegate.runs.session import record
 
     plan = Selection(**chosen).apply(plan)
+    if plan.shard:
+        return _record_shard(plan, out, workers)
     run = record(plan, out, workers)
     judgement = judge(run)
     if judgement.verdict != "regressed" or no_remedy:
@@ -56,14 +58,50 @@ def _record_and_judge(
     return show(run)
 
 
-def show(run: "Run", judged: "Judgement | None" = None) -> int:
+def show(
+    run: "Run",
+    judged: "Judgement | None" = None,
+    *,
+    out: Path | None = None,
+    site: Path | None = None,
+    with_text: bool = False,
+) -> int:
+    from enginegate.history.site import add
     from enginegate.judge.verdict import judge
-    from enginegate.report import files, terminal
+    from enginegate.report import files
 
     judgement = judged or judge(run)
-    files.write(judgement, run.folder)
-    click.echo(terminal.render(judgement))
+    files.write(judgement, out or run.folder, with_text=with_text)
+    status = conclude(judgement, out or run.folder, with_text=with_text)
+    if site:
+        add([judgement], site, with_text=with_text)
+        click.echo(f"History: {site / 'index.html'}")
+    return status
+
+
+def conclude(judgement: "Judgement", folder: Path, *, with_text: bool) -> int:
+    from enginegate.github import actions
+    from enginegate.report import terminal
+
+    click.echo(terminal.render(judgement, folder))
+    for annotation in actions.announce(judgement, with_text=with_text):
+        click.echo(annotation)
     return judgement.exit_status
+
+
+def _record_shard(plan: "Plan", out: Path | None, workers: int | None) -> int:
+    """Its baseline may be in another shard, so it has no verdict of its own."""
+    from enginegate.report.wording import one_line
+    from enginegate.runs.session import record
+
+    run = record(plan, out, workers)
+    assert plan.shard
+    own = [item for item in run.header.items if item.shard == plan.shard[0]]
+    causes = dict.fromkeys(p.cause for item in own if (p := run.batch(item).problem))
+    for cause in causes:
+        click.echo(one_line(f"Error: {cause}"), err=True)
+    click.echo(f"Shard {plan.shard[0]} is in {run.folder}. `enginegate merge` gives the verdict.")
+    return 3 if causes else 0
 
 
 @click.command()
@@ -111,43 +149,14 @@ def check(engine: str, **given: Any) -> int:
 @options.traffic()
 @options.remedying()
 @options.running()
-def run(matrix: Path, profile: str | None, **given: Any) -> int:
+@click.option("--shard", metavar="K/N", help="Only record this part, for `merge` to judge.")
+def run(matrix: Path, profile: str | None, shard: str | None, **given: Any) -> int:
     """Run a matrix against its baseline and approved snapshots."""
+    from enginegate.matrix import shards
     from enginegate.matrix.load import load
 
-    return _record_and_judge(load(matrix, profile), **given)
+    part = {"shard": None if shard is None else shards.parse(shard)}
+    return _record_and_judge(load(matrix, profile).model_copy(update=part), **given)
 
 
-@click.command()
-@click.argument("folder", metavar="RUN", type=options.PATH)
-def report(folder: Path) -> int:
-    """Judge a recorded run again, with no engine."""
-    from enginegate.runs.store import Run
-
-    return show(Run(folder))
-
-
-@click.command()
-@click.argument("baseline", type=options.PATH)
-@click.argument("candidate", type=options.PATH)
-@click.option("--out", type=options.PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
-@click.option("--margin", type=options.MARGIN, metavar="POINTS", help="For accuracy. Default: 3.")
-def compare(baseline: Path, candidate: Path, out: Path | None, margin: float | None) -> int:
-    """Judge one recorded run, or file of K2-Vendor-Verifier, against another."""
-    import tempfile
-
-    from enginegate.accuracy.imported import as_run
-    from enginegate.runs.merge import merge
-    from enginegate.runs.store import Run
-
-    runs = {path: Run(path) for path in (baseline, candidate) if not path.is_file()}
-    like = next((run.plan for run in runs.values()), None)
-    with tempfile.TemporaryDirectory(prefix="enginegate-") as scratch:
-        sides = [
-            runs.get(path) or as_run(path, Path(scratch, side), like)
-            for side, path in (("baseline", baseline), ("candidate", candidate))
-        ]
-        return show(merge(sides[0], sides[1], out, margin=margin))
-
-
-COMMANDS = (diff, check, run, compare, report)
+COMMANDS = (diff, check, run)

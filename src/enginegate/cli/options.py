@@ -134,6 +134,12 @@ def selection() -> Callable[[F], F]:
             metavar="[CHOICE[/STRICT]=]LEVEL",
             help="Fail unless these squares of the grid have this level.",
         ),
+        click.option(
+            "--slowdown",
+            type=click.FloatRange(1, min_open=True),
+            metavar="RATIO",
+            help="For --suite overhead: how much slower is a regression. Default: 1.5.",
+        ),
         click.option("--accept", multiple=True, metavar="ID", help="Do not fail on this finding."),
         click.option(
             "--acknowledge",

@@ -1,5 +1,6 @@
 """The commands that set things up, and look after them."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -76,23 +77,38 @@ def serve(engine: str, format: str, port: int, **given: Any) -> None:
 @click.option(
     "--start-minutes", default=10.0, show_default=True, help="How long a GPU start takes."
 )
-def plan(matrix: Path, profile: str | None, start_minutes: float, **chosen: Any) -> None:
+@click.option(
+    "--shards",
+    "count",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Print a job matrix of at most so many shards, as JSON.",
+)
+def plan(
+    matrix: Path, profile: str | None, start_minutes: float, count: int | None, **chosen: Any
+) -> None:
     """List a matrix's cells, and what they will cost in starts and GPU-hours."""
-    from enginegate.matrix import cost
+    from enginegate.github import actions
+    from enginegate.matrix import cost, shards
     from enginegate.matrix.load import load
     from enginegate.matrix.selection import Selection
 
-    for line in cost.describe(Selection(**chosen).apply(load(matrix, profile)), start_minutes):
-        click.echo(line)
+    planned = Selection(**chosen).apply(load(matrix, profile))
+    for line in cost.describe(planned, start_minutes):
+        click.echo(line, err=bool(count))
+    if count:
+        click.echo(listed := json.dumps(shards.job_matrix(planned, count)))
+        actions.set_output("matrix", listed)
 
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Show what is cached, and remove nothing.")
-def clean(dry_run: bool) -> None:
+@click.option("--containers", is_flag=True, help="Only remove containers that a killed run left.")
+def clean(dry_run: bool, containers: bool) -> None:
     """Show and free the cache of engines, models and baselines."""
     from enginegate import cleaning
 
-    for line in cleaning.clean(dry_run=dry_run):
+    for line in cleaning.clean(dry_run=dry_run, only_containers=containers):
         click.echo(line)
 
 

@@ -5,7 +5,7 @@ import json
 import time
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 MOST_BYTES = 64 << 20
 
@@ -20,6 +20,8 @@ class Exchange(BaseModel):
     broken: str | None = None
     """Why the reply is missing or incomplete."""
     timed_out: bool = False
+    seconds: float = Field(default=0, exclude=True)
+    """Not recorded, so that the same replies make the same record."""
 
 
 def get(url: str, headers: Headers | None = None, seconds: float = 10) -> Exchange:
@@ -45,7 +47,7 @@ def _exchange(
     secure = address.scheme == "https"
     connect = http.client.HTTPSConnection if secure else http.client.HTTPConnection
     connection = connect(address.netloc, timeout=seconds)
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     status, received, broken, timed_out = 0, bytearray(), None, False
     try:
         connection.request(
@@ -55,7 +57,7 @@ def _exchange(
         status = response.status
         while chunk := response.read1(1 << 16):
             received += chunk
-            if time.monotonic() > deadline:
+            if time.monotonic() > started + seconds:
                 raise TimeoutError
             if len(received) > (hang_up_after or MOST_BYTES):
                 broken = "the client hung up" if hang_up_after else "the reply had no end"
@@ -68,5 +70,5 @@ def _exchange(
         broken = f"the connection failed: {type(error).__name__}"
     finally:
         connection.close()
-    text = received.decode(errors="replace")
-    return Exchange(status=status, body=text, broken=broken, timed_out=timed_out)
+    text, taken = received.decode(errors="replace"), time.monotonic() - started
+    return Exchange(status=status, body=text, broken=broken, timed_out=timed_out, seconds=taken)

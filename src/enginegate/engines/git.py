@@ -6,7 +6,7 @@ from pathlib import Path
 
 from enginegate import progress
 from enginegate.engines import tools
-from enginegate.errors import CouldNotRun
+from enginegate.errors import CouldNotRun, UsageError
 from enginegate.files import build_once, cache, digest, locked
 from enginegate.secrets import scrub
 
@@ -95,3 +95,15 @@ def changed_since(folder: Path, tag: str, ref: str | None) -> list[str]:
     except CouldNotRun:
         return []
     return listed.splitlines()
+
+
+def text_at(path: Path, ref: str) -> str:
+    """A file of a checkout as it was at a commit."""
+    command: list[str | Path] = ["git", "-C", path.parent, "show", "--end-of-options"]
+    try:
+        return tools.run([*command, f"{ref}:./{path.name}"], doing="reading an earlier commit")
+    except CouldNotRun:
+        raise UsageError(
+            f"{path}: git does not have it at {ref}. Name the commit before the change with "
+            "--since. In a workflow, check out with `fetch-depth: 2`."
+        ) from None

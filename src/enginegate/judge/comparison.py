@@ -50,7 +50,7 @@ def compare(run: Run, every: list[Graded], gaps: Gaps) -> Iterator[Occurrence]:
         others = any(engine.label != run.plan.baseline for engine in run.plan.engines)
         side = _Side(graded, baseline, reference, gaps, counterpart is not None, is_baseline)
         yield from side.absences()
-        if not graded.check.traffic:
+        if graded.check.has_cases:
             yield from side.results(only_drift=is_baseline and others)
 
 

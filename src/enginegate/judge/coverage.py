@@ -28,6 +28,9 @@ def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
         if deployment.evidence != "scripted" and (run.plan.cases or run.plan.tools):
             reason = "Case files and tool files need the scripted model, and this has a real one."
             gaps.add(reason, deployment.label, blocking=True)
+        if deployment.evidence != "scripted" and "overhead" in run.plan.suites:
+            reason = "The overhead suite needs the scripted model, and this has a real one."
+            gaps.add(reason, deployment.label, blocking=True)
     if not run.plan.only_cases:
         _note_left_out(run, graded, gaps)
     if any(each.check.name == "keywords" for each in graded) and not run.plan.narrowed:

@@ -30,6 +30,8 @@ class Finding:
     reproduce: str = ""
     search: Search | None = None
     """For a remedy, if one was made."""
+    withheld: bool = False
+    """It quotes no request and no reply."""
 
     @property
     def fails(self) -> bool:
@@ -52,6 +54,14 @@ class Finding:
         return _distinct(each.graded.deployment.engine.label for each in self.occurrences)
 
     @property
+    def places(self) -> list[str]:
+        return _distinct(each.graded.deployment.label for each in self.occurrences)
+
+    @property
+    def detail(self) -> str:
+        return "" if self.withheld else self.example.difference.after.detail
+
+    @property
     def cases(self) -> list[str]:
         return _distinct(each.difference.after.case for each in self.occurrences)
 
@@ -66,6 +76,8 @@ class Finding:
 
     def observations(self) -> tuple[Observation | None, Observation | None]:
         """The baseline's and the candidate's side of the trial that shows it best."""
+        if self.withheld:
+            return None, None
         example = self.example
         trial = example.difference.trial or next(iter(example.difference.after.trials), "")
         before = example.baseline.observation(trial) if example.baseline else None
@@ -170,4 +182,4 @@ def _command(occurrence: Occurrence, plan: Plan) -> str:
         words += ["--format", graded.deployment.model.format]
     if plan.suites != ("cases",):
         words += ["--suite", graded.check.suite]
-    return shlex.join([*words, "--case", case] if case and not graded.check.traffic else words)
+    return shlex.join([*words, "--case", case] if case and graded.check.has_cases else words)

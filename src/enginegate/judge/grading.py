@@ -44,7 +44,7 @@ class Graded:
         self.items[trial], self.shown[trial] = self.recorded[0], observation
 
     def observation(self, trial: str) -> Observation | None:
-        if trial not in self.items or self.check.traffic:
+        if trial not in self.items or not self.check.has_cases:
             return self.shown.get(trial)
         observations = self.run.batch(self.items[trial]).observations
         return next(each for each in observations if each.case.key == trial)
@@ -93,6 +93,6 @@ def _grade(graded: Graded, items: list[Item]) -> Graded:
             )
     context = Context(graded.run.plan, graded.deployment, counters)
     graded.results = {result.key: result for result in graded.check.grade(observations, context)}
-    if graded.tallies:
-        graded.results["rates"] = Result("rates", "ok")
+    if graded.tallies or (graded.check.timed and graded.commands):
+        graded.results["measured"] = Result("measured", "ok")
     return graded

@@ -10,6 +10,7 @@ from enginegate.judge.comparison import Gaps, compare
 from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded, grade
 from enginegate.matrix.policy import Acceptance
+from enginegate.overhead import judging as timings
 from enginegate.runs.store import Run
 
 Verdict = Literal["pass", "regressed", "inconclusive", "error"]
@@ -41,6 +42,9 @@ class Judgement:
     stale: list[Acceptance]
     """Accepted findings that no longer occur."""
     accuracy: list[judging.Measured]
+    overhead: list[timings.Timed]
+    withheld: bool = False
+    """The text of users' own requests and replies is left out."""
 
     @property
     def verdict(self) -> Verdict:
@@ -66,7 +70,9 @@ class Judgement:
 def judge(run: Run) -> Judgement:
     graded, gaps = grade(run), Gaps()
     accuracy, of_accuracy = judging.judge(run, graded, gaps)
-    found, used = findings.group([*compare(run, graded, gaps), *of_accuracy], run.plan)
+    overhead, of_overhead = timings.judge(graded, gaps)
+    occurrences = [*compare(run, graded, gaps), *of_accuracy, *of_overhead]
+    found, used = findings.group(occurrences, run.plan)
     errors = _errors(graded)
     coverage.note_untried(run, graded, gaps)
     coverage.note_forks(run, graded, gaps)
@@ -81,9 +87,8 @@ def judge(run: Run) -> Judgement:
     whole = not (run.plan.narrowed or errors)
     stale = [a for a in run.plan.accepted if a not in used and (whole or a.engines == ("*",))]
     listed = [Gap(why, sorted(places), blocks) for (why, blocks), places in gaps.places.items()]
-    return Judgement(
-        run, graded, found, sorted(listed, key=lambda g: not g.blocking), errors, stale, accuracy
-    )
+    listed.sort(key=lambda gap: not gap.blocking)
+    return Judgement(run, graded, found, listed, errors, stale, accuracy, overhead)
 
 
 def _errors(graded: list[Graded]) -> list[Error]:

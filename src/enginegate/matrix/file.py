@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 from enginegate import checks, formats
 from enginegate.accuracy.traffic import TrafficEntry
 from enginegate.inputs.model import Flags, Names, Text, Written, as_list, must_be_one_of
-from enginegate.matrix.plan import Depth, SentChoice
+from enginegate.matrix.plan import SLOWDOWN, Depth, SentChoice
 from enginegate.matrix.policy import Acceptance, Demand, Scope
 
 Label = Annotated[Text, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]*$", max_length=80)]
@@ -104,6 +104,8 @@ class MatrixFile(Written):
     """What clients send with those tools, where the files do not say."""
     accuracy: TrafficEntry | None = None
     """With this, the accuracy suite runs on each real model."""
+    slowdown: float = Field(default=SLOWDOWN, gt=1)
+    """For the overhead suite: how many times the baseline's time is a regression."""
     demand: Annotated[tuple[Demand, ...], _OneOrMore] = ()
     accept: Annotated[tuple[Acceptance, ...], _OneOrMore] = ()
     acknowledge: Names = ()

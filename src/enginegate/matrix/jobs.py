@@ -47,11 +47,12 @@ def jobs(plan: Plan) -> list[Job]:
     by_cell: dict[str, list[Job]] = defaultdict(list)
     for deployment in plan.deployments():
         for check in selected_checks(plan, deployment):
-            if check.traffic:
+            if not check.has_cases:
                 context = Context(plan, deployment)
-                if plan.traffic and not check.left_out(context):
+                count = plan.traffic.to_send if check.traffic and plan.traffic else 0
+                if (count or check.timed) and not check.left_out(context):
                     cell = Cell(deployment, context.server)
-                    by_cell[cell.label].append(Job(check, cell, 0, (), plan.traffic.to_send))
+                    by_cell[cell.label].append(Job(check, cell, 0, (), count))
                 continue
             shared = check.name, deployment.model.label, deployment.engine.source.kind == "docker"
             if shared not in batches:

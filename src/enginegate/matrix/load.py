@@ -70,6 +70,7 @@ def load(path: Path, profile: str | None = None) -> Plan:
                 *("cases", "tools"),
                 *["accuracy"] * bool(file.accuracy),
             ),
+            "slowdown": file.slowdown,
             "traffic": file.accuracy and _traffic(file.accuracy, path.parent),
             "depth": file.depth,
             "cases": read_cases(*(path.parent / name for name in file.cases)),

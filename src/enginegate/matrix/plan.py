@@ -16,6 +16,7 @@ from enginegate.matrix.policy import Acceptance, Demand, Scope
 A = TypeVar("A", bound=Axis)
 Depth = Literal["quick", "full"]
 SentChoice = Literal["auto", "required", "named"]
+SLOWDOWN = 1.5
 
 
 class Plan(BaseModel):
@@ -36,12 +37,16 @@ class Plan(BaseModel):
     traffic: Traffic | None = None
     replayed: tuple[Case, ...] = ()
     not_replayed: int = 0
+    slowdown: float = SLOWDOWN
+    """A timing regresses when it is proven to be over so many times the baseline's."""
     demands: tuple[Demand, ...] = ()
     accepted: tuple[Acceptance, ...] = ()
     acknowledged: tuple[str, ...] = ()
     """Files of a fork that only a GPU run could test, and that may go untested."""
     fresh: bool = False
     resume: bool = False
+    shard: tuple[int, int] | None = None
+    """Only this one, of so many, is recorded."""
     snapshots: str | None = None
     """The folder of approved behaviour."""
     narrowed: bool = False

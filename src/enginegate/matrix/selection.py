@@ -56,6 +56,7 @@ class Selection:
     traffic: Mapping[str, Any] = field(default_factory=dict)
     """Settings of the accuracy suite, by their names in a matrix. None or False: not given."""
     replay: Path | None = None
+    slowdown: float | None = None
 
     def apply(self, plan: Plan) -> Plan:
         command = list(plan.command)
@@ -93,7 +94,10 @@ class Selection:
             command += [word for value in values for word in (flag, str(value))]
         if changes["depth"] != plan.depth:
             command += ["--depth", changes["depth"]]
+        if self.slowdown:
+            changes["slowdown"] = self.slowdown
         command += _as_options(self._given_traffic)
+        command += ["--slowdown", str(self.slowdown)] * bool(self.slowdown)
         if self.replay:
             from enginegate.accuracy import replay
 

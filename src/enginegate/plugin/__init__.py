@@ -4,7 +4,7 @@ The controller resolves one plan. Each test item records a batch on one cell, an
 travels in the item's report. Only the controller writes the run, and then judges it.
 """
 
-import json
+import socket
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,13 @@ import pytest
 
 from enginegate.checks import Check
 from enginegate.errors import CouldNotRun, UsageError
+from enginegate.files import harness_digest
 from enginegate.matrix.load import load
 from enginegate.matrix.plan import Plan
 from enginegate.matrix.selection import Selection
 from enginegate.plugin import link
 from enginegate.plugin.controller import Controller, Order
-from enginegate.plugin.items import BATCH_ATTRIBUTE, WORK, BatchItem, Work
+from enginegate.plugin.items import BATCH_ATTRIBUTE, WORK, BatchItem, TimedItem, Work
 
 _REPEATED = {
     "format": "run only this format",
@@ -47,7 +48,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if worker_input := getattr(config, "workerinput", None):
         sent = worker_input["enginegate"]
-        work = Work(Plan.model_validate(json.loads(sent)) if sent else None)
+        work = Work(link.unpack_plan(sent, config.rootpath) if sent else None)
+        if worker_input["enginegate_harness"] != harness_digest():
+            work.unfit = f"The worker on {socket.gethostname()} has another version of enginegate."
         work.recorder.link = link.over(worker_input["enginegate_link"])
     else:
         order = next((p for p in config.pluginmanager.get_plugins() if isinstance(p, Order)), None)
@@ -96,7 +99,7 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> list[
     if work.plan is None:
         raise collector.CollectError("There is no matrix.yaml. `enginegate init` writes one.")
     return [
-        BatchItem.from_parent(collector, name=name, job=job)
+        (TimedItem if job.check.timed else BatchItem).from_parent(collector, name=name, job=job)
         for name, job in work.jobs.items()
         if job.check.name in names
     ]

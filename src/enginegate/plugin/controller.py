@@ -1,7 +1,6 @@
 """The hooks of the one process that writes the run and judges it."""
 
 import contextlib
-import json
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +13,11 @@ from enginegate.accuracy.dispatcher import Dispatcher
 from enginegate.accuracy.resuming import identity
 from enginegate.engines import builds, containers, gpus, launch_recipes, recipe
 from enginegate.errors import CouldNotRun, UsageError
+from enginegate.files import harness_digest
+from enginegate.github import actions
 from enginegate.judge.verdict import Judgement, judge
 from enginegate.matrix.jobs import Job
+from enginegate.matrix.jobs import jobs as every_job
 from enginegate.matrix.plan import Plan
 from enginegate.plugin import link
 from enginegate.plugin.items import BATCH_ATTRIBUTE, Work
@@ -37,6 +39,18 @@ class Order:
     refused: str | None = None
 
 
+def _prepare(jobs: Iterable[Job]) -> None:
+    """Done by the controller so that progress shows. The items that meet a failure record it."""
+    if removed := containers.remove_orphans():
+        progress.say(f"removed {removed} containers that a killed run had left")
+    for cell in {job.cell.deployment.label: job.cell for job in jobs}.values():
+        with contextlib.suppress(CouldNotRun):
+            gpus.require(launch_recipes.gpu_count(cell))
+            builds.prepare(cell.engine)
+            if cell.evidence == "cpu":
+                recipe.recipe(cell)
+
+
 class Controller:
     def __init__(self, config: pytest.Config, work: Work, order: Order | None) -> None:
         self.config, self.work, self.order = config, work, order
@@ -46,6 +60,8 @@ class Controller:
         self._progress = progress.Counter("recorded")
         self._others_failed = False
         self._approved = ""
+        self._workers: list[bool] = []
+        """Whether each is on this machine."""
         self._dispatcher: Dispatcher | None = None
         work.recorder.link = self._exchange
 
@@ -56,7 +72,9 @@ class Controller:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         plan = self.work.plan
-        node.workerinput["enginegate"] = json.dumps(plan.model_dump()) if plan else ""
+        node.workerinput["enginegate"] = link.pack_plan(plan, self.config.rootpath) if plan else ""
+        node.workerinput["enginegate_harness"] = harness_digest()
+        self._workers.append(bool(node.gateway.spec.popen))
         channel = node.workerinput["enginegate_link"] = node.gateway.newchannel()
         link.serve(channel, self._exchange)
 
@@ -99,19 +117,20 @@ class Controller:
             if deployment
         }
         approved = snapshots.read(Path(plan.snapshots), names) if plan.snapshots else {}
-        if removed := containers.remove_orphans():
-            progress.say(f"removed {removed} containers that a killed run had left")
-        for cell in {job.cell.deployment.label: job.cell for job in jobs}.values():
-            # Built here so that progress shows. A failure is recorded by the items that meet it.
-            with contextlib.suppress(CouldNotRun):
-                gpus.require(launch_recipes.gpu_count(cell))
-                builds.prepare(cell.engine)
-                if cell.evidence == "cpu":
-                    recipe.recipe(cell)
+        if self._workers and any(job.check.timed for job in jobs):
+            raise UsageError("The overhead suite needs an idle machine. Run it without -n or --tx.")
+        local = all(self._workers)
+        if local:
+            _prepare(jobs)
         if plan.resume and order.out is None:
             raise UsageError("--resume needs --out, with the folder of the run to go on with.")
-        senders = {j.cell.deployment.label: identity(j.cell, plan) for j in jobs if j.check.traffic}
-        self._writer = Writer(order.out, plan, jobs, approved, senders)
+        senders = {
+            j.cell.deployment.label: identity(j.cell, plan, local=local)
+            for j in jobs
+            if j.check.traffic
+        }
+        listed = every_job(plan) if plan.shard else jobs
+        self._writer = Writer(order.out, plan, listed, approved, senders)
         self.config.add_cleanup(self._writer.close)
         order.recorded = self._writer.folder
         if senders:
@@ -188,5 +207,7 @@ class Controller:
         if self._judgement:
             terminalreporter.section("enginegate")
             terminalreporter.write_line(terminal.render(self._judgement))
+            for annotation in actions.announce(self._judgement):
+                terminalreporter.write_line(annotation)
             if self._approved:
                 terminalreporter.write_line(self._approved)

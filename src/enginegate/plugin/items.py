@@ -10,6 +10,8 @@ import pytest
 from enginegate.errors import UsageError, tail
 from enginegate.matrix.jobs import Job, jobs
 from enginegate.matrix.plan import Plan
+from enginegate.matrix.shards import own_jobs
+from enginegate.overhead.probes import ROUNDS
 from enginegate.runs.recorder import Recorder
 from enginegate.runs.records import Batch, Problem
 from enginegate.secrets import scrub
@@ -23,10 +25,13 @@ class Work:
     def __init__(self, plan: Plan | None) -> None:
         self.plan = plan
         self.recorder = Recorder()
+        self.unfit: str | None = None
+        """Why this worker's records could not be trusted."""
 
     @functools.cached_property
     def jobs(self) -> dict[str, Job]:
-        return {job.name: job for job in jobs(self.plan)} if self.plan else {}
+        own = own_jobs(jobs(self.plan), self.plan.shard) if self.plan else ()
+        return {job.name: job for job in own}
 
     def job(self, nodeid: str) -> Job | None:
         name = nodeid.rpartition("::")[2]
@@ -47,6 +52,8 @@ class BatchItem(pytest.Item):
         work = self.config.stash[WORK]
         assert work.plan
         try:
+            if work.unfit:
+                raise UsageError(work.unfit)
             self.batch = work.recorder.record(self.job, work.plan)
         except UsageError as error:
             self.batch = Batch(problem=Problem(cause=str(error)))
@@ -61,3 +68,20 @@ class BatchItem(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
+
+
+class TimedItem(BatchItem, pytest.Function):
+    """pytest-benchmark runs the rounds. Its own files get each probe's times as `extra_info`."""
+
+    def __init__(self, **node: Any) -> None:
+        super().__init__(callobj=lambda benchmark: None, **node)
+        # A baseline's own item times nothing.
+        self.add_marker(pytest.mark.filterwarnings("ignore:Benchmark fixture was not used"))
+
+    def runtest(self) -> None:
+        benchmark: Any = self.funcargs["benchmark"]
+        repeat = functools.partial(benchmark.pedantic, rounds=ROUNDS, warmup_rounds=1)
+        self.config.stash[WORK].recorder.repeat = repeat
+        super().runtest()
+        assert self.batch
+        benchmark.extra_info.update(self.batch.model_dump(include={"timings", "baseline_timings"}))

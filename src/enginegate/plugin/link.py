@@ -1,10 +1,28 @@
-"""How a worker reaches the controller's dispatcher, on this machine or another."""
+"""What passes between the controller and a worker, on this machine or another."""
 
+import json
 import threading
+from pathlib import Path
 from typing import Any
 
 from enginegate.accuracy.sender import Link
 from enginegate.errors import CouldNotRun
+from enginegate.matrix.plan import Plan
+
+# The parts of a plan that name files which a worker opens.
+WITH_PATHS = ("engines", "models", "flag_sets")
+
+
+def pack_plan(plan: Plan, root: Path) -> str:
+    return json.dumps([str(root), plan.model_dump()])
+
+
+def unpack_plan(packed: str, root: Path) -> Plan:
+    """A file under the controller's root folder is taken from the same place under this one."""
+    theirs, plan = json.loads(packed)
+    old, new = (json.dumps(f"{folder}/")[:-1] for folder in (theirs, root))
+    moved = {key: json.loads(json.dumps(plan[key]).replace(old, new)) for key in WITH_PATHS}
+    return Plan.model_validate(plan | moved)
 
 
 def serve(channel: Any, exchange: Link) -> None:

@@ -37,7 +37,7 @@ def costs(measured: Measured) -> dict[str, dict[str, Any]]:
     return found
 
 
-def data(measured: Measured) -> dict[str, Any]:
+def data(measured: Measured, *, withheld: bool = False) -> dict[str, Any]:
     deployment, tally, decision = measured.graded.deployment, measured.tally, measured.decision
     hits = {name: rate.hits if rate else 0 for name, rate in tally.rates.items()}
     return {
@@ -52,12 +52,13 @@ def data(measured: Measured) -> dict[str, Any]:
         "rates": _rates(tally),
         "clean_tasks": tally.clean_tasks,
         "failures": dict(tally.causes.most_common()),
-        "failures_by_tool": tally.by_tool,
+        "failures_by_tool": {} if withheld else tally.by_tool,
         "examples": {
             cause: [
                 {"id": row.id, "detail": why.detail, "reply": str(row.reply)} for row, why in rows
             ]
             for cause, rows in tally.examples.items()
+            if not withheld
         },
         "comparison": decision and {"against": measured.against, **dataclasses.asdict(decision)},
         "constraint_cost": costs(measured) or None,

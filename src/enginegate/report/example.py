@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from dataclasses import dataclass
 
 from enginegate.client.apis import APIS
@@ -10,6 +11,7 @@ from enginegate.runs.records import Observation
 
 # Every request to a real model has these.
 STEADYING = ("temperature", "seed")
+MOST_WORDS = 2000
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,21 @@ class Example:
     @property
     def path(self) -> str:
         return APIS[self.observation.case.api[0]].PATH
+
+    def marked_outcomes(self) -> list[tuple[Side, list[tuple[str, bool]]]]:
+        """Each side's outcome in pieces, and whether each piece differs from the other side's."""
+        words = [re.findall(r"\w+|\W", side.outcome) for side in (self.sides[0], self.sides[-1])]
+        before, after = (
+            [*each[:MOST_WORDS], *["..."] * (len(each) > MOST_WORDS)] for each in words
+        )
+        steps = difflib.SequenceMatcher(
+            None, before, after, autojunk=len(after) > 400
+        ).get_opcodes()
+        pieces = (
+            [("".join(before[a:b]), tag != "equal") for tag, a, b, _, _ in steps if a < b],
+            [("".join(after[a:b]), tag != "equal") for tag, _, _, a, b in steps if a < b],
+        )
+        return list(zip(self.sides, pieces, strict=False))
 
     @property
     def request_in_brief(self) -> str:
@@ -68,7 +85,9 @@ def example(finding: Finding) -> Example | None:
 def value_diff(finding: Finding) -> list[str]:
     """How a prompt or a tag differs from its reference."""
     difference = finding.example.difference
-    if difference.before is None or "\n" not in difference.before.value + difference.after.value:
+    if finding.withheld or difference.before is None:
+        return []
+    if "\n" not in difference.before.value + difference.after.value:
         return []
     before, after = difference.before.value.split("\n"), difference.after.value.split("\n")
     return list(difflib.unified_diff(before, after, n=1, lineterm=""))[2:]

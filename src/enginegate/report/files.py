@@ -1,23 +1,29 @@
 """The files that every judging command writes."""
 
 from collections.abc import Callable
+from importlib.metadata import entry_points
 from pathlib import Path
 
 from enginegate.accuracy import k2vv
 from enginegate.files import write_atomically
 from enginegate.judge.verdict import Judgement
-from enginegate.report import html, summary
+from enginegate.report import html, junit, markdown, summary
+from enginegate.report.published import published
 from enginegate.runs.store import EXPORTS
 
 REPORTS: dict[str, Callable[[Judgement], str]] = {
     "summary.json": summary.render,
     "report.html": html.render,
+    "junit.xml": junit.render,
 }
 
 
-def write(judgement: Judgement, folder: Path) -> None:
-    for name, render in REPORTS.items():
+def write(judgement: Judgement, folder: Path, *, with_text: bool = False) -> None:
+    added = {point.name: point.load() for point in entry_points(group="enginegate.reports")}
+    for name, render in (REPORTS | added).items():
         write_atomically(folder / name, render(judgement))
+    shown = published(judgement, with_text=with_text)
+    write_atomically(folder / "summary.md", markdown.render(shown))
     traffic = judgement.run.plan.traffic
     for label in (each.graded.deployment.label for each in judgement.accuracy):
         if traffic and (rows := judgement.run.rows(label)).exists():

@@ -1,40 +1,36 @@
 """`report.html`: one file that works offline."""
 
-import json
-import re
-from pathlib import Path
-
-import jinja2
-
 from enginegate.explain.defaults import changed_defaults
 from enginegate.grid.squares import STRICTS, TOOL_CHOICES
 from enginegate.judge.verdict import Judgement
-from enginegate.report import wording
+from enginegate.report import accuracy, advice, pages, wording
 from enginegate.report.example import example, value_diff
+from enginegate.report.heat import heat_map
+from enginegate.report.published import NOTICE
 from enginegate.report.tables import grid_pairs, keyword_tables, tables
 
-_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# The page shows one trial of each finding, and stays small however many were recorded.
+MOST_IN_FULL = 200
+MOST_ROWS = 300
 
 
 def render(judgement: Judgement) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["pretty"] = lambda value: json.dumps(value, indent=1, ensure_ascii=False)
-    page = environment.get_template("report.html.jinja").render(
+    return pages.render(
+        "report.html.jinja",
         judgement=judgement,
         wording=wording,
+        accuracy=accuracy,
         example=example,
         value_diff=value_diff,
+        steps=list(advice.steps(judgement)),
+        heat=heat_map(judgement),
         grids=grid_pairs(judgement),
         defaults=changed_defaults(judgement.run),
         tables=tables(judgement),
         keywords=keyword_tables(judgement),
         tool_choices=TOOL_CHOICES,
         stricts=STRICTS,
+        notice=NOTICE,
+        most_in_full=MOST_IN_FULL,
+        most_rows=MOST_ROWS,
     )
-    return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), page)

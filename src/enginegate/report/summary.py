@@ -22,6 +22,11 @@ def summary(judgement: Judgement) -> dict[str, Any]:
     bisected = (
         {"first_bad": bisection.first_bad, "bisection": bisection.model_dump()} if bisection else {}
     )
+    rates = [accuracy.data(each, withheld=judgement.withheld) for each in judgement.accuracy]
+    timings = {
+        each.graded.deployment.label: list(map(dataclasses.asdict, each.figures))
+        for each in judgement.overhead
+    }
     return {
         "format_version": FORMAT_VERSION,
         "verdict": judgement.verdict,
@@ -32,7 +37,8 @@ def summary(judgement: Judgement) -> dict[str, Any]:
         "requests": judgement.requests,
         "findings": list(map(_finding, judgement.findings)),
         **bisected,
-        **({"accuracy": list(map(accuracy.data, judgement.accuracy))} if run.plan.traffic else {}),
+        **({"accuracy": rates} if run.plan.traffic else {}),
+        **({"overhead": timings} if timings else {}),
         "changed_defaults": {
             engine: list(map(dataclasses.asdict, changes))
             for engine, changes in changed_defaults(run).items()
@@ -83,7 +89,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "formats": finding.formats,
         "cases": finding.cases,
         "conditions": finding.conditions,
-        "detail": finding.example.difference.after.detail,
+        "detail": finding.detail,
         "example": shown
         and {
             "path": shown.path,

@@ -13,7 +13,7 @@ def tables(judgement: Judgement) -> dict[str, dict[str, Table]]:
     texts: dict[tuple[str, str, str, str], dict[str, None]] = defaultdict(dict)
     for graded in judgement.graded:
         for result in graded.results.values():
-            if mark := result.mark:
+            if (mark := result.mark) and not (judgement.withheld and mark.table == "tools"):
                 texts[graded.deployment.label, mark.table, mark.row, mark.column][mark.text] = None
                 if mark.source:
                     texts[graded.deployment.label, "probes", mark.row, mark.column][mark.source] = (

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from enginegate.explain.defaults import changed_defaults
 from enginegate.grid.squares import STRICTS, TOOL_CHOICES
@@ -27,7 +28,7 @@ MOST_DEFAULTS = 4
 MOST_ERRORS = 3
 
 
-def render(judgement: Judgement) -> str:
+def render(judgement: Judgement, folder: Path | None = None) -> str:
     sections = [
         _heading(judgement),
         *(error_lines(error) for error in judgement.errors[:MOST_ERRORS]),
@@ -35,11 +36,12 @@ def render(judgement: Judgement) -> str:
         _probes(judgement),
         _tools(judgement),
         accuracy.lines(judgement),
+        _overhead(judgement),
         *_findings(judgement),
         _defaults(judgement),
         _not_judged(judgement),
         map(one_line, wording.bisection_lines(judgement.run.explanations.bisection or Bisection())),
-        iter([_verdict(judgement), f"Report: {judgement.run.folder / 'report.html'}"]),
+        iter([_verdict(judgement), f"Report: {(folder or judgement.run.folder) / 'report.html'}"]),
     ]
     return "\n\n".join(filter(None, ("\n".join(lines) for lines in sections)))
 
@@ -124,6 +126,16 @@ def _tools(judgement: Judgement) -> Iterator[str]:
             yield one_line(f"  {way:<18} {enforced} of {tried} constraints enforced; {harm}")
 
 
+def _overhead(judgement: Judgement) -> Iterator[str]:
+    for timed in judgement.overhead[:MOST_GRIDS]:
+        title = f"Milliseconds on {timed.graded.deployment.label}"
+        yield f"{title:<50}{'baseline':>9}{'this':>9}  ratio"
+        for each in timed.figures:
+            times = (each.baseline_milliseconds, each.milliseconds)
+            shown = "".join(f"{'-' if ms is None else format(ms, '.2f'):>9}" for ms in times)
+            yield f"  {each.name:<48}{shown}  {each.ratio or ''}".rstrip()
+
+
 def finding_lines(finding: Finding) -> Iterator[str]:
     def field(label: str, text: str, width: int | None = LONGEST_VALUE) -> str:
         return f"  {label:<9} {one_line(text, width)}"
@@ -142,7 +154,7 @@ def finding_lines(finding: Finding) -> Iterator[str]:
             yield field(side.engine, side.outcome)
             if refusal := side.observation.refusal:
                 yield field("", f"({refusal})")
-    detail = finding.example.difference.after.detail
+    detail = finding.detail
     if detail and not (shown and detail == shown.sides[-1].outcome):
         yield field("detail", detail)
     for line in value_diff(finding)[:8]:

@@ -4,12 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from enginegate.checks import suites
 from enginegate.engines.environment import REPORTED
 from enginegate.judge.findings import CHANGES, Finding
 from enginegate.judge.verdict import Judgement
 from enginegate.runs.records import Bisection
 
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
 EVIDENCE = {
@@ -21,6 +24,23 @@ EVIDENCE = {
 
 def evidence(judgement: Judgement) -> str:
     return " and ".join(EVIDENCE[kind] for kind in judgement.evidence)
+
+
+def basis(judgement: Judgement) -> str:
+    return f"{counted(judgement.requests, 'request')} to {evidence(judgement)}."
+
+
+def beyond_the_run(judgement: Judgement) -> Iterator[str]:
+    """What this kind of run cannot show, whatever it finds."""
+    if "served" not in judgement.evidence:
+        yield "The GPU worker, the sampler and the kernels did not run."
+    ran = {each.check.suite for each in judgement.graded}
+    if others := [suite for suite in suites() if suite not in ran]:
+        yield f"These suites did not run: {', '.join(others)}."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def one_line(text: str, width: int | None = None) -> str:
@@ -76,9 +96,12 @@ def engine_line(judgement: Judgement, label: str) -> str:
     return "; ".join(filter(None, parts)) or "did not run"
 
 
-def markdown(text: str) -> str:
-    """Text that stays text in a Markdown paragraph or table."""
-    return re.sub(r"([\\`*\[\]<>|&~])", r"\\\1", one_line(text))
+def markdown(text: str, width: int | None = None) -> str:
+    """Text that stays text in a Markdown paragraph or table, and mentions nobody on GitHub."""
+    escaped = re.sub(
+        r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text, width)
+    )
+    return re.sub(r"@(?=\w)|#(?=\d)|:(?=//)|www(?=\.)", r"\g<0>&#8288;", escaped)
 
 
 def remedy_notes(finding: Finding) -> Iterator[tuple[str, str]]:

@@ -50,6 +50,7 @@ def merge(
         update={
             "traffic": traffic,
             "resume": False,
+            "shard": None,
             "fresh": True,
             "suites": ("accuracy",) if imported else candidate.plan.suites,
             "engines": tuple(
@@ -77,6 +78,7 @@ def merge(
         if job.check.traffic:
             writer.copy_rows(run.rows(item.deployment), job.cell.deployment.label)
         batch: Batch = run.batch(item)
-        writer.add(name, batch.model_copy(update={"engine": run.engine(label)}))
+        facts = {"engine": run.engine(label), "baseline_timings": {}}
+        writer.add(name, batch.model_copy(update=facts))
     writer.close()
     return Run(writer.folder)

@@ -1,7 +1,6 @@
 """Running one job on its cell, or reusing what an unchanged baseline did before."""
 
 import contextlib
-import functools
 import zlib
 from pathlib import Path
 
@@ -12,27 +11,23 @@ from enginegate.engines.builds import Build
 from enginegate.engines.pool import Pool
 from enginegate.engines.served import stated_version
 from enginegate.errors import CouldNotRun
-from enginegate.files import PACKAGE, bundled, cache, digest, digest_files, write_atomically
+from enginegate.files import cache, digest, digest_files, harness_digest, write_atomically
 from enginegate.matrix.cell import Cell
 from enginegate.matrix.jobs import Job
 from enginegate.matrix.plan import Plan
+from enginegate.overhead.timing import Repeat, time_in_turns
 from enginegate.runs.records import Batch, EngineFacts, Problem
 from enginegate.runs.sitting import Sitting
 
 MOST_LOG_CHARACTERS = 200_000
 
 
-@functools.cache
-def _harness() -> str:
-    folders = (PACKAGE, bundled("suites"), bundled("fixtures"))
-    found = (path for folder in folders for path in folder.rglob("*.*"))
-    return digest_files(path for path in found if path.suffix in (".py", ".json", ".jinja"))
-
-
 class Recorder:
     def __init__(self) -> None:
         self.link: Link | None = None
+        self.repeat: Repeat | None = None
         self._pool = Pool()
+        self._baselines = Pool()
         self._sitting: Sitting | None = None
         self._failed: tuple[Cell, CouldNotRun] | None = None
 
@@ -57,14 +52,14 @@ class Recorder:
         """Where this batch is kept, under a key of everything that could change it."""
         cell = job.cell
         unknown_code = "PYTHONPATH" in cell.env or cell.engine.mounts
-        if cell.evidence != "scripted" or unknown_code or job.check.traffic:
+        if cell.evidence != "scripted" or unknown_code or not job.check.has_cases:
             return None
         how = recipe.recipe(cell)
         words = (word.partition("=")[2] or word for word in how.args)
         files = [Path(word) for word in words if len(word) < 250 and Path(word).is_file()]
         trials = [trial.model_dump() for trial in job.trials]
         settings = (build.facts, how, cell.env, digest_files(files))
-        return cache("baselines", digest(_harness(), job.check.name, settings, trials))
+        return cache("baselines", digest(harness_digest(), job.check.name, settings, trials))
 
     def _run(self, job: Job, plan: Plan, facts: EngineFacts) -> Batch:
         cell = job.cell
@@ -75,6 +70,8 @@ class Recorder:
             facts = facts.model_copy(update={"offers": offers, "versions": versions})
             if missing := recipe.lacking(cell, offers):
                 return Batch(absent=missing, engine=facts)
+        if job.check.timed:
+            return self._time(cell, plan).model_copy(update={"engine": facts})
         sitting = self._sit(cell)
         if launcher is None:
             facts = facts.model_copy(update={"versions": stated_version(sitting.server)})
@@ -96,6 +93,26 @@ class Recorder:
             log=sitting.take_log()[-MOST_LOG_CHARACTERS:],
         )
 
+    def _time(self, cell: Cell, plan: Plan) -> Batch:
+        """The one case in which a worker holds two servers. Both are fresh, so caches are cold."""
+        other = plan.counterpart(cell.deployment)
+        if cell.engine.label == plan.baseline:
+            if len(plan.engines) > 1:
+                return Batch()
+            other = None
+        assert self.repeat
+        self._sitting = None
+        sittings = [Sitting(self._pool, cell)]
+        try:
+            beside = other and Cell(other, cell.server)
+            if beside and not recipe.lacking(beside, self._baselines.launcher(beside).offers):
+                sittings.append(Sitting(self._baselines, beside))
+            own, *others = time_in_turns(sittings, self.repeat)
+        finally:
+            self._baselines.stop()
+        command = tuple(secrets.hide_in_args(sittings[0].server.command))
+        return Batch(timings=own, baseline_timings=next(iter(others), {}), command=command)
+
     def _sit(self, cell: Cell) -> Sitting:
         """A cell that would not start is not tried again for each of its batches."""
         if self._failed and self._failed[0] == cell:
@@ -112,3 +129,4 @@ class Recorder:
 
     def close(self) -> None:
         self._pool.close()
+        self._baselines.close()

@@ -114,6 +114,12 @@ class EngineFacts(Record):
     """The files in which it differs from that release. None: that could not be found out."""
 
 
+class Timing(Record):
+    seconds: tuple[float, ...]
+    """Of each round."""
+    constrained: bool
+
+
 class Batch(Record):
     """What one test item recorded."""
 
@@ -123,6 +129,9 @@ class Batch(Record):
     """How far the engine's own `/metrics` counters rose."""
     totals: dict[str, float] | None = None
     """The counts of an imported summary, which has no rows."""
+    timings: dict[str, Timing] = {}
+    baseline_timings: dict[str, Timing] = {}
+    """Taken in turns with those."""
     executed: tuple[str, ...] = ()
     """The differing files of a fork whose changes have run."""
     absent: str | None = None

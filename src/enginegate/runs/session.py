@@ -12,8 +12,9 @@ import pytest
 from enginegate.errors import CouldNotRun, UsageError, tail
 from enginegate.matrix.jobs import jobs
 from enginegate.matrix.plan import Plan
+from enginegate.matrix.shards import own_jobs
 from enginegate.plugin.controller import Order
-from enginegate.runs.store import Run
+from enginegate.runs.store import Run, Writer
 from enginegate.scaffold import MODULE
 
 MOST_WORKERS = 8
@@ -28,10 +29,13 @@ def default_workers() -> int:
 
 
 def record(plan: Plan, out: Path | None = None, workers: int | None = None) -> Run:
-    cells = {job.cell.label for job in jobs(plan)}
-    if not cells:
+    if not (planned := jobs(plan)):
         raise UsageError("No case matches these options. Check --format, --suite and --case.")
-    workers = min(workers or default_workers(), len(cells))
+    if not (own := own_jobs(planned, plan.shard)):
+        with contextlib.closing(Writer(out, plan, planned, {})) as writer:
+            return Run(writer.folder)
+    timed = any(job.check.timed for job in own)
+    workers = 1 if timed else min(workers or default_workers(), len({j.cell.label for j in own}))
     order, output = Order(plan, out, from_command_line=True), io.StringIO()
     # Neither the user's own pytest settings nor their plugins may reach this run.
     isolated = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
@@ -48,6 +52,7 @@ def record(plan: Plan, out: Path | None = None, workers: int | None = None) -> R
                 *(str(module), "-c", str(settings), "--noconftest", "--import-mode=importlib"),
                 *("-p", "enginegate.plugin", "-p", "xdist.plugin", "-p", "no:cacheprovider"),
                 *("-n", str(workers if workers > 1 else 0), "--capture=no", "--assert=plain"),
+                *["-p", "pytest_benchmark.plugin"] * timed,
             ],
             plugins=[order],
         )

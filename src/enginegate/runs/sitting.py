@@ -52,7 +52,7 @@ class Sitting:
                 square, formats.get(self.cell.model.format), reasoning=False, stream=False
             )
         )
-        if self._fatal(self._send(first)):
+        if self._fatal(self.send(first)):
             self.server = self.pool.start(self.cell)
         self._count()
         self._counters.clear()
@@ -91,7 +91,7 @@ class Sitting:
         def send(trial: Case) -> Observation | None:
             if gave_up.is_set():
                 return None
-            observation = self._send(trial)
+            observation = self.send(trial)
             if _cut_off(observation):
                 gave_up.set()
             return observation
@@ -116,7 +116,7 @@ class Sitting:
         later = iter(self.observe(unsent) if unsent else ())
         return [each or next(later) for each in sent]
 
-    def _send(self, trial: Case) -> Observation:
+    def send(self, trial: Case) -> Observation:
         return self._send_scripted(trial) if self.scripted else self._send_plain(trial)
 
     def _post(self, trial: Case, body: Json) -> Exchange:
@@ -168,7 +168,7 @@ class Sitting:
         log = self.server.log()
         self.restart()
         with ThreadPoolExecutor(self.server.concurrency) as threads:
-            sent = list(threads.map(self._send, trials))
+            sent = list(threads.map(self.send, trials))
         if not any(map(self._fatal, sent)):
             raise _unexplained(log)
         died = {"died": self.server.first_exception() or "it ended and gave no reason"}
@@ -186,7 +186,7 @@ class Sitting:
             if self.cell.server.untouched:  # the order of requests is what is being tested
                 for earlier, observation in zip(trials, observations, strict=False):
                     if not (observation.died or observation.skipped):
-                        self._send(earlier)
+                        self.send(earlier)
 
         restarted = False
         hangs = 0
@@ -197,10 +197,10 @@ class Sitting:
             if observation is None and hangs >= MOST_HANGS:
                 reason = "Other cases of its batch kept hanging the engine."
                 observation = Observation(case=trial.without_secrets(), skipped=reason)
-            elif observation is None and self._fatal(observation := self._send(trial)):
+            elif observation is None and self._fatal(observation := self.send(trial)):
                 log = self.server.log()
                 restart()
-                if not self._fatal(observation := self._send(trial)):
+                if not self._fatal(observation := self.send(trial)):
                     raise _unexplained(log)
                 hangs += observation.exchange.timed_out
                 how = observation.exchange.broken if observation.exchange.timed_out else None

@@ -13,9 +13,10 @@ import filelock
 
 from enginegate import __version__
 from enginegate.errors import UsageError
-from enginegate.files import write_atomically
+from enginegate.files import digest, harness_digest, write_atomically
 from enginegate.matrix.jobs import Job
 from enginegate.matrix.plan import Plan
+from enginegate.matrix.shards import split
 from enginegate.runs.records import (
     FORMAT_VERSION,
     Batch,
@@ -30,7 +31,14 @@ ROWS = "rows"
 EXPORTS = "k2vv"
 HEADER = "run.json"
 EXPLANATIONS = "explanations.json"
-REPORTS = ("summary.json", "report.html", "atlas.md", f"{RECORD}/{EXPLANATIONS}")
+REPORTS = (
+    "summary.json",
+    "report.html",
+    "summary.md",
+    "junit.xml",
+    "atlas.md",
+    f"{RECORD}/{EXPLANATIONS}",
+)
 DEFAULT_PARENT = Path("enginegate-runs")
 
 
@@ -43,6 +51,7 @@ class Item(Record):
     cell: str
     server: str
     file: str
+    shard: int | None = None
 
 
 class Header(Record):
@@ -55,6 +64,8 @@ class Header(Record):
     """The approved behaviour that applied, by snapshot name."""
     senders: dict[str, dict[str, str]] = {}
     """For each deployment with rows, digests of what `--resume` requires to be the same."""
+    plan_digest: str = ""
+    """The same for all shards of one plan, in whatever folder each ran."""
 
 
 def new_folder() -> Path:
@@ -72,6 +83,14 @@ def new_folder() -> Path:
 
 def _rows(folder: Path, deployment: str) -> Path:
     return folder / RECORD / ROWS / f"{deployment}.jsonl"
+
+
+def _plan_digest(plan: Plan) -> str:
+    shared = plan.without_secrets().model_dump(exclude={"shard", "fresh", "resume", "command"})
+    here = json.dumps(f"{Path.cwd()}/")[1:-1]
+    return digest(
+        harness_digest(), plan.shard and plan.shard[1], json.dumps(shared).replace(here, "")
+    )
 
 
 class Writer:
@@ -108,6 +127,8 @@ class Writer:
                 path.unlink()
 
         self._jobs = {job.name: job for job in jobs}
+        shards = split(list(self._jobs.values()), plan.shard[1]) if plan.shard else []
+        shard_of = {job.name: number for number, own in enumerate(shards, 1) for job in own}
         self._items = {
             job.name: Item(
                 name=job.name,
@@ -116,6 +137,7 @@ class Writer:
                 cell=job.cell.label,
                 server=job.cell.server.label,
                 file=f"batches/{number:05}.json.gz",
+                shard=shard_of.get(job.name),
             )
             for number, job in enumerate(self._jobs.values())
         }
@@ -124,6 +146,7 @@ class Writer:
             plan=plan.without_secrets(),
             items=tuple(self._items.values()),
             senders=senders,
+            plan_digest=_plan_digest(plan) if plan.shard else "",
         )
         self.use_snapshots(snapshots)
 
@@ -164,8 +187,10 @@ class Writer:
             shutil.copyfile(source, self.rows(deployment))
 
     def use_snapshots(self, snapshots: Mapping[str, dict[str, Any]]) -> None:
-        applied = {**self._header.snapshots, **snapshots}
-        self._header = self._header.model_copy(update={"snapshots": applied})
+        self.revise(snapshots={**self._header.snapshots, **snapshots})
+
+    def revise(self, **fields: Any) -> None:
+        self._header = self._header.model_copy(update=fields)
         write_atomically(self._record / HEADER, json.dumps(self._header.model_dump()))
 
     def add(self, name: str, batch: Batch) -> None:

@@ -25,7 +25,7 @@ def approve(run: Run, folder: Path, engine: str | None = None) -> tuple[list[str
     graded = {
         format.name(each.check.name, each.deployment): each
         for each in grade(run)
-        if each.deployment.engine.label == engine and each.results
+        if each.deployment.engine.label == engine and each.results and not each.check.timed
     }
     if not graded:
         raise UsageError(f"{run.folder}: holds no results of {engine}, so nothing was approved.")

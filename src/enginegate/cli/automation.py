@@ -1,0 +1,96 @@
+"""The commands behind the workflows."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from enginegate.cli import options
+from enginegate.cli.judging import diff
+from enginegate.errors import CouldNotRun, UsageError
+
+DIFF_OPTIONS = click.option("--options", "more", default="", metavar='"..."', help="For `diff`.")
+
+
+def _diff(baseline: str, candidate: str, more: str, out: Path | None) -> int:
+    try:
+        words = shlex.split(more.replace("\\\n", " "))
+    except ValueError as error:
+        raise UsageError(f"--options: {error}. Quote them as in a shell.") from None
+    arguments = [baseline, candidate, *words, *(["--out", str(out)] if out else [])]
+    return int(diff.main(arguments, "enginegate diff", standalone_mode=False))
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@click.option("--since", default="HEAD^", metavar="COMMIT", show_default=True)
+@DIFF_OPTIONS
+@click.option("--out", type=options.PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
+def bump(file: Path, since: str, more: str, out: Path | None) -> int:
+    """Compare the vLLM release that FILE pins with the one that it pinned before."""
+    from enginegate.engines import git
+    from enginegate.github import actions
+    from enginegate.inputs.pin import pinned
+    from enginegate.inputs.text import read_text
+
+    now = pinned(read_text(file), str(file))
+    before = pinned(git.text_at(file, since), f"{file} at {since}")
+    if before != now:
+        return _diff(before, now, more, out)
+    said = f"vLLM is {now} before and after, so nothing was tested."
+    click.echo(said)
+    actions.add_summary(said)
+    actions.set_output("verdict", "unchanged")
+    return 0
+
+
+@click.command()
+@click.argument("pin", metavar="RELEASE|FILE")
+@DIFF_OPTIONS
+@click.option("--out", type=options.PATH, default="enginegate-watch", show_default=True)
+def watch(pin: str, more: str, out: Path) -> int:
+    """Compare each newer vLLM release with the pinned one, unless --out has its verdict."""
+    import json
+
+    from packaging.version import Version
+
+    from enginegate.engines import index, source
+    from enginegate.files import digest, write_atomically
+    from enginegate.inputs.pin import pinned
+    from enginegate.inputs.text import read_text
+    from enginegate.report import markdown
+
+    written = pinned(read_text(Path(pin)), pin) if Path(pin).is_file() else pin
+    if (own := source.resolve(written, Path())).kind != "release":
+        raise UsageError(f"{pin}: is neither a release nor a file that pins one.")
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "issue.md").unlink(missing_ok=True)
+    statuses, texts = [], []
+    for release in (str(each) for each in index.releases() if each > Version(own.version)):
+        folder = out / f"{own.version}-to-{release}"
+        done = folder / f"judged-{digest(more)}"
+        if not done.exists():
+            statuses.append(_diff(own.version, release, more, folder))
+            texts.insert(0, (folder / "summary.md").read_text(encoding="utf-8"))
+            write_atomically(out / "issue.md", markdown.within_limit(texts))
+            if not json.loads((folder / "summary.json").read_bytes())["errors"]:
+                done.touch()
+    if not statuses:
+        click.echo(f"There is no new release after {own.version}.")
+    return 1 if 1 in statuses else max(statuses, default=0)
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@click.option("--title", required=True, help="One open issue is kept for each title.")
+def notify(file: Path, title: str) -> None:
+    """Open or update a GitHub issue with FILE, which a site or a watch writes when there is news."""
+    from enginegate.github import issue
+    from enginegate.inputs.text import read_text
+
+    if not file.parent.is_dir():
+        raise CouldNotRun(f"{file.parent} was not written, so what is new is unknown.")
+    click.echo(issue.notify(title, read_text(file)) if file.exists() else "Nothing is new.")
+
+
+COMMANDS = (bump, watch, notify)

@@ -1,0 +1,74 @@
+"""The commands that judge what has been recorded."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from enginegate.cli import options
+from enginegate.cli.judging import conclude, show
+
+DEFAULT_SITE = Path("enginegate-site")
+SITE = click.option("--site", type=options.PATH, metavar="DIR", help="Add to the history here.")
+WITH_TEXT = click.option(
+    "--with-text", is_flag=True, help="Publish the text of your own requests and replies too."
+)
+
+
+@click.command()
+@click.argument("folders", metavar="RUN...", type=options.PATH, nargs=-1, required=True)
+@click.option("--out", type=options.PATH, metavar="DIR", help="Where to write the report or site.")
+@SITE
+@WITH_TEXT
+def report(folders: Sequence[Path], out: Path | None, site: Path | None, with_text: bool) -> int:
+    """Judge recorded runs again, with no engine. Several make a history site."""
+    from enginegate.history.site import add
+    from enginegate.judge.verdict import judge
+    from enginegate.runs.store import Run
+
+    runs = list(map(Run, folders))
+    if len(runs) == 1:
+        return show(runs[0], out=out, site=site, with_text=with_text)
+    site = site or out or DEFAULT_SITE
+    newest = add(map(judge, runs), site, with_text=with_text)
+    status = conclude(newest, site, with_text=with_text)
+    click.echo(f"History: {site / 'index.html'}")
+    return status
+
+
+@click.command()
+@click.argument("folders", metavar="SHARD...", type=options.PATH, nargs=-1, required=True)
+@click.option("--out", type=options.PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
+@SITE
+@WITH_TEXT
+def merge(folders: Sequence[Path], out: Path | None, site: Path | None, with_text: bool) -> int:
+    """Judge the shards of a matrix as one run. A missing shard is an error."""
+    from enginegate.runs.shards import join
+
+    return show(join(folders, out), site=site, with_text=with_text)
+
+
+@click.command()
+@click.argument("baseline", type=options.PATH)
+@click.argument("candidate", type=options.PATH)
+@click.option("--out", type=options.PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
+@click.option("--margin", type=options.MARGIN, metavar="POINTS", help="For accuracy. Default: 3.")
+def compare(baseline: Path, candidate: Path, out: Path | None, margin: float | None) -> int:
+    """Judge one recorded run, or file of K2-Vendor-Verifier, against another."""
+    import tempfile
+
+    from enginegate.accuracy.imported import as_run
+    from enginegate.runs.merge import merge
+    from enginegate.runs.store import Run
+
+    runs = {path: Run(path) for path in (baseline, candidate) if not path.is_file()}
+    like = next((run.plan for run in runs.values()), None)
+    with tempfile.TemporaryDirectory(prefix="enginegate-") as scratch:
+        sides = [
+            runs.get(path) or as_run(path, Path(scratch, side), like)
+            for side, path in (("baseline", baseline), ("candidate", candidate))
+        ]
+        return show(merge(sides[0], sides[1], out, margin=margin))
+
+
+COMMANDS = (compare, report, merge)

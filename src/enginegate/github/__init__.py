@@ -1,0 +1,1 @@
+"""What is said to GitHub: in a workflow, and through its API."""

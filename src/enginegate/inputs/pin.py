@@ -1,0 +1,36 @@
+"""The vLLM release that a file pins."""
+
+import re
+
+from enginegate.errors import UsageError
+
+_VERSION = r"""["']?v?(\d+\.\d+(?:\.\d+)?(?:rc\d+|\.post\d+)?)(?![.*\d])"""
+_PINS = (
+    rf"(?<![\w.-])vllm(?:\[[^\]]*\])?\s*===?\s*{_VERSION}",  # requirements, pyproject.toml
+    rf"vllm/vllm-openai[\w-]*:{_VERSION}",  # a Dockerfile, Compose or Kubernetes
+    rf"vllm/vllm-openai[\w-]*[\"']?\s+tag:\s*{_VERSION}",  # Helm values
+    rf"""name = "vllm"\s+version = {_VERSION}""",  # uv.lock, poetry.lock
+    rf"VLLM_VERSION[\"']?\s*[:=]\s*{_VERSION}",
+    rf"^baseline:\s*{_VERSION}",  # a matrix
+)
+
+
+def pinned(text: str, name: str) -> str:
+    """`name` is for messages."""
+    code = re.sub(r"(?m)(^|\s)#.*", r"\1", text)
+    found = {
+        match[1]: code.count("\n", 0, match.start(1)) + 1
+        for pin in _PINS
+        for match in re.finditer(pin, code, re.IGNORECASE | re.MULTILINE)
+    }
+    if baseline := re.search(_PINS[-1], code, re.MULTILINE):
+        return baseline[1]  # a matrix names other releases too
+    if not found:
+        raise UsageError(
+            f"{name}: pins no release of vLLM. Give the file that has vllm==X, "
+            "vllm/vllm-openai:vX or VLLM_VERSION=X."
+        )
+    if len(found) > 1:
+        listed = " and ".join(f"{version} (line {line})" for version, line in found.items())
+        raise UsageError(f"{name}: pins {listed}. Give a file that pins one release.")
+    return next(iter(found))

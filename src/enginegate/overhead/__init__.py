@@ -1,0 +1,1 @@
+"""What constraints cost an engine in time."""

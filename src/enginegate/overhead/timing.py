@@ -1,0 +1,50 @@
+"""Timing an engine and its baseline in turns, so that the machine's moods fall on both."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from enginegate.errors import CouldNotRun, tail
+from enginegate.overhead.probes import Probe, probes
+from enginegate.runs.records import Timing
+from enginegate.runs.sitting import Sitting
+
+Repeat = Callable[[Callable[[], None]], object]
+"""Calls a round once to warm up, and then as often as it counts."""
+
+
+def time_in_turns(sittings: Sequence[Sitting], repeat: Repeat) -> list[dict[str, Timing]]:
+    seconds: dict[tuple[int, str], list[float]] = defaultdict(list)
+    constrained: dict[tuple[int, str], bool] = {}
+    listed, rounds = list(probes(sittings[0].cell.server)), itertools.count()
+
+    def one_round() -> None:
+        number = next(rounds)
+        for probe in listed:
+            for side in range(len(sittings))[:: -1 if number % 2 else 1]:
+                if taken := _time(sittings[side], probe, number):
+                    constrained[side, probe.name] = taken[1]
+                    seconds[side, probe.name] += [taken[0]] * bool(number)
+
+    repeat(one_round)
+    return [
+        {
+            name: Timing(seconds=tuple(taken), constrained=constrained[side, name])
+            for (own, name), taken in seconds.items()
+            if own == side
+        }
+        for side in range(len(sittings))
+    ]
+
+
+def _time(sitting: Sitting, probe: Probe, round: int) -> tuple[float, bool] | None:
+    """None where the request failed, since a failure is quick."""
+    observation = sitting.send(probe.case(round))
+    tokens = observation.reply.usage.get("completion_tokens")
+    if observation.reply.status == 200 and observation.trace and tokens:
+        share = tokens if probe.per_token else 1
+        return observation.exchange.seconds / share, observation.trace.constraint_kind is not None
+    sitting.server.raise_own_fault()
+    if not sitting.server.healthy():
+        raise CouldNotRun("The engine died while it was timed.", tail(sitting.server.log()))
+    return None

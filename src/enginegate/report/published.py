@@ -1,0 +1,37 @@
+"""A judgement as it may be published: without the text of users' own requests and replies."""
+
+import dataclasses
+import os
+import re
+
+from enginegate.judge.verdict import Gap, Judgement
+
+OWN_SUITES = ("cases", "tools", "accuracy", "replay")
+WITH_TEXT_VARIABLE = "ENGINEGATE_PUBLISH_TEXT"
+NOTICE = "The text of your own requests and replies is left out. The run's report.html has it."
+
+
+def published(judgement: Judgement, *, with_text: bool = False) -> Judgement:
+    own = [each for each in judgement.graded if each.check.suite in OWN_SUITES]
+    if with_text or os.environ.get(WITH_TEXT_VARIABLE, "").lower() in ("1", "true") or not own:
+        return judgement
+    quoting = {r.detail for each in own for r in each.results.values() if r.status == "unjudged"}
+    traffic = judgement.run.plan.traffic
+    bad_lines = set(traffic.bad_lines if traffic else ())
+
+    def bare(gap: Gap) -> Gap:
+        reason = "Some of your cases could not be judged." if gap.reason in quoting else gap.reason
+        places = [re.sub(r": .*", "", p, flags=re.S) if p in bad_lines else p for p in gap.places]
+        return Gap(reason, places, gap.blocking)
+
+    return dataclasses.replace(
+        judgement,
+        findings=[
+            dataclasses.replace(finding, withheld=finding.suite in OWN_SUITES)
+            for finding in judgement.findings
+        ],
+        # An engine's log can quote any request.
+        errors=[dataclasses.replace(error, log="") for error in judgement.errors],
+        gaps=list(map(bare, judgement.gaps)),
+        withheld=True,
+    )
