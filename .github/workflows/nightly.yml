@@ -28,7 +28,10 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: ./.github/actions/install
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install --quiet .
       - id: plan
         run: enginegate plan --profile "$PROFILE" --shards "$SHARDS"
 
@@ -48,7 +51,10 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: ./.github/actions/install
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install --quiet .
       # With exec, a cancellation reaches enginegate and not only the shell.
       - id: record
         run: exec enginegate run --profile "$PROFILE" --shard "$SHARD" --out shard
@@ -78,7 +84,10 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: ./.github/actions/install
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install --quiet .
       - uses: actions/download-artifact@v8
         with:
           pattern: shard-*

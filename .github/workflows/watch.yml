@@ -21,7 +21,10 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: ./.github/actions/install
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install --quiet .
       # It holds the verdicts so far. If it is lost, the releases are only compared again.
       - id: verdicts
         uses: actions/cache/restore@v5

@@ -65,7 +65,7 @@ def watch(pin: str, more: str, out: Path) -> int:
         raise UsageError(f"{pin}: is neither a release nor a file that pins one.")
     out.mkdir(parents=True, exist_ok=True)
     (out / "issue.md").unlink(missing_ok=True)
-    statuses, texts = [], []
+    statuses, texts = list[int](), list[str]()
     for release in (str(each) for each in index.releases() if each > Version(own.version)):
         folder = out / f"{own.version}-to-{release}"
         done = folder / f"judged-{digest(more)}"
@@ -84,7 +84,7 @@ def watch(pin: str, more: str, out: Path) -> int:
 @click.argument("file", type=options.PATH)
 @click.option("--title", required=True, help="One open issue is kept for each title.")
 def notify(file: Path, title: str) -> None:
-    """Open or update a GitHub issue with FILE, which a site or a watch writes when there is news."""
+    """Open or update a GitHub issue with the issue.md of a site or a watch, if there is one."""
     from enginegate.github import issue
     from enginegate.inputs.text import read_text
 

@@ -61,7 +61,9 @@ def _index(nights: Sequence[Night], news: Sequence[changes.News]) -> str:
     def charts(kind: str, style: str) -> list[Chart]:
         names = sorted({name for each in shown for name in getattr(each, kind)})
         return [
-            chart(name, [(day, n and getattr(n, kind).get(name)) for day, n in days], style)
+            chart(
+                name, [(day, getattr(n, kind).get(name) if n else None) for day, n in days], style
+            )
             for name in names
         ]
 

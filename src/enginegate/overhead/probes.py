@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from enginegate.building import SAVE, save, strict
-from enginegate.cases import Call, Case, Server, Tool, Want
+from enginegate.cases import Call, Case, Json, Server, Tool, Want
 from enginegate.grid.squares import closed_object
 
 ROUNDS = 11
 # Tools, and properties in each.
 SIZES = {"1 tool": (1, 4), "32 tools": (32, 4), "1 tool of 128 keys": (1, 128)}
 LENGTHS = (128, 1024)
-USAGE = {"include_usage": True}
+USAGE: Json = {"include_usage": True}
 
 
 class Probe(NamedTuple):
@@ -33,7 +33,7 @@ def _first_token(server: Server, size: str, grammar: str, round: int) -> Case:
         for n in range(count)
     ]
     call = Call(name=tools[0].name, arguments={})
-    request = {"tool_choice": "none" if grammar == "no" else "required", "max_tokens": 1}
+    request: Json = {"tool_choice": "none" if grammar == "no" else "required", "max_tokens": 1}
     said = (Want(calls=(call,)),)
     return Case(
         id="first-token",

@@ -15,7 +15,6 @@ from enginegate.checks import Check
 from enginegate.errors import CouldNotRun, UsageError
 from enginegate.files import harness_digest
 from enginegate.matrix.load import load
-from enginegate.matrix.plan import Plan
 from enginegate.matrix.selection import Selection
 from enginegate.plugin import link
 from enginegate.plugin.controller import Controller, Order
