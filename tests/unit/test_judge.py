@@ -5,7 +5,7 @@ from invented import LAX, STRICT, check_plan, diff_plan, enforcing, judged, obse
 
 from enginegate.client.transport import Exchange
 from enginegate.matrix.policy import Acceptance
-from enginegate.runs.records import Batch, Problem
+from enginegate.runs.records import Batch, Observation, Problem
 
 WEAKER = "enforcement.arguments-unconstrained"
 
@@ -158,3 +158,16 @@ def test_an_acceptance_that_no_longer_occurs_is_reported_by_a_whole_run(tmp_path
         plan = diff_plan().model_copy(update={"accepted": accepted, "narrowed": narrowed})
         judgement = judged(tmp_path, plan, STRICT, STRICT)
         assert (judgement.verdict, len(judgement.stale)) == ("pass", stale)
+
+
+def test_an_error_on_every_request_is_one_finding(tmp_path):
+    def rejecting(job):
+        refusal = Exchange(status=400, body='{"error": {"message": "no"}}')
+        return Batch(observations=[Observation(case=case, exchange=refusal) for case in job.trials])
+
+    chosen = {"suites": ["enforcement", "formats"], "only_cases": ["required-*", "enum", "*-call"]}
+    judgement = judged(tmp_path, check_plan(**chosen), None, rejecting)
+    assert [finding.id for finding in judgement.findings] == [
+        "enforcement.control.request-rejected"
+    ]
+    assert "enum" in judgement.findings[0].cases

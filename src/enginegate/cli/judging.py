@@ -52,10 +52,12 @@ def _record_and_judge(
         return show(run, judgement)
     files.write(judgement, run.folder)  # the verdict stands, whatever becomes of the search
     try:
-        run.explain(searches=remedy.search(judgement, plan, remedy_seconds, workers))
+        run.explain(searches=(searches := remedy.search(judgement, plan, remedy_seconds, workers)))
+        for finding in judgement.findings:
+            finding.search = searches.get(finding.id)
     except (CouldNotRun, UsageError) as error:
         click.echo(f"The search for a remedy failed: {error}", err=True)
-    return show(run)
+    return show(run, judgement)
 
 
 def show(

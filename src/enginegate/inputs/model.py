@@ -28,7 +28,7 @@ class Written(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        if isinstance(data, dict):
+        if isinstance(data, dict) and not data.keys() <= cls.model_fields.keys():
             for key in data:
                 must_be_one_of(key, cls.model_fields, "key", key)
         return data

@@ -82,6 +82,14 @@ class _Side:
     def results(self, *, only_drift: bool) -> Iterable[Occurrence]:
         """Of a baseline, only a departure from its snapshot is news."""
         label = self.graded.deployment.label
+        # What a case's own regression hides is told by that finding, which may be accepted.
+        faulty = {
+            result.case
+            for key, result in self.graded.results.items()
+            if result.fault
+            and (before := self.reference.get(self.graded.server_of(result), {}).get(key))
+            and before.status == "ok"
+        }
         for key, after in self.graded.results.items():
             server = self.graded.server_of(after)
             before = None if after.demanded else self.reference.get(server, {}).get(key)
@@ -90,7 +98,8 @@ class _Side:
             if after.demanded and only_drift:
                 continue
             if after.status == "unjudged":
-                self.gaps.add(after.detail, label, blocking=after.demanded or before is not None)
+                lost = before is not None and after.case not in faulty
+                self.gaps.add(after.detail, label, blocking=after.demanded or lost)
             elif before:
                 found = self.graded.check.compare(before, after)
                 if found and not (only_drift and found.change == "still-failing"):

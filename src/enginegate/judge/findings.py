@@ -1,9 +1,10 @@
 """Differences grouped by cause."""
 
 import dataclasses
+import functools
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from enginegate.grid.wording import listed
@@ -16,6 +17,7 @@ from enginegate.runs.records import Observation, Search
 
 CHANGES: tuple[Change, ...] = ("regressed", "still-failing", "changed", "fixed")
 GENERAL = ("speculative decoding", "streaming", "a reasoning parser")
+REFUSALS = ("enforcement.control.request-rejected", "enforcement.control.server-error")
 
 
 @dataclass
@@ -74,6 +76,7 @@ class Finding:
             for trial in each.difference.after.trials[:1]
         )
 
+    @functools.cached_property
     def observations(self) -> tuple[Observation | None, Observation | None]:
         """The baseline's and the candidate's side of the trial that shows it best."""
         if self.withheld:
@@ -91,7 +94,7 @@ def _distinct(names: Iterable[str]) -> list[str]:
 def group(occurrences: Iterable[Occurrence], plan: Plan) -> tuple[list[Finding], list[Acceptance]]:
     """The findings, worst first, and the acceptances that covered something."""
     by_cause: dict[tuple[str, Change], list[Occurrence]] = defaultdict(list)
-    for occurrence in occurrences:
+    for occurrence in _under_failed_controls(list(occurrences)):
         by_cause[occurrence.difference.fault.id, occurrence.difference.change].append(occurrence)
 
     findings, used = [], []
@@ -112,6 +115,21 @@ def group(occurrences: Iterable[Occurrence], plan: Plan) -> tuple[list[Finding],
         )
     )
     return findings, used
+
+
+def _under_failed_controls(occurrences: list[Occurrence]) -> Iterator[Occurrence]:
+    """Where even the plainest call gets an error, others with that error have the same cause."""
+
+    def symptom(each: Occurrence) -> tuple[str, Change, str]:
+        return each.graded.deployment.label, each.difference.change, each.difference.after.detail
+
+    controls = {
+        symptom(o): o.difference.fault for o in occurrences if o.difference.fault.id in REFUSALS
+    }
+    for each in occurrences:
+        fault = controls.get(symptom(each)) if each.graded.check.suite != "cases" else None
+        difference = dataclasses.replace(each.difference, fault=fault) if fault else None
+        yield dataclasses.replace(each, difference=difference) if difference else each
 
 
 def _acceptance(occurrence: Occurrence, plan: Plan) -> Acceptance | None:

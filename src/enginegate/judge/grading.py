@@ -1,6 +1,9 @@
 """Every check's results for every deployment of a recorded run."""
 
+import contextlib
+import gc
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from enginegate.accuracy.rows import read_rows
@@ -63,10 +66,22 @@ def grade(run: Run) -> list[Graded]:
                 "Install the package that provides it."
             )
         grouped[item.check, item.deployment].append(item)
-    return [
-        _grade(Graded(run, all_checks()[check], deployments[label]), items)
-        for (check, label), items in grouped.items()
-    ]
+    with _little_collecting():
+        return [
+            _grade(Graded(run, all_checks()[check], deployments[label]), items)
+            for (check, label), items in grouped.items()
+        ]
+
+
+@contextlib.contextmanager
+def _little_collecting() -> Iterator[None]:
+    """Records hold no cycles, and looking for some slows the reading of them."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _grade(graded: Graded, items: list[Item]) -> Graded:

@@ -73,7 +73,7 @@ class Example:
 
 
 def example(finding: Finding) -> Example | None:
-    before, after = finding.observations()
+    before, after = finding.observations
     if after is None:
         return None
     sides = [Side(finding.example.graded.deployment.engine.label, after)]

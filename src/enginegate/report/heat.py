@@ -8,7 +8,7 @@ from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded
 from enginegate.judge.verdict import Judgement
 
-State = Literal["fails", "error", "inconclusive", "absent", "baseline", "passes"]
+State = Literal["fails", "error", "inconclusive", "absent", "mostly broken", "baseline", "passes"]
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,13 @@ def spots(judgement: Judgement) -> dict[str, Spot]:
     plan, found = judgement.run.plan, {}
     for label, own in graded.items():
         failing, engine = sum(fails for _, fails in faults[label]), own[0].deployment.engine.label
+        results = [result for each in own for result in each.results.values()]
         states: dict[State, bool] = {
             "fails": bool(failing),
             "error": any(each.problems for each in own),
             "inconclusive": bool({label, engine} & undecided),
-            "absent": not any(each.results for each in own),
+            "absent": not results,
+            "mostly broken": 2 * sum(r.status == "ok" for r in results) < len(results),
             "baseline": engine == plan.baseline and len(plan.engines) > 1,
             "passes": True,
         }

@@ -46,7 +46,7 @@ class GridPair:
 
 
 def grid_pairs(judgement: Judgement) -> list[GridPair]:
-    """Those that differ from the baseline come first, and then the most common."""
+    """Those that differ from the baseline come first, and then the fullest and commonest."""
     plan, found = judgement.run.plan, tables(judgement)
     deployments = [each for each in plan.deployments() if each.label in found]
     shown = [each for each in deployments if each.engine.label != plan.baseline] or deployments
@@ -59,7 +59,9 @@ def grid_pairs(judgement: Judgement) -> list[GridPair]:
                 pair = GridPair(deployment.engine.label, grid, plan.baseline, before, [])
                 variant = name.removeprefix("enforcement").replace(" ", "+")
                 pairs.setdefault(repr(pair), pair).places.append(deployment.setting + variant)
-    return sorted(pairs.values(), key=lambda pair: (not pair.changed, -len(pair.places)))
+    return sorted(
+        pairs.values(), key=lambda pair: (not pair.changed, -len(pair.grid), -len(pair.places))
+    )
 
 
 def keyword_tables(judgement: Judgement) -> dict[str, tuple[list[str], dict[str, dict[str, str]]]]:
