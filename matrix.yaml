@@ -25,3 +25,4 @@ profiles:
         --speculative-config '{"method": "ngram", "num_speculative_tokens": 3}'
     exclude:
       - {engines: 0.30.0, flags: "strict*"}
+    accuracy: {max_tokens: 2048}
