@@ -57,4 +57,5 @@ class Counter:
 
     def _keep_saying(self) -> None:
         while not self._stopped.wait(HEARTBEAT_SECONDS):
-            say(f"{self._verb} {self._done:,} of {self._total:,} ({self._last})")
+            counts = f"{self._verb} {self._done:,} of {self._total:,}"
+            say(f"{counts if self._total else 'still running'} ({self._last})")

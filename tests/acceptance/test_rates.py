@@ -45,7 +45,7 @@ def test_a_set_rate_of_slips_shows_on_upstream_and_not_on_the_fork(tmp_path):
         return [each["schema_valid"] / 2000 for each in outcome.summary["accuracy"]]
 
     fork, upstream = rates(gate(tmp_path, *command, *options).expect(1))
-    assert (fork, upstream) == (1, pytest.approx(0.91, abs=0.02))
+    assert (fork, upstream) == (1, pytest.approx(0.91, abs=0.005))
     assert rates(gate(tmp_path, *command, *options, *CURE, out="cured").expect(0)) == [1, 1]
 
 

@@ -6,8 +6,10 @@ import json
 import pytest
 from fake_server import TOOL, request
 
+from enginegate.accuracy import slips
 from enginegate.accuracy.rows import Row
 from enginegate.accuracy.scoring import Mark, derailments, score
+from enginegate.accuracy.tally import percent
 from enginegate.accuracy.traffic import Traffic
 from enginegate.errors import UsageError
 from enginegate.schemas.oracle import schema_fault
@@ -128,3 +130,12 @@ def test_the_bundled_requests_are_many_varied_and_have_valid_tools():
     assert sum(len(each.body["messages"]) > 2 for each in found) >= 30
     functions = {json.dumps(tool["function"]) for each in found for tool in each.body["tools"]}
     assert not any(schema_fault(json.loads(each).get("parameters", {})) for each in functions)
+
+
+def test_a_rate_with_a_failure_never_reads_as_all():
+    assert [percent(share) for share in (1, 1999 / 2000, 0.5)] == ["100.0%", "99.9%", "50.0%"]
+
+
+def test_the_set_rate_of_slips_is_met_even_where_all_requests_are_alike():
+    rows = (row().model_copy(update={"number": number}) for number in range(1, 2001))
+    assert sum(len(slips.wants(each, 9)) > 1 for each in rows) == pytest.approx(180, abs=2)

@@ -10,7 +10,10 @@ from enginegate.cases import Call, Want
 from enginegate.schemas.instances import Deriver, Instance
 from enginegate.schemas.oracle import Undecidable, schema_fault
 
-SLIPS = ("type", "enum", "required")
+# Not a wrong type, which some parsers repair.
+SLIPS = ("enum", "required")
+# Multiples of this spread evenly over any stretch, so that the rate is met on few requests too.
+GOLDEN = (5**0.5 - 1) / 2
 PROSE = Want(text="No tool is needed.")
 
 
@@ -26,7 +29,7 @@ def _instances(schema: str) -> list[Instance]:
 def wants(row: Row, percent: float) -> tuple[Want, ...]:
     """Seeded by the request, so that every engine meets the same slips."""
     chance = random.Random(f"{row.key} {row.repeat}")
-    slips = chance.random() * 100 < percent
+    slips = (row.number * GOLDEN + row.repeat * 2**0.5) % 1 * 100 < percent
     functions = row.functions if row.tool_choice != "none" else {}
     names = sorted(functions, key=lambda name: chance.random())
     if row.tool_choice == "named":
@@ -35,6 +38,6 @@ def wants(row: Row, percent: float) -> tuple[Want, ...]:
         if found := _instances(json.dumps(functions[name].get("parameters") or {})):
             right = Call(name=name, arguments=found[0].arguments)
             wrong = [Call(name=name, arguments=e.arguments) for e in found if e.breaks in SLIPS]
-            wrong.append(Call(name=f"my_{name}", arguments=right.arguments))
+            wrong.append(Call(name=f"{name}Tool", arguments=right.arguments))
             return tuple(Want(calls=(call,)) for call in [chance.choice(wrong)] * slips + [right])
     return (PROSE,)

@@ -37,7 +37,12 @@ class Rate:
         return self.hits / self.among
 
     def __str__(self) -> str:
-        return f"{self.value:.1%} ({self.interval[0]:.1%} to {self.interval[1]:.1%})"
+        return "{} ({} to {})".format(*map(percent, (self.value, *self.interval)))
+
+
+def percent(share: float) -> str:
+    """A rate with a failure in it never reads as 100%."""
+    return f"{min(share, 0.999) if share < 1 - 1e-9 else 1:.1%}"
 
 
 class Marks:

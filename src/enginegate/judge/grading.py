@@ -36,11 +36,15 @@ class Graded:
     recorded: list[Item] = field(default_factory=list)
     tallies: dict[Arm, Tally] = field(default_factory=dict)
     """Of the accuracy suite, which has rows in place of observations."""
+    timed: int = 0
+    """How many requests the overhead suite timed."""
     shown: dict[str, Observation] = field(default_factory=dict)
 
     @property
     def requests(self) -> int:
-        return sum(tally.requests for tally in self.tallies.values()) or len(self.items)
+        return (
+            sum(tally.requests for tally in self.tallies.values()) or self.timed or len(self.items)
+        )
 
     def show(self, trial: str, observation: Observation) -> None:
         """Make a row into a trial that a finding can point to."""
@@ -99,6 +103,8 @@ def _grade(graded: Graded, items: list[Item]) -> Graded:
         counters[item.server].update(batch.counters)
         graded.items |= {observation.case.key: item for observation in batch.observations}
         graded.executed.update(batch.executed)
+        timings = (*batch.timings.values(), *batch.baseline_timings.values())
+        graded.timed += sum(len(timing.seconds) for timing in timings)
         graded.reused |= batch.reused
         graded.recorded.append(item)
         if graded.check.traffic:

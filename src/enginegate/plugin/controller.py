@@ -140,9 +140,8 @@ class Controller:
         if order.from_command_line:
             cells = {job.cell.label for job in jobs}
             trials = sum(job.requests for job in jobs)
-            progress.say(
-                f"{trials:,} requests to send, in {len(cells)} cell{'s' * (len(cells) > 1)}"
-            )
+            work = f"{trials:,} requests to send" if trials else "timings to take"
+            progress.say(f"{work}, in {len(cells)} cell{'s' * (len(cells) > 1)}")
             self._progress.start(trials, "starting the engines")
             self.config.add_cleanup(self._progress.stop)
 

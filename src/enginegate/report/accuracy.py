@@ -4,8 +4,9 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
+from enginegate.accuracy import tally as tallying
 from enginegate.accuracy.judging import Measured
-from enginegate.accuracy.tally import Rate, Tally
+from enginegate.accuracy.tally import Tally
 from enginegate.accuracy.traffic import Arm
 from enginegate.judge.verdict import Judgement
 from enginegate.report.wording import one_line, some
@@ -65,9 +66,8 @@ def data(measured: Measured, *, withheld: bool = False) -> dict[str, Any]:
     }
 
 
-def percent(rate: Rate | dict[str, Any] | None) -> str:
-    value = rate["value"] if isinstance(rate, dict) else rate and rate.value
-    return "-" if value is None else f"{value:.1%}"
+def percent(rate: dict[str, Any] | None) -> str:
+    return tallying.percent(rate["value"]) if rate else "-"
 
 
 def comparison(measured: Measured) -> str:

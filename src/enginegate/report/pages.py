@@ -36,7 +36,6 @@ def _environment() -> jinja2.Environment:
         "pretty": lambda value: json.dumps(value, indent=1, ensure_ascii=False),
         "cut": cut,
         "some": wording.some,
-        "percent": lambda value: "-" if value is None else f"{value:.1%}",
     }
     script = (TEMPLATES / "report.js").read_text(encoding="utf-8")
     environment.globals |= {

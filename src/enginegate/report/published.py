@@ -8,7 +8,7 @@ from enginegate.judge.verdict import Gap, Judgement
 
 OWN_SUITES = ("cases", "tools", "accuracy", "replay")
 WITH_TEXT_VARIABLE = "ENGINEGATE_PUBLISH_TEXT"
-NOTICE = "The text of your own requests and replies is left out. The run's report.html has it."
+NOTICE = "The text of your own requests and replies is left out. The run's own report.html has it."
 
 
 def published(judgement: Judgement, *, with_text: bool = False) -> Judgement:
