@@ -5,6 +5,17 @@ engines: [0.30.0, 0.31.0, 0.35.0]
 baseline: 0.30.0
 models: [hermes, kimi_k2, qwen3_coder]
 
+# Upstream's regressions since the baseline. docs/releases.md has the faults that it shares.
+accept:
+  - id: enforcement.arguments-unconstrained
+    reason: From 0.31.0 only strict tools have their arguments held, unless --tool-strict-level is set.
+    engines: [0.31.0, 0.35.0]
+    cases: ["*-strict-unset", "*-strict-mixed"]
+  - id: formats.definition-used-twice.valid-refused
+    reason: A fault of xgrammar 0.2.7, which this release pins.
+    engines: [0.31.0]
+    formats: [qwen3_coder]
+
 profiles:
   # `pytest suites --gate-profile gpu`. It has not been run on a GPU.
   gpu:

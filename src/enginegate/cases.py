@@ -49,6 +49,12 @@ class Expect(Written):
     refused: bool | None = None
     """Whether the mask refuses the model's first want."""
 
+    @model_validator(mode="after")
+    def _arguments_are_parsed(self) -> Self:
+        if any(not isinstance(call.arguments, dict) for call in self.calls or ()):
+            raise wrong("a call's `arguments` must be a mapping, and not a string.", "calls")
+        return self
+
 
 class Tool(Written):
     name: str

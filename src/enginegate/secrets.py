@@ -1,5 +1,6 @@
 """Keeping secrets out of logs, reports and recorded runs."""
 
+import itertools
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -8,17 +9,34 @@ HIDDEN = "<hidden>"
 SHORTEST = 6
 
 _SECRET_NAME = re.compile(
-    r"(^|[-_])(token|apikey|key|secret|password|passwd|credentials?|auth)$|secret", re.IGNORECASE
+    r"(^|[-_])(token|key|credentials?|auth|authorization|headers)$|(apikey|passw(or)?d)$|secret",
+    re.IGNORECASE,
 )
-_URL_LOGIN = re.compile(r"(?<=://)[^/\s@\"']+@")
+# Over SSH a login is only a name, such as `git`.
+_URL_LOGIN = re.compile(r"(?<=://)(?!(?<=ssh://)\w+@)[^/\s@\"']+@")
+_JSON_PAIR = re.compile(r'("([\w-]+)"\s*:\s*")((?:[^"\\]|\\.)*)(?=")')
+_BEARER = re.compile(r"(?<=Bearer )[^\s\"',]+")
 
 
 def is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 
+def _hide_within(value: str) -> str:
+    hidden = _JSON_PAIR.sub(lambda pair: pair[1] + HIDDEN if is_secret(pair[2]) else pair[0], value)
+    return scrub(_BEARER.sub(HIDDEN, hidden))
+
+
+def in_args(args: Sequence[str]) -> dict[str, str]:
+    """The secret values among flags, in the form that `scrub` takes."""
+    words = [part for word in args for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+    values = [value for flag, value in itertools.pairwise(words) if is_secret(flag)]
+    values += [pair[3] for word in args for pair in _JSON_PAIR.finditer(word) if is_secret(pair[2])]
+    return {f"secret-{number}": value for number, value in enumerate(values)}
+
+
 def hide_in_env(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: HIDDEN if is_secret(name) else scrub(value) for name, value in env.items()}
+    return {name: HIDDEN if is_secret(name) else _hide_within(value) for name, value in env.items()}
 
 
 def hide_in_args(args: Sequence[str]) -> list[str]:
@@ -27,9 +45,9 @@ def hide_in_args(args: Sequence[str]) -> list[str]:
         if word.startswith("--"):
             flag, equals, _ = word.partition("=")
             hiding = is_secret(flag)
-            shown.append(f"{flag}={HIDDEN}" if hiding and equals else scrub(word))
+            shown.append(f"{flag}={HIDDEN}" if hiding and equals else _hide_within(word))
         else:
-            shown.append(HIDDEN if hiding else scrub(word))
+            shown.append(HIDDEN if hiding else _hide_within(word))
     return shown
 
 

@@ -98,7 +98,16 @@ def test_requests_are_read_however_they_were_saved(write, content):
     assert [each.body for each in read(write("my requests.jsonl", content))] == BODIES
 
 
-@pytest.mark.parametrize("bad", ['{"messages": ', "[1]", '{"prompt": "x"}'])
+@pytest.mark.parametrize(
+    "bad",
+    [
+        '{"messages": ',
+        "[1]",
+        '{"prompt": "x"}',
+        json.dumps(request(1, tool_choice={"function": "a"})),
+        json.dumps(request(1, stream_options="x")),
+    ],
+)
 def test_a_bad_line_is_named_and_never_silently_dropped(write, bad):
     path = write("r.jsonl", f"{LINES}{bad}\n{LINES}")
     with pytest.raises(UsageError, match=r"(?s)r\.jsonl:3.*--skip-bad-lines"):

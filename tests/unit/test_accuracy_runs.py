@@ -115,7 +115,9 @@ def test_retries_are_counted_and_a_broken_reply_is_not_retried(tmp_path):
     assert [server.asked.count(number) for number in range(4)] == [3, 1, 1, 1]
 
 
-@pytest.mark.parametrize(("fate", "said"), [(503, "died in mid-run"), (429, "HTTP 429")])
+@pytest.mark.parametrize(
+    ("fate", "said"), [(503, "died in mid-run"), (502, "HTTP 502"), (429, "HTTP 429")]
+)
 def test_a_dead_or_ever_busy_server_gives_no_verdict_and_keeps_the_rows(tmp_path, fate, said):
     requests_file(tmp_path / "r.jsonl", 200)
 
@@ -149,6 +151,16 @@ def test_the_verifiers_command_line_and_files_work_in_place(tmp_path):
         found = gate(tmp_path, "compare", old, new).expect(1).summary["accuracy"]
         assert [each["schema_valid"] for each in found] == [200, 180]
     gate(tmp_path, "compare", "old.jsonl", "new.jsonl.run").expect(1)
+    few = "".join((tmp_path / "old.jsonl").read_text().splitlines(keepends=True)[:150])
+    (tmp_path / "few.jsonl").write_text(few)
+    assert (
+        "50 requests have no reply"
+        in gate(tmp_path, "compare", "old.jsonl", "few.jsonl").expect(3).text
+    )
+    run(
+        [*ENGINEGATE, "k2vv", "r.jsonl", *where, "--output", "few.jsonl", "--incremental"], tmp_path
+    ).expect(2)
+    assert (tmp_path / "few.jsonl").read_text() == few
 
 
 def test_a_later_run_is_compared_with_the_approved_one(tmp_path, write):

@@ -61,6 +61,9 @@ def test_a_missing_shard_is_an_error_and_shards_of_other_plans_are_refused(tmp_p
         "FROM vllm/vllm-openai:v0.31.0-cu129\n",
         "ARG VLLM_VERSION=v0.31.0\nFROM vllm/vllm-openai:${VLLM_VERSION}\n",
         'image:\n  repository: "vllm/vllm-openai"\n  tag: "v0.31.0"\n',
+        "image:\n  repository: vllm/vllm-openai\n  pullPolicy: Always\n  tag: v0.31.0\n",
+        "image:\n  tag: v0.31.0\n  repository: vllm/vllm-openai\n",
+        '[tool.poetry.dependencies]\nvllm = "0.31.0"\n',
         "engines: [docker:vllm/vllm-openai:v0.35.0]\nbaseline: 0.31.0\n",
     ],
 )
@@ -119,3 +122,14 @@ def test_forks_reach_no_own_runner_and_inputs_reach_no_shell(path):
         own = [job for job in listed if not re.match("ubuntu-", str(job["runs-on"]))]
         assert not own or set(file["on"]) == {"schedule", "workflow_dispatch"}
         assert all(job["permissions"] == {"contents": "read"} for job in own)
+
+
+@pytest.mark.parametrize("version", ["0.31.0+fork2", "0.31.0b1", "0.31.0rc1.dev5", "0.31.0.post1"])
+def test_a_forks_version_is_not_taken_for_its_release(version):
+    assert pinned(f"vllm=={version}", "f") == version
+
+
+def test_a_night_without_any_shard_is_news(tmp_path):
+    merged, outputs = workflows.step("workflows/nightly.yml", "merge", tmp_path)
+    assert (merged.status, outputs) == (3, {"verdict": "error"})
+    assert "No shard was recorded" in (tmp_path / "site/issue.md").read_text()

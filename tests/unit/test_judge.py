@@ -171,3 +171,20 @@ def test_an_error_on_every_request_is_one_finding(tmp_path):
         "enforcement.control.request-rejected"
     ]
     assert "enum" in judgement.findings[0].cases
+    plan = diff_plan(suites=["formats"], only_cases=["*-call"])
+    assert judged(tmp_path, plan, rejecting, rejecting).verdict == "inconclusive"
+
+
+def test_a_run_that_compares_nothing_does_not_pass(tmp_path):
+    def of_baseline(job):
+        return job.cell.engine.label == "0.30.0"
+
+    assert judged(tmp_path, diff_plan(), STRICT, STRICT, only=of_baseline).verdict == "inconclusive"
+
+
+def test_a_demand_is_not_met_by_another_formats_squares(tmp_path):
+    def engine(job):
+        return Batch(absent="the parser") if job.cell.model.format == "kimi_k2" else STRICT(job)
+
+    plan = diff_plan(formats=["hermes", "kimi_k2"], demands=["arguments"])
+    assert judged(tmp_path, plan, engine, engine).verdict == "inconclusive"

@@ -111,7 +111,8 @@ def test_a_users_own_cases_and_tools_are_published_only_on_request(tmp_path, wri
         "tool_files": [write("t.json", json.dumps([{"name": "t", "parameters": schema}]))],
     }
     judged(tmp_path / "out", check_plan(**own), None, saying(f"{CANARY}!"))
-    run([*ENGINEGATE, "report", "out", "--site", "site"], tmp_path).expect(1)
+    run([*ENGINEGATE, "report", "out"], tmp_path).expect(1)
+    run([*ENGINEGATE, "report", "out", "--out", "site"], tmp_path).expect(1)
     assert (tmp_path / "site/issue.md").exists()
     assert quoting(tmp_path / "site") == set()
     assert "report.html" in quoting(tmp_path / "out")
@@ -128,6 +129,7 @@ def test_real_traffic_is_not_published(tmp_path):
     reply = chat_body(False, calls=[Call(name="set_unit", arguments={"unit": CANARY})])
     with FakeServer(lambda number, body: reply) as server:
         suite = ("--suite", "accuracy", "--requests", path, "--skip-bad-lines")
+        suite += ("--extra-body", json.dumps({"prediction": CANARY}))
         gate(tmp_path, "check", server.url, *suite).expect(1)
     run([*ENGINEGATE, "report", "out", "--site", "site"], tmp_path).expect(1)
     assert "report.html" in quoting(tmp_path / "out")

@@ -73,3 +73,14 @@ def test_a_reply_that_our_model_did_not_write_is_an_error(observe):
     engine.take_events = lambda key: []
     with pytest.raises(CouldNotRun, match="without passing the script"):
         observe(engine, "a")
+
+
+def test_one_dropped_connection_is_no_finding(observe):
+    engine, drops = Fragile(lambda body: False), [Exchange(broken="the connection failed")]
+    post = engine.post
+
+    def dropping(url, body, *rest, **options):
+        return drops.pop() if drops and "unlucky" in str(body) else post(url, body, *rest)
+
+    engine.post = dropping
+    assert [each.reply.status for each in observe(engine, "a", "unlucky", "b")] == [200] * 3

@@ -11,6 +11,7 @@ from scipy import optimize, stats
 from statsmodels.stats import contingency_tables, multitest, proportion
 
 from enginegate.accuracy import paired, statistics
+from enginegate.accuracy.scoring import Mark
 
 counts = st.integers(0, 300)
 totals = st.integers(1, 300).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
@@ -101,5 +102,17 @@ def test_a_proven_drop_regresses_however_small_and_a_pass_states_its_bound():
 
 
 def test_summaries_without_rows_are_compared_unpaired():
-    assert paired.decide_unpaired((1274, 1274), (1007, 1325), 0.03).verdict == "regressed"
-    assert paired.decide_unpaired((92, 100), (91, 100), 0.03).verdict == "inconclusive"
+    def verdict(before, after):
+        return paired.decide_unpaired(paired.Totals(*before), paired.Totals(*after), 0.03).verdict
+
+    assert verdict((4000, 1274, 4000), (3682, 1325, 4000)) == "regressed"
+    assert verdict((4000, 1274, 4000), (4000, 0, 4000)) == "regressed"
+    assert verdict((4000, 1274, 4000), (4000, 1269, 4000)) == "pass"
+    assert verdict((92, 50, 100), (91, 50, 100)) == "inconclusive"
+
+
+def test_stopping_early_does_not_hide_a_drop_in_calls():
+    def shy(chance):
+        return [simulation.GOOD], [int(Mark.USABLE) if chance.random() < 0.05 else simulation.GOOD]
+
+    assert simulation.shares(100, shy, 1000)["regressed"] >= 0.97

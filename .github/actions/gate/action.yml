@@ -40,6 +40,7 @@ runs:
       with:
         path: ${{ runner.temp }}/enginegate-cache
         key: enginegate-${{ runner.arch }}-${{ steps.python.outputs.python-version }}-${{ hashFiles(inputs.file) }}
+        restore-keys: enginegate-${{ runner.arch }}-${{ steps.python.outputs.python-version }}-
     - id: gate
       shell: bash
       env:

@@ -18,6 +18,7 @@ from enginegate.judge.results import Change, Difference, Fault, Result
 from enginegate.runs.store import Run
 
 MOST_CASES = 50
+MOST_UNPAIRED = 0.1
 DROPS: dict[Measure, tuple[str, str]] = {
     "usable": ("accuracy.usable-rate", "Fewer replies are usable"),
     "values": ("accuracy.wrong-values", "Fewer replies have the right values"),
@@ -63,6 +64,8 @@ def judge(run: Run, every: Sequence[Graded], gaps: Gaps) -> tuple[list[Measured]
         baseline = measured[pairing.baseline.label] if pairing and pairing.baseline else None
         _note_gaps(run, each, pairing, gaps)
         if pairing and each.decision:
+            _note_unlike_sides(each, pairing, baseline, gaps)
+        if pairing and each.decision:
             found += _drops(each, pairing, baseline)
         elif plan.counterpart(each.graded.deployment) is None and not pairing:
             found += _on_its_own(run, each, gaps)
@@ -93,7 +96,7 @@ def _decide(run: Run, measured: dict[str, Measured], pairings: Sequence[Pairing]
             measured[side.label].tally for side in (pairing.baseline, pairing.deployment) if side
         ]
         if len(sides) == 2 and any(side.only_totals for side in sides):
-            before, after = map(_usable_by_totals, sides)
+            before, after = map(_totals, sides)
             own.decision = paired.decide_unpaired(before, after, pairing.pairs.margin)
             continue
         pairing.advance()
@@ -104,9 +107,10 @@ def _decide(run: Run, measured: dict[str, Measured], pairings: Sequence[Pairing]
         measured[pairing.deployment.label].decision = decision
 
 
-def _usable_by_totals(tally: Tally) -> tuple[int, int]:
+def _totals(tally: Tally) -> paired.Totals:
     valid = tally.rate(Mark.VALID)
-    return (valid.hits if valid else 0) + tally.finishes["stop"], tally.requests
+    usable = (valid.hits if valid else 0) + tally.finishes["stop"]
+    return paired.Totals(usable, tally.finishes["tool_calls"], tally.requests)
 
 
 def _note_gaps(run: Run, measured: Measured, pairing: Pairing | None, gaps: Gaps) -> None:
@@ -131,12 +135,6 @@ def _note_gaps(run: Run, measured: Measured, pairing: Pairing | None, gaps: Gaps
     if compared and not decision:
         reason = "No request of the accuracy suite has a reply of the baseline or of a snapshot."
         gaps.add(reason, label, blocking=True)
-    if (
-        pairing
-        and pairing.pairs.complete
-        and (alone := len(tally.marks.by_key) - pairing.pairs.count)
-    ):
-        gaps.add(f"{alone:,} requests have no reply of the baseline to compare with.", label)
     usable = tally.rate(Mark.USABLE)
     if decision and decision.verdict == "pass" and usable and usable.value < traffic.margin / 100:
         reason = "Hardly any reply is usable on either side, so accuracy could not have fallen."
@@ -152,6 +150,27 @@ def _note_gaps(run: Run, measured: Measured, pairing: Pairing | None, gaps: Gaps
         gaps.add(f"The scripted model slips on a set {traffic.slip_rate:g}% of requests.", label)
     for line in traffic.bad_lines[:MOST_NAMED_LINES]:
         gaps.add(f"{len(traffic.bad_lines):,} bad lines were skipped.", line)
+
+
+def _note_unlike_sides(
+    measured: Measured, pairing: Pairing, baseline: Measured | None, gaps: Gaps
+) -> None:
+    """A pass is worth little where the two sides did not answer the same requests."""
+    label, own, other = pairing.deployment.label, measured.tally, baseline and baseline.tally
+    if other and 2 * other.counts["failed"] > other.requests:
+        gaps.add(
+            "Most of the baseline's requests failed, so it is no measure.", label, blocking=True
+        )
+    if other and (own.only_totals or other.only_totals):
+        if own.requests != other.requests:
+            reason = f"The two sides have {other.requests:,} and {own.requests:,} requests."
+            gaps.add(reason, label, blocking=True)
+    elif pairing.pairs.complete:
+        paired_count = pairing.pairs.count
+        for side, tally in (("the baseline", own), ("the candidate", other)):
+            if tally and (alone := len(tally.marks.by_key) - paired_count):
+                reason = f"{alone:,} requests have no reply of {side} to compare with."
+                gaps.add(reason, label, blocking=alone > MOST_UNPAIRED * paired_count)
 
 
 def _occurrences(

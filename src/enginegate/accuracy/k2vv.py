@@ -121,7 +121,8 @@ def _results(path: Path) -> Iterator[tuple[int, Json, Json]]:
                     "is no result of K2-Vendor-Verifier, which has `request`, `response` and "
                     "`status`. Give its results or summary, or the folder of a run."
                 )
-            if data["status"] == "success" and "choices" not in (data["response"] or ()):
+            whole = isinstance(data["response"], dict) and "choices" in data["response"]
+            if data["status"] == "success" and not whole:
                 raise ValueError("a row that succeeded needs a `response` with `choices`.")
             yield int(data.get("data_index", value.number)), body_of(data), data
         except (ValueError, TypeError) as error:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from enginegate.accuracy import statistics
 from enginegate.accuracy.scoring import Mark
@@ -54,10 +54,13 @@ class Pairs:
                 capital = statistics.evidence({float(drop): n for drop, n in drops.items()})
                 if capital >= self.comparisons / EARLY_ALPHA[measure]:
                     self.proven.add(measure)
-        usable = self.drops["usable"]
+        # Every measure must be clear, or stopping would hide a drop that going on would prove.
+        bets = (
+            statistics.evidence_below(each, self.margin) for each in self.drops.values() if each
+        )
         look = self.at_early_pass is None and self.count % 10 == 0
-        if look and statistics.evidence_below(usable, self.margin) >= 1 / EARLY_PASS_ALPHA:
-            self.at_early_pass = usable.copy()
+        if look and min(bets) >= 1 / EARLY_PASS_ALPHA:
+            self.at_early_pass = self.drops["usable"].copy()
 
     @property
     def may_stop(self) -> bool:
@@ -144,18 +147,28 @@ def _verdict(changes: dict[Measure, Change], largest_drop: float, margin: float)
     return "pass" if largest_drop <= margin else "inconclusive"
 
 
-def decide_unpaired(before: tuple[int, int], after: tuple[int, int], margin: float) -> Decision:
-    """For totals of (usable, requests), where no rows were kept."""
-    p_value, interval = statistics.fisher(before, after), statistics.newcombe(before, after)
-    was, now = before[0] / before[1], after[0] / after[1]
-    changes: dict[Measure, Change] = {
-        "usable": Change(after[1], was - now, interval, p_value, p_value <= 0.05)
-    }
-    verdict, needed = _verdict(changes, interval[1], margin), None
+class Totals(NamedTuple):
+    usable: int
+    calls: int
+    requests: int
+
+
+def decide_unpaired(before: Totals, after: Totals, margin: float) -> Decision:
+    """Where no rows were kept. A call left in the text then counts as usable, and as no call."""
+    changes: dict[Measure, Change] = {}
+    measures: tuple[Measure, ...] = ("usable", "calls")
+    for measure in measures:
+        old, new = ((getattr(side, measure), side.requests) for side in (before, after))
+        p_value, drop = min(1.0, 2 * statistics.fisher(old, new)), old[0] / old[1] - new[0] / new[1]
+        interval = statistics.newcombe(old, new)
+        changes[measure] = Change(after.requests, drop, interval, p_value, p_value <= 0.05)
+    largest = max(0.0, changes["usable"].interval[1])
+    verdict, needed = _verdict(changes, largest, margin), None
     if verdict == "inconclusive":
+        was, now = before.usable / before.requests, after.usable / after.requests
         lost, gained = was * (1 - now), now * (1 - was)
         ways = [statistics.requests_to_pass(lost, gained, margin)]
         if was > now:
-            ways.append(statistics.requests_to_prove(was - now, lost + gained, 0.05))
-        needed = max(min(ways), after[1] + 1)
-    return Decision(verdict, changes, max(0.0, interval[1]), needed)
+            ways.append(statistics.requests_to_prove(was - now, lost + gained, 0.025))
+        needed = max(min(ways), after.requests + 1)
+    return Decision(verdict, changes, largest, needed)

@@ -15,13 +15,12 @@ from enginegate.cases import Case, Json
 from enginegate.client import apis, chat, script, transport
 from enginegate.client.transport import Exchange
 from enginegate.errors import CouldNotRun, tail
-from enginegate.runs.sitting import Sitting
+from enginegate.runs.sitting import TRY_AGAIN, Sitting
 from enginegate.secrets import scrub
 
 Link = Callable[[str, list[str], bool], str | None]
 """`Dispatcher.exchange`, in this process or in the controller's."""
 
-TRY_AGAIN = (429, 502, 503, 504)
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0
 REPLY_SECONDS = 600.0
 URL_CONCURRENCY = 8
@@ -65,14 +64,16 @@ class Sender:
     def _release(self, row: Row) -> list[str]:
         """A request with no answer counts against the engine only once another has had one."""
         with self._lock:
-            if row.status:
+            if row.status and row.status not in TRY_AGAIN:
                 lines, self._unanswered = [*self._unanswered, row.line()], []
                 return lines
             self._unanswered.append(row.line())
-            if len(self._unanswered) >= MOST_UNANSWERED and row.error and "no whole" in row.error:
-                raise CouldNotRun(f"The server has stopped answering: {row.error}. {RESUME}")
-            if len(self._unanswered) >= 10 * MOST_UNANSWERED:
-                raise CouldNotRun(f"The server drops every request: {row.error}. {RESUME}")
+            # A dropped connection fails at once, so many can come before one slow, good reply.
+            slow = row.status or "no whole" in (row.error or "")
+            patience = MOST_UNANSWERED * (1 if slow else 10)
+            if len(self._unanswered) >= min(patience, self._traffic.to_send):
+                why = f"HTTP {row.status}" if row.status else row.error
+                raise CouldNotRun(f"The server has stopped answering ({why}). {RESUME}")
             return []
 
     def _body(self, row: Row) -> Json:

@@ -96,6 +96,8 @@ class Traffic(TrafficEntry):
 
     def counted(self) -> "Traffic":
         """Reads every line now, so that a bad one is named before any engine starts."""
+        if {"api_key", "authorization"} & {key.lower() for key in self.extra_body}:
+            raise UsageError("--extra-body is recorded. Put the key in ENGINEGATE_API_KEY.")
         bad: list[str] = []
         content, count = hashlib.sha256(), 0
         for count, request in enumerate(self.read(bad.append), start=1):

@@ -17,6 +17,7 @@ from enginegate.errors import UsageError
     "--repo", type=options.PATH, metavar="DIR", help="GOOD and BAD are commits of this checkout."
 )
 @click.option("--finding", metavar="ID", help="Which regression. Default: the worst.")
+@click.option("--no-remedy", is_flag=True, hidden=True, expose_value=False)  # it never seeks one
 @options.selection()
 @options.model()
 @options.server()
@@ -47,7 +48,9 @@ def bisect(
     plan = Selection(**given).apply(plan)
     judgement = judge(record(plan, out, workers))
     chosen = bisect.choose(judgement, finding)
-    found = bisect.bisect(judgement, plan, chosen, builds) if chosen else Bisection()
+    found = Bisection()
+    if chosen:
+        found = bisect.bisect(judgement, plan, chosen, builds, exactly=bool(finding))
     judgement.run.explain(bisection=found)
     return show(judgement.run)
 

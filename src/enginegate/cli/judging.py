@@ -60,25 +60,13 @@ def _record_and_judge(
     return show(run, judgement)
 
 
-def show(
-    run: "Run",
-    judged: "Judgement | None" = None,
-    *,
-    out: Path | None = None,
-    site: Path | None = None,
-    with_text: bool = False,
-) -> int:
-    from enginegate.history.site import add
+def show(run: "Run", judged: "Judgement | None" = None, *, with_text: bool = False) -> int:
     from enginegate.judge.verdict import judge
     from enginegate.report import files
 
     judgement = judged or judge(run)
-    files.write(judgement, out or run.folder, with_text=with_text)
-    status = conclude(judgement, out or run.folder, with_text=with_text)
-    if site:
-        add([judgement], site, with_text=with_text)
-        click.echo(f"History: {site / 'index.html'}")
-    return status
+    files.write(judgement, run.folder, with_text=with_text)
+    return conclude(judgement, run.folder, with_text=with_text)
 
 
 def conclude(judgement: "Judgement", folder: Path, *, with_text: bool) -> int:

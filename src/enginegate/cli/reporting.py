@@ -7,9 +7,9 @@ import click
 
 from enginegate.cli import options
 from enginegate.cli.judging import conclude, show
+from enginegate.errors import CouldNotRun, UsageError
 
 DEFAULT_SITE = Path("enginegate-site")
-SITE = click.option("--site", type=options.PATH, metavar="DIR", help="Add to the history here.")
 WITH_TEXT = click.option(
     "--with-text", is_flag=True, help="Publish the text of your own requests and replies too."
 )
@@ -17,19 +17,20 @@ WITH_TEXT = click.option(
 
 @click.command()
 @click.argument("folders", metavar="RUN...", type=options.PATH, nargs=-1, required=True)
-@click.option("--out", type=options.PATH, metavar="DIR", help="Where to write the report or site.")
-@SITE
+@click.option(
+    "--out", "--site", "site", type=options.PATH, metavar="DIR", help="Add to the history here."
+)
 @WITH_TEXT
-def report(folders: Sequence[Path], out: Path | None, site: Path | None, with_text: bool) -> int:
-    """Judge recorded runs again, with no engine. Several make a history site."""
+def report(folders: Sequence[Path], site: Path | None, with_text: bool) -> int:
+    """Judge recorded runs again, with no engine. With several, or --out, make a history site."""
     from enginegate.history.site import add
     from enginegate.judge.verdict import judge
     from enginegate.runs.store import Run
 
     runs = list(map(Run, folders))
-    if len(runs) == 1:
-        return show(runs[0], out=out, site=site, with_text=with_text)
-    site = site or out or DEFAULT_SITE
+    if len(runs) == 1 and (site or folders[0]).resolve() == folders[0].resolve():
+        return show(runs[0], with_text=with_text)
+    site = site or DEFAULT_SITE
     newest = add(map(judge, runs), site, with_text=with_text)
     status = conclude(newest, site, with_text=with_text)
     click.echo(f"History: {site / 'index.html'}")
@@ -39,13 +40,27 @@ def report(folders: Sequence[Path], out: Path | None, site: Path | None, with_te
 @click.command()
 @click.argument("folders", metavar="SHARD...", type=options.PATH, nargs=-1, required=True)
 @click.option("--out", type=options.PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
-@SITE
+@click.option("--site", type=options.PATH, metavar="DIR", help="Add to the history here.")
 @WITH_TEXT
 def merge(folders: Sequence[Path], out: Path | None, site: Path | None, with_text: bool) -> int:
     """Judge the shards of a matrix as one run. A missing shard is an error."""
+    from enginegate.github import actions
+    from enginegate.history.site import add, note_failure
+    from enginegate.judge.verdict import judge
     from enginegate.runs.shards import join
 
-    return show(join(folders, out), site=site, with_text=with_text)
+    try:
+        judgement = judge(join(folders, out))
+    except (CouldNotRun, UsageError) as failure:
+        actions.set_output("verdict", "error")
+        if site:
+            note_failure(site, str(failure))
+        raise
+    status = show(judgement.run, judgement, with_text=with_text)
+    if site:
+        add([judgement], site, with_text=with_text)
+        click.echo(f"History: {site / 'index.html'}")
+    return status
 
 
 @click.command()
@@ -53,7 +68,10 @@ def merge(folders: Sequence[Path], out: Path | None, site: Path | None, with_tex
 @click.argument("candidate", type=options.PATH)
 @click.option("--out", type=options.PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
 @click.option("--margin", type=options.MARGIN, metavar="POINTS", help="For accuracy. Default: 3.")
-def compare(baseline: Path, candidate: Path, out: Path | None, margin: float | None) -> int:
+@click.option("--accept", multiple=True, metavar="ID", help="Do not fail on this finding.")
+def compare(
+    baseline: Path, candidate: Path, out: Path | None, margin: float | None, accept: Sequence[str]
+) -> int:
     """Judge one recorded run, or file of K2-Vendor-Verifier, against another."""
     import tempfile
 
@@ -68,7 +86,7 @@ def compare(baseline: Path, candidate: Path, out: Path | None, margin: float | N
             runs.get(path) or as_run(path, Path(scratch, side), like)
             for side, path in (("baseline", baseline), ("candidate", candidate))
         ]
-        return show(merge(sides[0], sides[1], out, margin=margin))
+        return show(merge(sides[0], sides[1], out, margin=margin, accept=accept))
 
 
 COMMANDS = (compare, report, merge)

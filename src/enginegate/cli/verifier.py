@@ -8,6 +8,7 @@ import click
 
 from enginegate.cli import options
 from enginegate.cli.judging import show
+from enginegate.errors import UsageError
 
 
 @click.command()
@@ -40,6 +41,9 @@ def k2vv(
     from enginegate.matrix.selection import Selection
     from enginegate.runs.session import record
 
+    folder = output.with_name(f"{output.name}.run")
+    if incremental and output.exists() and not folder.exists():
+        raise UsageError(f"{output}: has no {folder.name} to go on with. Use another --output.")
     if api_key:
         os.environ["ENGINEGATE_API_KEY"] = api_key
     described = dict.fromkeys(direct.MODEL_OPTIONS) | {"weights": model, "trust_remote_code": False}
@@ -48,7 +52,7 @@ def k2vv(
     chosen = Selection(
         suites=["accuracy"], traffic=traffic, resume=incremental, fresh=not incremental
     )
-    run = record(chosen.apply(plan), output.with_name(f"{output.name}.run"))
+    run = record(chosen.apply(plan), folder)
     rows = run.rows(run.plan.deployments()[0].label)
     if rows.exists() and rows.stat().st_size:
         k2vv.write(rows, output, summary, settings["extra_body"] or {})

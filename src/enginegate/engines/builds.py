@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 
 from enginegate.engines import containers, environment, forks, source, tools
@@ -29,6 +30,9 @@ class Build:
     """What the engine's processes need: where its caches go, and a fork's tree."""
     changes: dict[str, list[int]] = field(default_factory=dict)
 
+
+# A `pip freeze` rightly names packages that the engine does not need.
+FEWEST_IN_A_FREEZE = 20
 
 _prepared: dict[str, Build | CouldNotRun] = {}
 
@@ -80,6 +84,7 @@ def _prepare(engine: Engine) -> Build:
     else:
         built = environment.ensure(engine.source, engine.pins)
         base = engine.base or forks.base_release(engine.source.version)
+    _require_pinned(engine, built.versions())
     if engine.patches:
         tree = forks.patched(
             tree or forks.Tree(built.site_packages, base), list(map(Path, engine.patches))
@@ -94,6 +99,15 @@ def _prepare(engine: Engine) -> Build:
             Build(facts, built.python, env=env), tree or forks.Tree(built.site_packages, base), base
         )
     return Build(facts, built.python, env=env)
+
+
+def _require_pinned(engine: Engine, versions: dict[str, str]) -> None:
+    """A pin installs nothing new, so a misspelled one would be passed over."""
+    if len(engine.pins) < FEWEST_IN_A_FREEZE:
+        for name in map(environment.package_of, environment.without_gpu(engine.pins)):
+            if name not in versions:
+                near = "".join(f" Did you mean {n}?" for n in get_close_matches(name, versions, 1))
+                raise UsageError(f"{engine.label} has no package {name} to pin.{near}")
 
 
 def _own_requirements(tree: Path, base: str) -> list[str]:

@@ -90,7 +90,9 @@ def _build(
         needed = [*without_gpu(environment.installed()["vllm"].requires or ()), TORCH, *needs]
         # As overrides these win over the release's own, and a pin alone installs nothing new.
         fixed = {
-            _name(line): line for line in without_gpu([*needs, *pins]) if _name(line) != "vllm"
+            package_of(line): line
+            for line in without_gpu([*needs, *pins])
+            if package_of(line) != "vllm"
         }
         (environment.folder / "requirements.txt").write_text("\n".join(needed))
         (environment.folder / "pins.txt").write_text("\n".join(fixed.values()))
@@ -98,13 +100,13 @@ def _build(
         install("-r", environment.folder / "requirements.txt", *overrides, doing=doing)
 
 
-def _name(requirement: str) -> str:
+def package_of(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
 
 def unmet(requirements: Iterable[str], versions: Mapping[str, str]) -> list[str]:
     def met(line: str) -> bool:
-        installed = versions.get(_name(line))
+        installed = versions.get(package_of(line))
         return installed is not None and Requirement(line).specifier.contains(installed, True)
 
     return [line for line in requirements if not met(line)]

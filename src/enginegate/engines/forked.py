@@ -14,7 +14,7 @@ from enginegate.engines.recipe import SERVED_NAME, Recipe
 from enginegate.engines.server import Server
 from enginegate.errors import CouldNotRun, tail
 from enginegate.inside.trace import TRACE_VARIABLE
-from enginegate.secrets import scrub
+from enginegate.secrets import in_args, scrub
 
 # vLLM warns of this for every request, since the script travels in `kv_transfer_params`.
 _OUR_NOISE = re.compile(r"^.*kv_transfer_params.*no KVConnector.*\n", re.MULTILINE)
@@ -25,6 +25,7 @@ class ForkedServer(Server):
 
     def __init__(self, launcher: Launcher, recipe: Recipe, seconds: float, port: int = 0) -> None:
         self._launcher = launcher
+        self._secrets = {**launcher.env, **in_args(recipe.args)}
         folder = Path(tempfile.mkdtemp(dir=launcher.scratch))
         self._log, self._trace = folder / "server.log", folder / "trace.jsonl"
         self._log.touch()
@@ -55,7 +56,7 @@ class ForkedServer(Server):
 
     def log(self) -> str:
         text = _OUR_NOISE.sub("", self._log.read_text(errors="replace"))
-        return scrub(text, self._launcher.env)
+        return scrub(text, self._secrets)
 
     def _read_trace(self) -> None:
         with self._trace.open("rb") as file:
@@ -76,7 +77,7 @@ class ForkedServer(Server):
             raise CouldNotRun(
                 f"The scripted model crashed: {tail(fault['traceback'], 1)}. "
                 "This is a fault of enginegate, and says nothing about the engine.",
-                tail(scrub(fault["traceback"], self._launcher.env)),
+                tail(scrub(fault["traceback"], self._secrets)),
             )
 
     def stop(self) -> None:

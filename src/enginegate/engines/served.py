@@ -10,7 +10,7 @@ from enginegate.engines.builds import Build
 from enginegate.engines.server import Server
 from enginegate.errors import CouldNotRun, UsageError
 from enginegate.matrix.cell import Cell
-from enginegate.secrets import scrub
+from enginegate.secrets import in_args, scrub
 
 KEY_VARIABLES = ("ENGINEGATE_API_KEY", "VLLM_API_KEY", "OPENAI_API_KEY")
 PASSED_ON = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE")
@@ -26,7 +26,7 @@ class ServedContainer(Server):
 
         assert build.image
         assert cell.model.weights
-        self.model, self._env = cell.model.weights, cell.env
+        self.model, self._env = cell.model.weights, cell.env | in_args(cell.args)
         self.command = launch_recipes.command(cell)
         hub = Path(os.environ.get("HF_HOME") or Path.home() / ".cache/huggingface")
         hub.mkdir(parents=True, exist_ok=True)

@@ -19,6 +19,8 @@ class Attempt:
     """None: it could not be run, or not judged."""
     reason: str = ""
     facts: EngineFacts | None = None
+    otherwise: bool = False
+    """The case regressed, and not with the finding's own fault."""
 
 
 class Bench:
@@ -69,8 +71,8 @@ class Bench:
         pairs = [(self._references[r.key], r) for r in graded if r.key in self._references]
         judged = [(before, after) for before, after in pairs if after.status != "unjudged"]
         found = (self._check.compare(before, after) for before, after in judged)
-        if any(each and each.change == "regressed" for each in found):
-            return Attempt(True, facts=facts)
+        if faults := {each.fault.id for each in found if each and each.change == "regressed"}:
+            return Attempt(True, facts=facts, otherwise=self.finding.id not in faults)
         if not pairs or len(judged) < len(pairs):
             return Attempt(None, "the case could not be judged there", facts)
         return Attempt(False, facts=facts)

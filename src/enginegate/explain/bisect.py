@@ -74,9 +74,17 @@ def choose(judgement: Judgement, wanted: str | None) -> Finding | None:
 
 
 def bisect(
-    judgement: Judgement, plan: Plan, finding: Finding, builds: dict[str, source.Source]
+    judgement: Judgement,
+    plan: Plan,
+    finding: Finding,
+    builds: dict[str, source.Source],
+    *,
+    exactly: bool = False,
 ) -> Bisection:
-    """`judgement` is of the two ends, and is the proof that one is good and the other bad."""
+    """`judgement` is of the two ends, and is the proof that one is good and the other bad.
+
+    With `exactly`, a build in which the case fails in another way is stepped round.
+    """
     names, run = list(builds), judgement.run
     ends = [run.engine(engine.label) for engine in plan.engines]
     attempts = {0: Attempt(False, facts=ends[0]), len(names) - 1: Attempt(True, facts=ends[1])}
@@ -92,6 +100,8 @@ def bisect(
         def is_bad(position: int) -> bool | None:
             with progress.step(f"trying {names[position][:12]}"):
                 attempts[position] = bench.attempt(engine(position))
+            if exactly and attempts[position].otherwise:
+                attempts[position] = Attempt(None, "another fault of the case hides this one")
             return attempts[position].regressed
 
         good, bad = narrow(len(names), is_bad)

@@ -1,5 +1,6 @@
 """The static site. It keeps what it needs of each run, so later runs are added to it."""
 
+import datetime
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from enginegate.history import changes, night
 from enginegate.history.charts import Chart, chart
 from enginegate.history.night import Night
 from enginegate.judge.verdict import Judgement
-from enginegate.report import html, markdown, pages, summary, wording
+from enginegate.report import files, html, markdown, pages, wording
 from enginegate.report.published import published
 from enginegate.runs.store import RECORD
 
@@ -38,13 +39,18 @@ def add(judgements: Iterable[Judgement], folder: Path, *, with_text: bool = Fals
     write_atomically(folder / "index.html", _index(in_order, news))
     (folder / ".nojekyll").touch()
     (folder / ISSUE).unlink(missing_ok=True)
-    if in_order[-1] is newest[0]:
-        shown = published(newest[1], with_text=with_text)
-        write_atomically(folder / "report.html", html.render(shown))
-        write_atomically(folder / "summary.json", summary.render(shown))
-        if any(each.alerts for each in news):
-            write_atomically(folder / ISSUE, markdown.within_limit(_issue(newest[0], news, shown)))
+    shown = published(newest[1], with_text=with_text)
+    for name, render in (files.REPORTS | {"summary.md": markdown.render}).items():
+        write_atomically(folder / name, render(shown))
+    if in_order[-1] is newest[0] and any(each.alerts for each in news):
+        write_atomically(folder / ISSUE, markdown.within_limit(_issue(newest[0], news, shown)))
     return newest[1]
+
+
+def note_failure(folder: Path, cause: str) -> None:
+    """A night with nothing to add is news too. The next run will show it as missing."""
+    today = datetime.datetime.now(datetime.UTC).date()
+    write_atomically(folder / ISSUE, f"## No result on {today}\n\n{wording.markdown(cause)}\n")
 
 
 def _issue(last: Night, news: Sequence[changes.News], judgement: Judgement) -> Iterator[str]:

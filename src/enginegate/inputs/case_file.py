@@ -8,6 +8,8 @@ from enginegate.errors import suggest
 from enginegate.inputs.document import Document
 from enginegate.inputs.model import Written
 
+DRAFT_METHODS = ("ngram", "ngram_gpu", "eagle", "eagle3", "mtp", "dflash")
+
 
 class CaseFile(Written):
     cases: tuple[Case, ...]
@@ -30,6 +32,9 @@ def read_cases(*paths: Path) -> tuple[Case, ...]:
                 )
             if not case.expect.model_dump(exclude_unset=True, exclude_none=True):
                 raise document.error(place, f"{case.id!r} could never fail. Give it an `expect`.")
+            if case.server.method not in DRAFT_METHODS:
+                message = f"unknown method. {suggest(case.server.method, DRAFT_METHODS)}"
+                raise document.error((*place, "server", "method"), message)
             for position, name in enumerate(case.format):
                 if name not in formats.names():
                     message = f"unknown format {name!r}. {suggest(name, formats.names())}"

@@ -63,7 +63,8 @@ def _split(line: str, where: str) -> list[str]:
 
 
 def _from_words(words: list[str], image: str | None = None) -> Serving | None:
-    start = next((n for n, word in enumerate(words) if _PROGRAM.fullmatch(word)), None)
+    named = [n for n, word in enumerate(words) if _PROGRAM.fullmatch(word)]
+    start = next((n for n in named if "serve" in words[n:][:2] or "entrypoints" in words[n]), None)
     if start is None and image is None:  # `docker run ... IMAGE ARGUMENTS`
         start = next(
             (n for n, word in enumerate(words) if re.search(r"vllm-openai\S*$", word)), None
@@ -71,10 +72,7 @@ def _from_words(words: list[str], image: str | None = None) -> Serving | None:
         image = words[start] if start is not None and "run" in words[:start] else None
         if image is None:
             return None
-    elif start is None:
-        if not (words and "vllm" in str(image)):
-            return None
-    elif "serve" not in words[start:][:2] and "entrypoints" not in words[start]:
+    elif start is None and (not (words and "vllm" in str(image)) or 0 in named):
         return None
     before, args = (words[:start], words[start + 1 :]) if start is not None else ([], words)
     end = next((n for n, word in enumerate(args) if re.match(r"[|&;]|\d?>", word)), len(args))

@@ -4,11 +4,15 @@ import re
 
 from enginegate.errors import UsageError
 
-_VERSION = r"""["']?v?(\d+\.\d+(?:\.\d+)?(?:rc\d+|\.post\d+)?)(?![.*\d])"""
+_VERSION = r"""["']?v?(\d+\.\d+(?:\.\d+)?(?:[a-z+][\w.+]*|\.[a-z][\w.+]*)?)(?![.*\d])"""
+_IMAGE = r"vllm/vllm-openai[\w-]*"
+_NEXT_LINES = r".*\n(?:[ \t]+\w+:[ \t]*\S.*\n){0,3}?[ \t]+"
 _PINS = (
     rf"(?<![\w.-])vllm(?:\[[^\]]*\])?\s*===?\s*{_VERSION}",  # requirements, pyproject.toml
-    rf"vllm/vllm-openai[\w-]*:{_VERSION}",  # a Dockerfile, Compose or Kubernetes
-    rf"vllm/vllm-openai[\w-]*[\"']?\s+tag:\s*{_VERSION}",  # Helm values
+    rf"^vllm = (?:{{.*version = )?{_VERSION}",  # Poetry
+    rf"{_IMAGE}:{_VERSION}",  # a Dockerfile, Compose or Kubernetes
+    rf"{_IMAGE}(?![:\w-]){_NEXT_LINES}tag:\s*{_VERSION}",  # Helm values
+    rf"\btag:\s*{_VERSION}{_NEXT_LINES}repository:.*{_IMAGE}",
     rf"""name = "vllm"\s+version = {_VERSION}""",  # uv.lock, poetry.lock
     rf"VLLM_VERSION[\"']?\s*[:=]\s*{_VERSION}",
     rf"^baseline:\s*{_VERSION}",  # a matrix

@@ -71,6 +71,11 @@ def body_of(data: Json) -> Json:
     choice = body.get("tool_choice")
     if choice not in (None, "none", "auto", "required") and not isinstance(choice, dict):
         raise ValueError(f"tool_choice {choice!r} is not none, auto, required or a tool.")
+    if isinstance(choice, dict) and "function" in choice and not _is_tool(choice):
+        raise ValueError('a named tool_choice is {"type": "function", "function": {"name": ...}}.')
+    for holder, key in ((body, "stream_options"), (choice, "allowed_tools")):
+        if isinstance(holder, dict) and not isinstance(holder.get(key) or {}, dict):
+            raise ValueError(f"`{key}` must be a JSON object.")
     extra = body.get("extra_body") if isinstance(body.get("extra_body"), dict) else {}
     sent = {key: value for key, value in (body | extra).items() if key not in NOT_SENT}
     # K2-Vendor-Verifier's samples call the system role so.

@@ -4,6 +4,7 @@ A file, or each file of a folder, holds JSON, JSON Lines or YAML: OpenAI, Anthro
 logged requests, or groups in the layout of the JSON Schema Test Suite.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +21,7 @@ from enginegate.inputs.document import Document
 from enginegate.inputs.text import read_text
 from enginegate.schemas.oracle import schema_fault
 
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".snap")
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".snap", ".gz")
 SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 WRAPPERS = ("result", "body", "request")
 MOST_TOOLS = 5000
@@ -103,6 +104,11 @@ def _tool(written: Any, where: str) -> Tool | None:
     if not isinstance(function, dict) or not isinstance(function.get("name"), str):
         raise UsageError(f"{where}: a tool needs a `name`, and a request needs `tools`.")
     name = function["name"]
+    astray = (k for k, v in function.items() if isinstance(v, dict) and "properties" in v)
+    if schema is None and (key := next((k for k in astray if "output" not in str(k)), None)):
+        raise UsageError(f"{where}: {name!r} has a schema under `{key}`. Name that `parameters`.")
+    # As a client would send it: YAML's numbers and dates become text where JSON needs that.
+    schema = json.loads(json.dumps(schema, default=str))
     fault = schema_fault(schema) if isinstance(schema, dict) else schema and "it is not an object"
     if fault:
         raise UsageError(f"{where}: the parameters of {name!r} are not a JSON Schema: {fault}.")
@@ -122,7 +128,8 @@ def _request(body: dict[str, Any], where: str) -> Iterator[UsedTool]:
     choice: Any = body.get("tool_choice")
     name = None
     if isinstance(choice, dict):
-        name = choice.get("function", choice).get("name")
+        function = choice.get("function", choice)
+        name = function.get("name") if isinstance(function, dict) else None
         choice = "named" if name else choice.get("mode") or choice.get("type")
     choice = "required" if choice == "any" else choice
     if choice not in (None, "none", "auto", "required", "named"):

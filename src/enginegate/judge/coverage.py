@@ -13,10 +13,11 @@ from enginegate.matrix.jobs import selected_checks
 from enginegate.matrix.policy import matches
 from enginegate.runs.store import Run
 
-# Our worker stands in for these.
+# Our worker stands in for these. The last applies the mask.
 BEYOND_OUR_WORKER = re.compile(
     r"(csrc|cmake|rust)/|CMakeLists|vllm/(model_executor|models|attention|kernels|compilation"
-    r"|distributed|platforms|_custom_ops|v1/(worker|sample|spec_decode|attention))[/.]"
+    r"|distributed|platforms|_custom_ops|v1/(worker|sample|spec_decode|attention"
+    r"|structured_output/utils))[/.]"
 )
 
 
@@ -70,7 +71,10 @@ def note_forks(run: Run, graded: list[Graded], gaps: Gaps) -> None:
         facts = run.engine(engine)
         if facts.differing is None:
             gaps.add(
-                "Which files this build changes is unknown: its release is. See --base.", engine
+                "Which files this build changes is unknown, since its release is. Give --base, "
+                "or --acknowledge '*'.",
+                engine,
+                blocking="*" not in run.plan.acknowledged,
             )
         for name in never_executed(run, graded, engine):
             if not BEYOND_OUR_WORKER.match(name):
@@ -99,7 +103,36 @@ def note_empty(run: Run, graded: list[Graded], gaps: Gaps) -> None:
             gaps.add("No square of the enforcement grid could be measured.", engine, blocking=True)
     if not results:
         gaps.add("The run holds no test.", str(run.folder), blocking=True)
-    tested = any(result.demanded for found in results.values() for result in found)
-    applies = any(d.includes(each.deployment) for d in run.plan.demands for each in graded)
-    if applies and not tested:
-        gaps.add("A level is demanded, and its squares were not run.", "--demand", blocking=True)
+    _note_uncompared(run, graded, gaps)
+    _note_untested_demands(run, graded, gaps)
+
+
+def _only_errors(results: list[Result]) -> bool:
+    judged = [result for result in results if result.status != "unjudged"]
+    kinds = (".request-rejected", ".server-error")
+    return bool(judged) and all(each.fault and each.fault.id.endswith(kinds) for each in judged)
+
+
+def _note_uncompared(run: Run, graded: list[Graded], gaps: Gaps) -> None:
+    engines = {each.deployment.engine.label for each in graded}
+    if engines == {run.plan.baseline} and not run.header.snapshots:
+        reason = "Only the baseline ran, and it has no snapshot, so nothing was compared."
+        gaps.add(reason, engines.pop(), blocking=True)
+    for engine in engines:
+        own = (
+            g for g in graded if g.deployment.engine.label == engine and g.check.suite != "cases"
+        )
+        if _only_errors([result for each in own for result in each.results.values()]):
+            gaps.add(
+                "Every request got an error, so nothing could get worse.", engine, blocking=True
+            )
+
+
+def _note_untested_demands(run: Run, graded: list[Graded], gaps: Gaps) -> None:
+    tested = {g.deployment.label for g in graded if any(r.demanded for r in g.results.values())}
+    for deployment in (each.deployment for each in graded):
+        exempt = deployment.engine.label == run.plan.baseline and len(run.plan.engines) > 1
+        applies = any(demand.includes(deployment) for demand in run.plan.demands)
+        if applies and not exempt and deployment.label not in tested:
+            reason = "A level is demanded, and its squares were not run."
+            gaps.add(reason, deployment.label, blocking=True)

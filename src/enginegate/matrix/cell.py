@@ -108,4 +108,6 @@ class Cell:
 
     @property
     def env(self) -> dict[str, str]:
-        return self.model.env | self.engine.env | self.deployment.flags.env | self.server.env
+        given = self.model.env | self.engine.env | self.deployment.flags.env | self.server.env
+        given.pop("VLLM_API_KEY", None)  # a server that we start must let us in
+        return given

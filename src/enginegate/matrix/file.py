@@ -102,7 +102,7 @@ class MatrixFile(Written):
     """Files or folders of tools or logged requests, relative to this file."""
     tool_choice: SentChoice = "auto"
     """What clients send with those tools, where the files do not say."""
-    accuracy: TrafficEntry | None = None
+    accuracy: Annotated[TrafficEntry | None, BeforeValidator(lambda given: given or {})] = None
     """With this, the accuracy suite runs on each real model."""
     slowdown: float = Field(default=SLOWDOWN, gt=1)
     """For the overhead suite: how many times the baseline's time is a regression."""

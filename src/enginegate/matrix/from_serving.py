@@ -41,13 +41,11 @@ def matrix_text(serving: Serving, current: str | None) -> tuple[str, list[str]]:
         *flags.not_exercised(serving.args),
         *(n for n in map(flags.name, groups) if n in NEED_FILES),
     ]
-    left_out += [
-        n for n in map(flags.name, groups) if secrets.is_secret(n) or n == "--max-model-len"
-    ]
+    left_out += [flags.name(group) for group in groups if secrets.hide_in_args(group) != group]
+    left_out += [name for name in map(flags.name, groups) if name == "--max-model-len"]
     kept = [w for g in groups if flags.name(g) not in (*left_out, *SET_BY_THE_MODEL) for w in g]
-    env = {
-        k: v for k, v in serving.env.items() if k.startswith("VLLM_") and not secrets.is_secret(k)
-    }
+    shown = secrets.hide_in_env(serving.env)
+    env = {k: v for k, v in serving.env.items() if k.startswith("VLLM_") and shown[k] == v}
     left_out = [*dict.fromkeys(left_out), *(name for name in serving.env if name not in env)]
     lines = [
         "# yaml-language-server: $schema=matrix.schema.json",

@@ -50,7 +50,7 @@ def jobs(plan: Plan) -> list[Job]:
             if not check.has_cases:
                 context = Context(plan, deployment)
                 count = plan.traffic.to_send if check.traffic and plan.traffic else 0
-                if (count or check.timed) and not check.left_out(context):
+                if (plan.traffic or check.timed) and not check.left_out(context):
                     cell = Cell(deployment, context.server)
                     by_cell[cell.label].append(Job(check, cell, 0, (), count))
                 continue
@@ -60,6 +60,9 @@ def jobs(plan: Plan) -> list[Job]:
             for number, trials in batches[shared]:
                 cell = Cell(deployment, trials[0].server)
                 by_cell[cell.label].append(Job(check, cell, number, trials))
+    for label, listed in by_cell.items():
+        if len({job.cell.deployment.label for job in listed}) > 1:
+            raise UsageError(f"Two cells would be named {label}. Rename its model or set of flags.")
     return [job for listed in by_cell.values() for job in listed]
 
 

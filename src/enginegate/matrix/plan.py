@@ -1,6 +1,7 @@
 """The plan: everything that decides what is run and how it is judged."""
 
 import itertools
+from collections import Counter
 from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -71,8 +72,16 @@ class Plan(BaseModel):
         return next(same_flags, candidates[0] if candidates else None)
 
     def check_evidence(self) -> None:
+        for label, count in Counter(each.label for each in self.deployments()).items():
+            if count > 1:
+                raise UsageError(f"Two cells would be named {label}. Rename an engine or a model.")
         for deployment in self.deployments():
             engine, other = deployment.engine, self.counterpart(deployment)
+            if engine.source.kind == "url" and (deployment.flags.args or deployment.flags.env):
+                raise UsageError(
+                    f"{engine.label} is a running server, and cannot be given the flags "
+                    f"{deployment.flags.label!r}. Add that pair to `exclude`."
+                )
             if other and (other.evidence == "scripted") != (deployment.evidence == "scripted"):
                 raise UsageError(
                     f"{other.engine.label} has a {other.evidence} model and {engine.label} a "

@@ -67,7 +67,7 @@ class Selection:
             "only_cases": tuple(self.only_cases),
             "suites": self._suites(plan),
             "demands": (*plan.demands, *map(parse_demand, self.demands)),
-            "accepted": (*plan.accepted, *map(_accept_everywhere, self.accept)),
+            "accepted": (*plan.accepted, *map(accept_everywhere, self.accept)),
             "acknowledged": (*plan.acknowledged, *self.acknowledge),
             "narrowed": any(
                 (self.formats, self.suites, self.only_cases, self.case_files, self.replay)
@@ -162,5 +162,5 @@ def _as_options(settings: Mapping[str, Any]) -> list[str]:
     return words
 
 
-def _accept_everywhere(fault_id: str) -> Acceptance:
+def accept_everywhere(fault_id: str) -> Acceptance:
     return Acceptance(id=fault_id, reason="Accepted with --accept.", engines=("*",))

@@ -3,12 +3,19 @@
 import dataclasses
 import os
 import re
+import shlex
 
 from enginegate.judge.verdict import Gap, Judgement
 
 OWN_SUITES = ("cases", "tools", "accuracy", "replay")
 WITH_TEXT_VARIABLE = "ENGINEGATE_PUBLISH_TEXT"
 NOTICE = "The text of your own requests and replies is left out. The run's own report.html has it."
+
+
+def _bare(command: str) -> str:
+    words = shlex.split(command)
+    pairs = zip(["", *words], words, strict=False)
+    return shlex.join("..." if flag == "--extra-body" else word for flag, word in pairs)
 
 
 def published(judgement: Judgement, *, with_text: bool = False) -> Judgement:
@@ -27,7 +34,9 @@ def published(judgement: Judgement, *, with_text: bool = False) -> Judgement:
     return dataclasses.replace(
         judgement,
         findings=[
-            dataclasses.replace(finding, withheld=finding.suite in OWN_SUITES)
+            dataclasses.replace(
+                finding, withheld=finding.suite in OWN_SUITES, reproduce=_bare(finding.reproduce)
+            )
             for finding in judgement.findings
         ],
         # An engine's log can quote any request.

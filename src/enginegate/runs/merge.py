@@ -1,11 +1,13 @@
 """Two recorded runs as one, so that the first can be the baseline of the second."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 
 from enginegate.errors import UsageError
 from enginegate.matrix.cell import Engine
 from enginegate.matrix.jobs import jobs
+from enginegate.matrix.selection import accept_everywhere
 from enginegate.runs.records import Batch
 from enginegate.runs.store import Run, Writer
 
@@ -27,6 +29,7 @@ def merge(
     *,
     baseline_label: str | None = None,
     margin: float | None = None,
+    accept: Sequence[str] = (),
 ) -> Run:
     if out and out.resolve() in (baseline.folder.resolve(), candidate.folder.resolve()):
         raise UsageError(
@@ -59,7 +62,8 @@ def merge(
             "baseline": labels[0],
             "snapshots": None,
             "excluded": (),
-            "accepted": candidate.plan.accepted * (baseline_label is None),
+            "accepted": candidate.plan.accepted * (baseline_label is None)
+            + tuple(map(accept_everywhere, accept)),
             "narrowed": True,
         }
     )

@@ -2,6 +2,7 @@
 
 import contextlib
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 
 from enginegate import secrets
@@ -20,6 +21,11 @@ from enginegate.runs.records import Batch, EngineFacts, Problem
 from enginegate.runs.sitting import Sitting
 
 MOST_LOG_CHARACTERS = 200_000
+
+
+def _paths(words: Iterable[str]) -> list[Path]:
+    values = (word.partition("=")[2] or word for word in words)
+    return [Path(value) for value in values if 0 < len(value) < 250]
 
 
 class Recorder:
@@ -43,7 +49,7 @@ class Recorder:
         except CouldNotRun as failure:
             self._sitting = None
             return Batch(problem=Problem(cause=failure.cause, log=failure.log))
-        if memory:
+        if memory and not any(each.exchange.timed_out for each in batch.observations):
             with contextlib.suppress(OSError):
                 write_atomically(memory, batch.pack())
         return batch
@@ -55,8 +61,9 @@ class Recorder:
         if cell.evidence != "scripted" or unknown_code or not job.check.has_cases:
             return None
         how = recipe.recipe(cell)
-        words = (word.partition("=")[2] or word for word in how.args)
-        files = [Path(word) for word in words if len(word) < 250 and Path(word).is_file()]
+        if any(path.is_dir() for path in _paths([*cell.args, *cell.env.values()])):
+            return None
+        files = [path for path in _paths([*how.args, *cell.env.values()]) if path.is_file()]
         trials = [trial.model_dump() for trial in job.trials]
         settings = (build.facts, how, cell.env, digest_files(files))
         return cache("baselines", digest(harness_digest(), job.check.name, settings, trials))

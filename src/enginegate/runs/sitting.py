@@ -22,6 +22,7 @@ from enginegate.runs.records import Observation, Trace
 from enginegate.secrets import scrub
 
 PAUSES_WHEN_BUSY = (1, 2, 4, 8, 16)
+TRY_AGAIN = (429, 502, 503, 504)
 MOST_HANGS = 2
 COUNTED = ("vllm:spec_decode_num_", "vllm:num_preemptions", "vllm:prefix_cache_hits")
 
@@ -111,7 +112,11 @@ class Sitting:
                 return self._repeat_load(trials)
             answered = [each if each and not _suspect(each) else None for each in sent]
             return self._isolate(trials, answered)
-        # The engine lives, so a dropped connection was that one request's fate.
+        # The engine lives. A dropped connection is that request's fate only if it happens again.
+        sent = [
+            self.send(trial) if each and _cut_off(each) else each
+            for trial, each in zip(trials, sent, strict=True)
+        ]
         unsent = [trial for trial, each in zip(trials, sent, strict=True) if each is None]
         later = iter(self.observe(unsent) if unsent else ())
         return [each or next(later) for each in sent]
@@ -132,12 +137,13 @@ class Sitting:
                 raise CouldNotRun(
                     f"The server refuses us (HTTP {exchange.status}). Set ENGINEGATE_API_KEY."
                 )
-            if exchange.status != 429:
+            # Before a server that is not ours there may be a gateway, with troubles of its own.
+            if exchange.status not in ((429,) if self.server.restartable else TRY_AGAIN):
                 # A server may quote a request's headers in an error.
                 cleaned = exchange.model_copy(update={"body": scrub(exchange.body)})
                 return Observation(case=trial.without_secrets(), request=body, exchange=cleaned)
             time.sleep(pause)
-        raise CouldNotRun("The server kept answering HTTP 429. Try again when it is less busy.")
+        raise CouldNotRun(f"The server kept answering HTTP {exchange.status}. Try again later.")
 
     def _send_scripted(self, trial: Case) -> Observation:
         key = str(next(self._keys))
