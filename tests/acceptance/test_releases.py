@@ -9,6 +9,7 @@ from commands import ROOT, gate, run
 from uv import find_uv_bin
 
 from enginegate import formats
+from enginegate.engines import index
 
 pytestmark = pytest.mark.acceptance
 LOST = "required and named calls with strict unset fell from arguments to envelope"
@@ -99,3 +100,14 @@ def test_the_shipped_matrix_is_green(tmp_path):
     command = [sys.executable, "-m", "pytest", "suites", "-n", "2", "--gate-out", tmp_path / "out"]
     outcome = run(command, ROOT, tmp_path / "out").expect(0)
     assert outcome.summary["stale_acceptances"] == []
+
+
+def test_the_watch_compares_each_new_release_once(tmp_path):
+    pinned, newest = map(str, index.releases()[-2:])
+    (tmp_path / "requirements.txt").write_text(f"vllm=={pinned}\n")
+    square = "--format hermes --no-reasoning --suite enforcement --case required-strict-true"
+    command = ("watch", "requirements.txt", "--options", square)
+    gate(tmp_path, *command).expect(0)
+    assert f"PASS: {pinned} -\\> {newest}" in (tmp_path / "out/issue.md").read_text()
+    assert "no new release" in gate(tmp_path, *command).expect(0).text
+    assert not (tmp_path / "out/issue.md").exists()
