@@ -100,13 +100,25 @@ def in_use(*, alone: bool = False) -> IO[bytes]:
 
 
 def build_once(
-    folder: Path, build: Callable[[Path], object], on_wait: Callable[[], None] | None = None
+    folder: Path,
+    build: Callable[[Path], object],
+    on_wait: Callable[[], None] | None = None,
+    *,
+    vital: Iterable[str] = (),
 ) -> Path:
-    """Fill a cache folder unless it is complete. What an earlier builder left is discarded."""
-    if (folder / COMPLETE).exists():
+    """Fill a cache folder unless it is complete. What an earlier builder left is discarded.
+
+    It is built again if it has since lost what one of the patterns in `vital` matched.
+    """
+    patterns = (COMPLETE, *vital)
+
+    def complete() -> bool:
+        return all(any(path.exists() for path in folder.glob(each)) for each in patterns)
+
+    if complete():
         return folder
     with locked(folder, on_wait):
-        if not (folder / COMPLETE).exists():
+        if not complete():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             try:

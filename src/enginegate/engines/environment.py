@@ -19,6 +19,7 @@ from enginegate.errors import CouldNotRun
 from enginegate.files import build_once, cache, digest, in_use
 
 # No kernel is ever loaded, so one torch serves every release, and uv shares its files.
+VITAL = ("venv/bin/python", "venv/lib/*/site-packages/vllm/__init__.py")
 TORCH = "torch==2.13.0"
 GPU_ONLY = re.compile(
     r"torch(vision|audio|codec)?$|triton|flashinfer|tilelang|nvidia-|nvtx|pynvvideocodec"
@@ -61,6 +62,7 @@ def ensure(source: Source, pins: Sequence[str] = (), needs: Sequence[str] = ()) 
             cache("engines", f"{source.version}-{key}"),
             lambda folder: _build(Environment(folder), source, pins, needs),
             on_wait=lambda: progress.say(f"waiting for another run to build {source.version}"),
+            vital=VITAL,
         )
     return Environment(folder)
 

@@ -21,6 +21,7 @@ from enginegate.inside import coverage
 from enginegate.secrets import scrub
 
 INSIDE = "enginegate_inside"
+UNIMPORTED = "The engine could not be imported (if its cache is damaged, run `enginegate clean`)"
 IMPORT_SECONDS = 900
 
 # Nothing else is inherited: a stray VLLM_ variable would change a verdict and not be recorded.
@@ -75,7 +76,7 @@ class Launcher:
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         try:
             self._start(build, variables)
-            self.offers: dict[str, Any] = self._answer("The engine could not be imported")
+            self.offers: dict[str, Any] = self._answer(UNIMPORTED)
         except BaseException:
             self.close()
             raise

@@ -1,0 +1,72 @@
+"""Trouble with the machine is never a verdict."""
+
+import errno
+import os
+import socket
+
+import forking
+import pytest
+from commands import ENGINEGATE, gate, run
+
+from enginegate import files
+from enginegate.judge.verdict import judge
+from enginegate.runs import store
+
+pytestmark = pytest.mark.engine
+SQUARE = ("--format", "hermes", "--suite", "enforcement", "--case", "required-strict-true")
+
+
+def test_an_unreachable_index(tmp_path):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        own = {
+            "UV_DEFAULT_INDEX": f"http://me:s3cret-1@127.0.0.1:{unanswered.getsockname()[1]}/simple",
+            "UV_FIND_LINKS": str(tmp_path),
+            "UV_HTTP_RETRIES": "0",
+            "ENGINEGATE_CACHE": str(tmp_path / "cache"),
+        }
+        outcome = gate(tmp_path, "check", "0.31.0", *SQUARE, "-n", "1", env=os.environ | own)
+    assert "Cannot list vLLM's releases" in outcome.expect(3).text
+    assert "s3cret-1" not in outcome.text + str(outcome.summary)
+    assert not [path for path in tmp_path.glob("cache/engines/*") if path.is_dir()]
+
+
+def test_a_cached_folder_that_lost_a_vital_file_is_built_again(tmp_path):
+    def build():
+        return files.build_once(tmp_path / "x", lambda f: (f / "python").touch(), vital=["py*"])
+
+    (build() / "python").unlink()
+    assert (build() / "python").exists()
+
+
+def test_a_port_that_is_taken(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        outcome = run([*ENGINEGATE, "serve", "0.31.0", "--port", port], tmp_path)
+    assert f"Cannot use port {port}" in outcome.expect(3).text
+
+
+def test_a_release_whose_internals_have_moved(tmp_path):
+    moved = ("vllm/v1/engine/output_processor.py", "RequestOutputCollector", "Renamed")
+    fork = forking.patch(tmp_path / "moved.patch", "0.30.0", moved)
+    outcome = gate(tmp_path, "check", "0.30.0", "--patch", fork, *SQUARE, "-n", "1").expect(3)
+    assert "RequestOutputCollector" in outcome.summary["errors"][0]["cause"]
+    assert outcome.findings() == {}
+
+
+def test_a_disk_that_fills(tmp_path):
+    program = f"""
+from enginegate.runs import store
+from enginegate.cli import main
+write = store.write_atomically
+def filling(path, content):
+    if path.name == "00001.json.gz":
+        raise OSError({errno.ENOSPC}, "No space left on device")
+    write(path, content)
+store.write_atomically = filling
+main()
+"""
+    command = [ENGINEGATE[0], "-c", program, "check", "0.31.0", *SQUARE, "-n", "1", "--out", "out"]
+    assert "No space left on device" in run(command, tmp_path).expect(3).text
+    judgement = judge(store.Run(tmp_path / "out"))
+    assert (judgement.verdict, judgement.requests > 0) == ("error", True)
