@@ -116,9 +116,9 @@ class Pairs(Check):
         causes = sorted(filter(None, (needed(row.case) for row in rows)), key=len)
         for row in rows:
             case, fault = row.case, None
-            if misses["pairs/plain", case.server.label] and (
-                case.about["on"] or not case.server.name
-            ):
+            # A server's flag is to blame only if the same call passes without it.
+            unflagged = misses.get(("pairs/plain", Server(reasoning=case.server.reasoning).label))
+            if misses["pairs/plain", case.server.label] and (case.about["on"] or unflagged):
                 reason = "Pairs of features were not judged: the call already fails with none."
                 yield expectation.unjudged(row, reason)
                 continue
