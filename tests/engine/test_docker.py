@@ -1,6 +1,7 @@
 """Real vLLM in containers, on the real Docker engine."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -42,11 +43,13 @@ def test_two_images_differ_as_their_releases_do(tmp_path, image):
 
 def test_the_next_run_removes_what_a_kill_left_and_nothing_else(tmp_path, image):
     name = image("0.31.0")
+    # With the usual cache, another test's run could be the next one.
+    env = os.environ | {"ENGINEGATE_CACHE": str(tmp_path / "cache")}
     stranger = containers.client().containers.create(name, entrypoint=["/bin/sh"], stdin_open=True)
     try:
         stranger.start()
         command = [*ENGINEGATE, "check", f"docker:{name}", *GRID]
-        with subprocess.Popen(command, cwd=tmp_path) as harness:
+        with subprocess.Popen(command, cwd=tmp_path, env=env) as harness:
             try:
                 (left,) = wait_for(lambda: [c for c in ours(name) if c.status == "running"], 300)
                 started = psutil.Process(harness.pid).children(recursive=True)
@@ -54,7 +57,9 @@ def test_the_next_run_removes_what_a_kill_left_and_nothing_else(tmp_path, image)
                 harness.kill()
         assert {each["HostIp"] for each in left.ports["8000/tcp"]} == {"127.0.0.1"}
         assert ours(name) == [left]
-        outcome = gate(tmp_path, "check", f"docker:{name}", *GRID, "--case", "auto-strict-true")
+        outcome = gate(
+            tmp_path, "check", f"docker:{name}", *GRID, "--case", "auto-strict-true", env=env
+        )
         assert "removed 1 containers" in outcome.expect(0).text
         stranger.reload()
         assert (ours(name), alive(started), stranger.status) == ([], [], "running")
