@@ -25,7 +25,7 @@ def _diff(baseline: str, candidate: str, more: str, out: Path | None) -> int:
 @click.argument("file", type=options.PATH)
 @click.option("--since", default="HEAD^", metavar="COMMIT", show_default=True)
 @DIFF_OPTIONS
-@click.option("--out", type=options.PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
+@options.OUT
 def bump(file: Path, since: str, more: str, out: Path | None) -> int:
     """Compare the vLLM release that FILE pins with the one that it pinned before."""
     from enginegate.engines import git

@@ -33,8 +33,8 @@ def _record_and_judge(
     plan: "Plan",
     out: Path | None,
     workers: int | None,
-    no_remedy: bool = True,
-    remedy_seconds: float = 0,
+    no_remedy: bool,
+    remedy_seconds: float,
     **chosen: Any,
 ) -> int:
     from enginegate.explain import remedy

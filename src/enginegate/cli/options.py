@@ -11,6 +11,7 @@ import click
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
+OUT = click.option("--out", type=PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
 
 
 def together(*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -244,7 +245,7 @@ def remedying() -> Callable[[F], F]:
 
 def running() -> Callable[[F], F]:
     return together(
-        click.option("--out", type=PATH, metavar="DIR", help="Default: enginegate-runs/TIME."),
+        OUT,
         click.option(
             "-n",
             "--workers",

@@ -39,7 +39,7 @@ def report(folders: Sequence[Path], site: Path | None, with_text: bool) -> int:
 
 @click.command()
 @click.argument("folders", metavar="SHARD...", type=options.PATH, nargs=-1, required=True)
-@click.option("--out", type=options.PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
+@options.OUT
 @click.option("--site", type=options.PATH, metavar="DIR", help="Add to the history here.")
 @WITH_TEXT
 def merge(folders: Sequence[Path], out: Path | None, site: Path | None, with_text: bool) -> int:
@@ -66,7 +66,7 @@ def merge(folders: Sequence[Path], out: Path | None, site: Path | None, with_tex
 @click.command()
 @click.argument("baseline", type=options.PATH)
 @click.argument("candidate", type=options.PATH)
-@click.option("--out", type=options.PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
+@options.OUT
 @click.option("--margin", type=options.MARGIN, metavar="POINTS", help="For accuracy. Default: 3.")
 @click.option("--accept", multiple=True, metavar="ID", help="Do not fail on this finding.")
 def compare(

@@ -18,8 +18,8 @@ from enginegate.engines.source import Source, confirm_published
 from enginegate.errors import CouldNotRun
 from enginegate.files import build_once, cache, digest, in_use
 
-# No kernel is ever loaded, so one torch serves every release, and uv shares its files.
 VITAL = ("venv/bin/python", "venv/lib/*/site-packages/vllm/__init__.py")
+# No kernel is ever loaded, so one torch serves every release, and uv shares its files.
 TORCH = "torch==2.13.0"
 GPU_ONLY = re.compile(
     r"torch(vision|audio|codec)?$|triton|flashinfer|tilelang|nvidia-|nvtx|pynvvideocodec"

@@ -2,19 +2,18 @@
 
 import io
 import json
-import re
 import shlex
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
 from enginegate.client.apis import APIS
-from enginegate.engines.environment import REPORTED
 from enginegate.explain.shrink import Shrunk
 from enginegate.files import write_atomically
 from enginegate.judge import expectation
 from enginegate.matrix.direct import Settings
 from enginegate.report.example import Side
+from enginegate.report.wording import fenced, versions_line
 from enginegate.runs.records import Batch
 
 
@@ -33,15 +32,8 @@ def case_file(shrunk: Shrunk) -> str:
     return text.getvalue()
 
 
-def fenced(text: str, language: str = "") -> str:
-    """The fence is longer than any run of backticks inside, so the text stays text."""
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", text + "`")))
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
-
-
 def _versions(batch: Batch) -> str:
-    versions = batch.engine.versions if batch.engine else {}
-    return ", ".join(f"{name} {versions[name]}" for name in REPORTED if name in versions)
+    return versions_line(batch.engine.versions if batch.engine else {})
 
 
 def bug_report(shrunk: Shrunk) -> str:

@@ -66,6 +66,12 @@ def jobs(plan: Plan) -> list[Job]:
     return [job for listed in by_cell.values() for job in listed]
 
 
+def some_jobs(plan: Plan) -> list[Job]:
+    if not (planned := jobs(plan)):
+        raise UsageError("No case matches these options. Check --format, --suite and --case.")
+    return planned
+
+
 def _cases(check: Check, context: Context) -> Iterator[Case]:
     if check.left_out(context):
         return

@@ -94,10 +94,10 @@ class Selection:
             command += [word for value in values for word in (flag, str(value))]
         if changes["depth"] != plan.depth:
             command += ["--depth", changes["depth"]]
+        command += _as_options(self._given_traffic)
         if self.slowdown:
             changes["slowdown"] = self.slowdown
-        command += _as_options(self._given_traffic)
-        command += ["--slowdown", str(self.slowdown)] * bool(self.slowdown)
+            command += ["--slowdown", str(self.slowdown)]
         if self.replay:
             from enginegate.accuracy import replay
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from enginegate.engines.launch_recipes import gpu_count
 from enginegate.errors import UsageError
 from enginegate.matrix.cell import Cell
-from enginegate.matrix.jobs import Job, jobs
+from enginegate.matrix.jobs import Job, some_jobs
 from enginegate.matrix.plan import Plan
 
 MOST_SHARDS = 256
@@ -49,9 +49,7 @@ def own_jobs(listed: Sequence[Job], shard: tuple[int, int] | None) -> Sequence[J
 
 def job_matrix(plan: Plan, most: int) -> dict[str, list[dict[str, str | int]]]:
     """In the form that GitHub Actions takes, and with no empty shard."""
-    shards = [own for own in split(jobs(plan), most) if own]
-    if not shards:
-        raise UsageError("No case matches these options. Check --format, --suite and --case.")
+    shards = [own for own in split(some_jobs(plan), most) if own]
     return {
         "include": [
             {

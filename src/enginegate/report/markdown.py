@@ -1,6 +1,5 @@
 """`summary.md`: the verdict for a job summary or an issue."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from enginegate.judge.findings import Finding
@@ -20,8 +19,7 @@ CUT = "The rest is too long for this page, and is in report.html."
 
 def fenced(lines: Iterable[str]) -> str:
     body = "\n".join(wording.one_line(line, LONGEST_LINE) for line in lines)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
-    return f"{fence}text\n{body}\n{fence}"
+    return wording.fenced(body, "text")
 
 
 def table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from enginegate.checks import suites
 from enginegate.engines.environment import REPORTED
@@ -82,11 +82,13 @@ def tally(judgement: Judgement) -> str:
     return ", ".join(f"{counts[word]} {word}" for word in order if counts[word]) or "no findings"
 
 
+def versions_line(versions: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {versions[name]}" for name in REPORTED if name in versions)
+
+
 def engine_line(judgement: Judgement, label: str) -> str:
     facts = judgement.run.engine(label)
-    parts = [
-        ", ".join(f"{name} {facts.versions[name]}" for name in REPORTED if name in facts.versions)
-    ]
+    parts = [versions_line(facts.versions)]
     if facts.image:
         parts.append(facts.image)
     if facts.differing:
@@ -102,6 +104,12 @@ def markdown(text: str, width: int | None = None) -> str:
         r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text, width)
     )
     return re.sub(r"@(?=\w)|#(?=\d)|:(?=//)|www(?=\.)", r"\g<0>&#8288;", escaped)
+
+
+def fenced(text: str, language: str = "") -> str:
+    """The fence is longer than any run of backticks inside, so the text stays text."""
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", text + "`")))
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def remedy_notes(finding: Finding) -> Iterator[tuple[str, str]]:

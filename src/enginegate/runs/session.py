@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 
 from enginegate.errors import CouldNotRun, UsageError, tail
-from enginegate.matrix.jobs import jobs
+from enginegate.matrix.jobs import some_jobs
 from enginegate.matrix.plan import Plan
 from enginegate.matrix.shards import own_jobs
 from enginegate.plugin.controller import Order
@@ -29,8 +29,7 @@ def default_workers() -> int:
 
 
 def record(plan: Plan, out: Path | None = None, workers: int | None = None) -> Run:
-    if not (planned := jobs(plan)):
-        raise UsageError("No case matches these options. Check --format, --suite and --case.")
+    planned = some_jobs(plan)
     if not (own := own_jobs(planned, plan.shard)):
         with contextlib.closing(Writer(out, plan, planned, {})) as writer:
             return Run(writer.folder)
