@@ -77,7 +77,7 @@ class Prompts(Check):
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         prompts = {(o.case.id, o.case.api[0]): _prompt(o) for o in observations}
-        plain = prompts["prompt/plain", "chat"]
+        plain = prompts.get(("prompt/plain", "chat"))
         announces_turns = "$role" in context.format.turns.opening
         for observation in observations:
             case, prompt = observation.case, _prompt(observation)

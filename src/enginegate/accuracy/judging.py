@@ -69,7 +69,7 @@ def judge(run: Run, every: Sequence[Graded], gaps: Gaps) -> tuple[list[Measured]
             found += _drops(each, pairing, baseline)
         elif plan.counterpart(each.graded.deployment) is None and not pairing:
             found += _on_its_own(run, each, gaps)
-        if each.graded.deployment.engine.label != plan.baseline or len(plan.engines) == 1:
+        if not plan.is_yardstick(each.graded.deployment.engine.label):
             found += _broken_contracts(run, each, pairing, baseline)
     return list(measured.values()), found
 

@@ -4,7 +4,7 @@ import difflib
 import re
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,9 @@ from enginegate.engines import git, index, tools
 from enginegate.errors import CouldNotRun, UsageError
 from enginegate.files import build_once, cache, digest, digest_files
 
-NOT_SOURCE = shutil.ignore_patterns("*.so", "*.pyc", "__pycache__", "*.cubin", "vllm-rs")
+_BINARIES = ("*.so", "*.cubin", "vllm-rs")
+BINARIES = shutil.ignore_patterns(*_BINARIES)
+NOT_SOURCE = shutil.ignore_patterns(*_BINARIES, "*.pyc", "__pycache__")
 # Made or fetched when a wheel is built, so a checkout lacks them without differing.
 GENERATED = re.compile(r"vllm/(_version\.py|vllm_flash_attn/|third_party/|grpc/\w+_pb2)")
 COMPILED = re.compile(r"(csrc|cmake|rust)/|CMakeLists\.txt")
@@ -73,8 +75,8 @@ def release_files(version: str) -> Path:
     return build_once(cache("trees", f"release-{version}"), build)
 
 
-def _copy(source: Path, target: Path) -> None:
-    shutil.copytree(source / "vllm", target / "vllm", ignore=NOT_SOURCE)
+def _copy(source: Path, target: Path, ignore: Callable[..., set[str]] = NOT_SOURCE) -> None:
+    shutil.copytree(source / "vllm", target / "vllm", ignore=ignore)
     if (source / "requirements").is_dir():
         shutil.copytree(source / "requirements", target / "requirements")
 
@@ -103,7 +105,8 @@ def of_commit(location: str) -> Tree:
 
 def patched(tree: Tree, patches: Sequence[Path]) -> Tree:
     def build(folder: Path) -> None:
-        _copy(tree.folder, folder)
+        # This tree is in our cache, so its bytecode is ours. Python redoes what a patch outdates.
+        _copy(tree.folder, folder, BINARIES)
         for patch in patches:
             try:
                 options = ("--include=vllm/*", "--ignore-whitespace")

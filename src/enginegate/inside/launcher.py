@@ -37,6 +37,14 @@ PRELOADED = (
     "vllm.entrypoints.openai.chat_completion.api_router",
     "vllm.entrypoints.openai.responses.api_router",
     "vllm.entrypoints.anthropic.api_router",
+    "vllm.entrypoints.launchers.run_batch",
+    "vllm.entrypoints.serve.tokenize.api_router",
+    "vllm.parser.engine.registered_adapters",
+    "vllm.v1.structured_output.backend_lm_format_enforcer",
+    "vllm.v1.structured_output.backend_outlines",
+    "vllm.model_executor.models.config",
+    "anyio._backends._asyncio",
+    "transformers.models.llama.configuration_llama",
     "model_hosting_container_standards.sagemaker",
     "transformers.generation.configuration_utils",
     "uvicorn.protocols.http.auto",
@@ -54,6 +62,7 @@ def main(scratch: str) -> None:
     tether(harness, scratch)
     coverage.install(Path(scratch))
 
+    pacing.wait_for_turns()
     gc.disable()
     for module in PRELOADED:
         with contextlib.suppress(ImportError):

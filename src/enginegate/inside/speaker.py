@@ -8,8 +8,8 @@ In order, it tries
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from .vocabulary import Vocabulary
 
@@ -69,8 +69,7 @@ class Refusal:
     refused: bytes  # empty: the model wanted to stop
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     said: bytes = b""
     spelling: int | None = 0  # None: no want fits any more
     offset: int = 0
@@ -117,10 +116,10 @@ class Speaker:
             state = move[1]
         return True
 
-    def _say(self, state: State, token: int) -> tuple[int, State]:
+    def _say(self, state: State, token: int, **moved: Any) -> tuple[int, State]:
         if token in (self.stop, self.usual_stop) or token in self.endings:
-            return token, replace(state, stopped=True)
-        return token, replace(state, said=state.said + self.vocabulary.pieces[token])
+            return token, state._replace(stopped=True, **moved)
+        return token, state._replace(said=state.said + self.vocabulary.pieces[token], **moved)
 
     def _follow(
         self, state: State, index: int, offset: int, allowed: Allowed
@@ -130,7 +129,7 @@ class Speaker:
             tokens = self.vocabulary.starts(spelling.text, at, longest=self.longest)
             for token in filter(allowed, tokens if at < len(spelling.text) else [self.stop]):
                 end = at + len(self.vocabulary.pieces[token])
-                return self._say(replace(state, spelling=index, offset=end), token)
+                return self._say(state, token, spelling=index, offset=end)
         return None
 
     def _fall_back(
@@ -153,8 +152,8 @@ class Speaker:
             Refusal(want, state.said, rest) for want, rest in blocked.items() if want not in known
         )
         if move:
-            move = move[0], replace(move[1], refusals=refusals)
-        return move, replace(state, spelling=None, refusals=refusals)
+            move = move[0], move[1]._replace(refusals=refusals)
+        return move, state._replace(spelling=None, refusals=refusals)
 
     def _rejoin(self, state: State, allowed: Allowed) -> tuple[int, State] | None:
         refused = {refusal.want for refusal in state.refusals}
@@ -165,14 +164,14 @@ class Speaker:
                 if spelling.want in refused or found < 0:
                     continue
                 offset = found + size
-                if move := self._follow(replace(state, rejoined=offset), index, offset, allowed):
+                if move := self._follow(state._replace(rejoined=offset), index, offset, allowed):
                     return move
         return None
 
     def _wind_up(self, state: State, allowed: Allowed) -> tuple[int, State]:
         if allowed(self.usual_stop):
             return self._say(state, self.usual_stop)
-        state = replace(state, improvised=state.improvised + 1)
+        state = state._replace(improvised=state.improvised + 1)
         useful = (c for c in self.closers if state.improvised < PATIENCE or _overlap(state.said, c))
         begun = [(_overlap(state.said, closer), closer) for closer in useful]
         for offset, closer in sorted(begun, key=lambda pair: -pair[0]):
@@ -180,7 +179,7 @@ class Speaker:
                 return self._say(state, token)
         tokens = [t for t, piece in self.vocabulary.pieces.items() if piece and allowed(t)]
         if not tokens:
-            return self.stop, replace(state, stopped=True, stuck=True)
+            return self.stop, state._replace(stopped=True, stuck=True)
         recent = state.said[-200:]
 
         def dullness(token: int) -> tuple[bool, bool, int, bool, int]:

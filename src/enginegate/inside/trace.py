@@ -1,15 +1,20 @@
 """The side channel out of the engine: one JSON line for each thing that the model noticed."""
 
+import functools
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 TRACE_VARIABLE = "ENGINEGATE_TRACE"
+
+
+@functools.cache
+def _file(path: str) -> IO[bytes]:
+    return Path(path).open("ab", buffering=0)
 
 
 def emit(key: str | None, event: str, **facts: Any) -> None:
     """Unbuffered, so that a line is there before the token that it is about leaves."""
     line = json.dumps({"key": key, "event": event, **facts}) + "\n"
-    with Path(os.environ.get(TRACE_VARIABLE, os.devnull)).open("ab", buffering=0) as file:
-        file.write(line.encode())
+    _file(os.environ.get(TRACE_VARIABLE, os.devnull)).write(line.encode())

@@ -47,11 +47,10 @@ def compare(run: Run, every: list[Graded], gaps: Gaps) -> Iterator[Occurrence]:
                 for server, approved in snapshots.results(snapshot).items():
                     reference[server] |= approved
 
-        others = any(engine.label != run.plan.baseline for engine in run.plan.engines)
         side = _Side(graded, baseline, reference, gaps, counterpart is not None, is_baseline)
         yield from side.absences()
         if graded.check.has_cases:
-            yield from side.results(only_drift=is_baseline and others)
+            yield from side.results(only_drift=run.plan.is_yardstick(deployment.engine.label))
 
 
 @dataclass

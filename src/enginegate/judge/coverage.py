@@ -131,7 +131,7 @@ def _note_uncompared(run: Run, graded: list[Graded], gaps: Gaps) -> None:
 def _note_untested_demands(run: Run, graded: list[Graded], gaps: Gaps) -> None:
     tested = {g.deployment.label for g in graded if any(r.demanded for r in g.results.values())}
     for deployment in (each.deployment for each in graded):
-        exempt = deployment.engine.label == run.plan.baseline and len(run.plan.engines) > 1
+        exempt = run.plan.is_yardstick(deployment.engine.label)
         applies = any(demand.includes(deployment) for demand in run.plan.demands)
         if applies and not exempt and deployment.label not in tested:
             reason = "A level is demanded, and its squares were not run."

@@ -71,6 +71,10 @@ class Plan(BaseModel):
         same_flags = (each for each in candidates if each.flags == deployment.flags)
         return next(same_flags, candidates[0] if candidates else None)
 
+    def is_yardstick(self, engine: str) -> bool:
+        """It is the baseline of others, and so is not itself on trial."""
+        return engine == self.baseline and len(self.engines) > 1
+
     def check_evidence(self) -> None:
         for label, count in Counter(each.label for each in self.deployments()).items():
             if count > 1:

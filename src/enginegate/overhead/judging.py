@@ -78,7 +78,7 @@ def judge(every: Sequence[Graded], gaps: Gaps) -> tuple[list[Timed], list[Occurr
         plan, deployment = graded.run.plan, graded.deployment
         batch = graded.run.batch(graded.recorded[0])
         is_baseline = deployment.engine.label == plan.baseline
-        if is_baseline and len(plan.engines) > 1:
+        if plan.is_yardstick(deployment.engine.label):
             continue  # it is timed beside each of the others
         figures = list(_figures(batch.timings, batch.baseline_timings))
         timed.append(Timed(graded, figures))

@@ -54,7 +54,7 @@ def pytest_configure(config: pytest.Config) -> None:
     else:
         order = next((p for p in config.pluginmanager.get_plugins() if isinstance(p, Order)), None)
         order = order or _order_from_options(config)
-        work = Work(order.plan if order else None)
+        work = Work(order.plan, order.jobs) if order else Work(None)
         config.pluginmanager.register(Controller(config, work, order))
     config.stash[WORK] = work
     config.add_cleanup(work.recorder.close)

@@ -17,7 +17,6 @@ from enginegate.files import harness_digest
 from enginegate.github import actions
 from enginegate.judge.verdict import Judgement, judge
 from enginegate.matrix.jobs import Job
-from enginegate.matrix.jobs import jobs as every_job
 from enginegate.matrix.plan import Plan
 from enginegate.plugin import link
 from enginegate.plugin.items import BATCH_ATTRIBUTE, Work
@@ -35,6 +34,8 @@ class Order:
     plan: Plan
     out: Path | None = None
     from_command_line: bool = False
+    jobs: list[Job] | None = None
+    """All of the plan's, if they have been listed already."""
     recorded: Path | None = None
     refused: str | None = None
 
@@ -129,7 +130,7 @@ class Controller:
             for j in jobs
             if j.check.traffic
         }
-        listed = every_job(plan) if plan.shard else jobs
+        listed = self.work.every_job if plan.shard else jobs
         self._writer = Writer(order.out, plan, listed, approved, senders)
         self.config.add_cleanup(self._writer.close)
         order.recorded = self._writer.folder

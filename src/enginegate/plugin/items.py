@@ -22,15 +22,20 @@ BATCH_ATTRIBUTE = "enginegate_batch"
 class Work:
     """What each process of a pytest run knows."""
 
-    def __init__(self, plan: Plan | None) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan | None, listed: list[Job] | None = None) -> None:
+        self.plan, self._listed = plan, listed
         self.recorder = Recorder()
         self.unfit: str | None = None
         """Why this worker's records could not be trusted."""
 
     @functools.cached_property
+    def every_job(self) -> list[Job]:
+        """Those of other shards too."""
+        return self._listed or (jobs(self.plan) if self.plan else [])
+
+    @functools.cached_property
     def jobs(self) -> dict[str, Job]:
-        own = own_jobs(jobs(self.plan), self.plan.shard) if self.plan else ()
+        own = own_jobs(self.every_job, self.plan.shard) if self.plan else ()
         return {job.name: job for job in own}
 
     def job(self, nodeid: str) -> Job | None:

@@ -43,7 +43,7 @@ def spots(judgement: Judgement) -> dict[str, Spot]:
             "inconclusive": bool({label, engine} & undecided),
             "absent": not results,
             "mostly broken": 2 * sum(r.status == "ok" for r in results) < len(results),
-            "baseline": engine == plan.baseline and len(plan.engines) > 1,
+            "baseline": plan.is_yardstick(engine),
             "passes": True,
         }
         state = next(state for state, holds in states.items() if holds)

@@ -102,11 +102,9 @@ class Recorder:
 
     def _time(self, cell: Cell, plan: Plan) -> Batch:
         """The one case in which a worker holds two servers. Both are fresh, so caches are cold."""
-        other = plan.counterpart(cell.deployment)
-        if cell.engine.label == plan.baseline:
-            if len(plan.engines) > 1:
-                return Batch()
-            other = None
+        if plan.is_yardstick(cell.engine.label):
+            return Batch()
+        other = None if cell.engine.label == plan.baseline else plan.counterpart(cell.deployment)
         assert self.repeat
         self._sitting = None
         sittings = [Sitting(self._pool, cell)]

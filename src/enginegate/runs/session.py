@@ -35,7 +35,7 @@ def record(plan: Plan, out: Path | None = None, workers: int | None = None) -> R
             return Run(writer.folder)
     timed = any(job.check.timed for job in own)
     workers = 1 if timed else min(workers or default_workers(), len({j.cell.label for j in own}))
-    order, output = Order(plan, out, from_command_line=True), io.StringIO()
+    order, output = Order(plan, out, from_command_line=True, jobs=planned), io.StringIO()
     # Neither the user's own pytest settings nor their plugins may reach this run.
     isolated = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
     with (

@@ -17,6 +17,7 @@ from enginegate.engines.pool import Pool
 from enginegate.engines.server import Server
 from enginegate.errors import CouldNotRun, tail
 from enginegate.grid import squares
+from enginegate.inside.pacing import wait_for_turns
 from enginegate.matrix.cell import Cell
 from enginegate.runs.records import Observation, Trace
 from enginegate.secrets import scrub
@@ -97,7 +98,9 @@ class Sitting:
                 gave_up.set()
             return observation
 
-        threads = ThreadPoolExecutor(1 if self.cell.server.untouched else self.server.concurrency)
+        together = max([self.server.concurrency, *(t.about.get("together", 0) for t in trials)])
+        count = 1 if self.cell.server.untouched else together
+        threads = ThreadPoolExecutor(count, initializer=wait_for_turns)
         try:
             sent = list(threads.map(send, trials))
         finally:

@@ -1,7 +1,8 @@
 """`jsonschema` says what is valid. It never fetches a `$ref`, and no `pattern` can hang it."""
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jsonschema
@@ -11,6 +12,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 PATTERN_SECONDS = 0.5
+ON_KEYS = ("patternProperties", "additionalProperties", "unevaluatedProperties")
 # Other formats need optional packages, and a verdict must not depend on what is installed.
 FORMATS = jsonschema.FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
 
@@ -28,6 +30,29 @@ def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterat
         yield ValidationError(f"{instance!r} does not match {pattern!r}")
 
 
+def _on_own_keys(keyword: str, usual: Callable[..., Any]) -> Callable[..., Any]:
+    """jsonschema matches keys with no bound. It is given, for each pattern, the keys that match."""
+
+    def bounded(validator: Any, value: Any, instance: Any, schema: Any) -> Any:
+        if isinstance(instance, dict) and (patterns := schema.get("patternProperties")):
+            literal = {}
+            for number, (pattern, part) in enumerate(patterns.items()):
+                if keys := [re.escape(key) for key in instance if _matches(pattern, key)]:
+                    literal[rf"(?#{number})\A(?:{'|'.join(keys)})\Z"] = part
+            schema = schema | {"patternProperties": literal}
+        return usual(validator, schema[keyword], instance, schema)
+
+    return bounded
+
+
+@functools.cache
+def _bounded(dialect: Any) -> Any:
+    keywords = {
+        k: _on_own_keys(k, dialect.VALIDATORS[k]) for k in ON_KEYS if k in dialect.VALIDATORS
+    }
+    return jsonschema.validators.extend(dialect, {"pattern": _pattern, **keywords})  # type: ignore[no-untyped-call]
+
+
 def _dialect(schema: Any) -> Any:
     return jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
 
@@ -41,7 +66,7 @@ def schema_fault(schema: Any) -> str | None:
 
 class Oracle:
     def __init__(self, schema: Any, *, formats: bool = True) -> None:
-        bounded = jsonschema.validators.extend(_dialect(schema), {"pattern": _pattern})  # type: ignore[no-untyped-call]
+        bounded = _bounded(_dialect(schema))
         checker = FORMATS if formats else None
         self._validator = bounded(schema, registry=Registry(), format_checker=checker)
 
