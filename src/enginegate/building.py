@@ -24,6 +24,11 @@ def save(text: str) -> Call:
     return Call(name=SAVE.name, arguments={"text": text})
 
 
+def counting(length: int) -> str:
+    """Text in which no part repeats, so that a lost or doubled piece shows."""
+    return " ".join(map(str, range(length)))[: length - 1] + "."
+
+
 def response_format(**properties: Any) -> dict[str, Any]:
     schema = closed_object(**(properties or {"answer": {"type": "string"}}))
     return {

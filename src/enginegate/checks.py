@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from enginegate.matrix.plan import Plan
 
 
+FIRST_ONLY = "it runs on the first format, and with --depth full on all."
+
+
 @dataclass(frozen=True)
 class Context:
     plan: "Plan"
@@ -45,6 +48,11 @@ class Context:
     def rank(self) -> int:
         """The model's place in the plan. What no format affects is tried on the first few."""
         return self.plan.models.index(self.deployment.model)
+
+    @property
+    def thorough(self) -> bool:
+        """A quick run tries on its first format what seldom differs between formats."""
+        return self.full or self.rank == 0
 
     @property
     def server(self) -> Server:
@@ -74,6 +82,8 @@ class Check:
     """It has no cases. The overhead probes are timed on it, with nothing else running."""
     rounds = 1
     """How many times `follow_up` is asked."""
+    edition = 1
+    """Runs and snapshots of an earlier edition know nothing of it, and are not held to it."""
     factorial = False
     """Its cases differ only in their features, so any two can be set against each other."""
 

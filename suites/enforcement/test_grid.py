@@ -22,10 +22,13 @@ class Grid(GridCheck):
     def cases(self, context: Context) -> Iterator[Case]:
         for reasoning in context.reasoning_modes:
             server = Server(reasoning=reasoning)
+            # Streaming and reasoning decide whether a tag applies, and seldom what it says.
+            plainest = context.thorough or server == context.server
             for square in squares.SQUARES:
-                for stream in (False, True):
-                    # A streamed request costs three unstreamed ones.
-                    every_way = context.full or not (stream or square.tool_choice == "none")
+                streamed = context.thorough or square.strict == "true"
+                for stream in (False, True) if streamed else (False,):
+                    telling = stream or square.tool_choice == "none" or not plainest
+                    every_way = context.full or not telling
                     yield from squares.cases(
                         square,
                         context.format,

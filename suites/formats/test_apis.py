@@ -27,10 +27,9 @@ class ApiGrids(GridCheck):
     name = "api-grids"
 
     def cases(self, context: Context) -> Iterator[Case]:
+        stricts = ("unset", "true") if context.thorough else ("true",)
         for square in squares.SQUARES:
-            if context.full or (
-                square.tool_choice != "none" and square.strict in ("unset", "true")
-            ):
+            if context.full or (square.tool_choice != "none" and square.strict in stricts):
                 yield from squares.cases(
                     square,
                     context.format,

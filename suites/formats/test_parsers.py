@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from enginegate.building import SAVE, round_trip, save, unit
+from enginegate.building import SAVE, SET_UNIT, round_trip, save, strict, unit
 from enginegate.cases import Call, Case, Expect, Tool, Want, named
-from enginegate.checks import Check, Context, fixture
+from enginegate.checks import FIRST_ONLY, Check, Context, fixture
 from enginegate.grid.squares import closed_object
 
 JSON_TYPES = {
@@ -17,6 +17,14 @@ JSON_TYPES = {
     type(None): "null",
 }
 LONG_TEXT = "one two three four five six seven eight nine ten " * 6
+
+
+def schema_of(value: Any) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return closed_object(**{key: schema_of(item) for key, item in value.items()})
+    if isinstance(value, list):
+        return {"type": "array", "items": schema_of(value[0] if value else "")}
+    return {"type": JSON_TYPES.get(type(value), "number")}
 
 
 def granularities(case: Case, context: Context) -> Iterator[Case]:
@@ -107,5 +115,51 @@ class Shapes(Check):
             yield round_trip("without-wrapper", unit("c"), wants=(Want(raw=bare),))
 
 
+class Texts(Check):
+    """Arguments as agents write them: code, paths and queries, and many kinds in one call."""
+
+    suite = "formats"
+    name = "texts"
+    edition = 2
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        listed = list(fixture("texts.yaml").items())
+        for name, arguments in listed if context.thorough else listed[:2]:
+            case = round_trip(
+                f"text-{name}",
+                Call(name="save", arguments=arguments),
+                tools=(Tool(name="save", parameters=schema_of(arguments)),),
+                server=context.server,
+                about={"topic": name, "subject": f"Arguments ({name})"},
+            )
+            yield from granularities(case, context)
+
+
+class UnderAGrammar(Check):
+    """The same values and shapes, which a strict tool's grammar must let through."""
+
+    suite = "formats"
+    name = "under-a-grammar"
+    edition = 2
+
+    def left_out(self, context: Context) -> str | None:
+        return None if context.thorough else FIRST_ONLY
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        free = [case for check in (Values(), Texts(), Shapes()) for case in check.cases(context)]
+        if not context.format.one_call:
+            request = {"tool_choice": "required"}
+            alone = round_trip("one-tool", unit("c"), unit("f"), tools=(SET_UNIT,), request=request)
+            about = {"topic": "one-tool", "subject": "A reply (one-tool)"}
+            free += granularities(alone.but(server=context.server, about=about), context)
+        for case in free:
+            # A grammar may rightly forbid markup in a value, unusual forms, and unlisted keys.
+            odd = case.group in ("own-markup", "without-wrapper", "text-after", "nested")
+            if not (odd or case.token_bytes) and (context.full or not case.stream):
+                yield case.but(id=f"strict-{case.id}", tools=tuple(map(strict, case.tools)))
+
+
 test_values = Values()
+test_texts = Texts()
+test_under_a_grammar = UnderAGrammar()
 test_shapes = Shapes()

@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from enginegate.building import SAVE, SET_UNIT, strict
-from enginegate.cases import Case, Json, Want
-from enginegate.checks import Check, Context
+from enginegate.building import SAVE, SET_UNIT, counting, strict
+from enginegate.cases import Case, Json, Tool, Want
+from enginegate.checks import FIRST_ONLY, Check, Context, fixture
+from enginegate.files import digest
+from enginegate.grid.squares import closed_object
 from enginegate.judge import expectation
 from enginegate.judge.results import Difference, Fault, Mark, Result
 from enginegate.runs.records import Observation
@@ -15,6 +17,7 @@ from enginegate.runs.records import Observation
 CHANGED = Fault("formats.prompt", "The same request gives the model another prompt")
 NO_TURN = Fault("formats.prompt.no-turn", "A prompt does not end by giving the model its turn")
 APIS_DISAGREE = Fault("formats.prompt.apis", "The same request has another prompt on another API")
+LONGEST_KEPT = 1500
 HELLO = {"role": "user", "content": "Hi"}
 SYSTEM = {"role": "system", "content": "Be brief."}
 CALL_IDS = {
@@ -111,6 +114,55 @@ class Prompts(Check):
         return Difference("changed" if newly_taken else "regressed", CHANGED, before, after)
 
 
+class Conversations(Prompts):
+    """Long and varied conversations, as agents send them, on each API."""
+
+    name = "conversations"
+    edition = 2
+
+    def left_out(self, context: Context) -> str | None:
+        own_renderer = context.format.tokenizer_mode or context.format.needs_reasoning_parser
+        return None if context.thorough or own_renderer else FIRST_ONLY
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for name, fields in (fixture("conversations.yaml")["conversations"] | long_ones()).items():
+            usual = {"tools": (SAVE,), "api": ("chat", "responses", "messages"), "stream": False}
+            own = {"server": context.server, "wants": (Want(text="ok"),), "record": ("prompt",)}
+            yield Case.model_validate({"id": f"conversation/{name}"} | usual | fields | own)
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        for observation in observations:
+            failed = None if observation.skipped else expectation.failure(observation)
+            fault = None
+            if failed and failed.kind != "request-rejected":
+                fault = expectation.fault("formats.prompt", "A conversation", failed.kind)
+            value = _prompt(observation) or f"rejected with HTTP {observation.reply.status}"
+            if len(value) > LONGEST_KEPT:
+                value = f"{len(value)} characters, digest {digest(value)}, ending\n{value[-200:]}"
+            result = expectation.result(observation, fault, failed.detail if failed else "")
+            yield dataclasses.replace(result, value=f"{value}\n")
+
+
+def long_ones() -> dict[str, dict[str, Any]]:
+    turns = (history(f"Ab3dE6{n:03}", f'{{"text": "{n}"}}') for n in range(70))
+    answered = [
+        message for turn in turns for message in (*turn, {"role": "assistant", "content": "ok"})
+    ]
+    *asked, result = history(CALL_IDS["mistral"])
+    described = closed_object(text={"type": "string", "description": counting(5_000)})
+    return {
+        "long-history": {"messages": [SYSTEM, *answered, HELLO]},
+        "long-system-prompt": {"messages": [SYSTEM | {"content": counting(20_000)}, HELLO]},
+        "long-message": {"messages": [HELLO | {"content": counting(20_000)}]},
+        "long-result": {"messages": [*asked, result | {"content": counting(40_000)}]},
+        "long-arguments": {"messages": history("Ab3dE6gH9", f'{{"text": "{counting(10_000)}"}}')},
+        "long-descriptions": {
+            "tools": [Tool(name="save", description=counting(5_000), parameters=described)]
+        },
+        "many-tools": {"tools": [Tool(name=f"t{n}", parameters={}) for n in range(140, 0, -1)]},
+    }
+
+
 def _prompt(observation: Observation) -> str | None:
     prompt = observation.trace.prompt if observation.trace else None
     return prompt and re.sub(
@@ -119,3 +171,4 @@ def _prompt(observation: Observation) -> str | None:
 
 
 test_prompts = Prompts()
+test_conversations = Conversations()

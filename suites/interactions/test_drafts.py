@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from enginegate.building import ANSWER, SET_UNIT, kelvin_then_c, response_format, strict, unit
 from enginegate.cases import Case, Drafts, Expect, Server, Want
-from enginegate.checks import Check, Context
+from enginegate.checks import FIRST_ONLY, Check, Context
 from enginegate.judge import drafts, expectation
 from enginegate.judge.results import Difference, Fault, Result
 from enginegate.runs.records import Observation
@@ -71,6 +71,26 @@ def plans(window: int, thorough: bool) -> Iterator[Drafts]:
         yield Drafts(kind="overrun", shift=position)
 
 
+def drafted(case: Case, server: Server, *, thorough: bool, both_ways: bool) -> Iterator[Case]:
+    yield case.but(server=Server(reasoning=server.reasoning))
+    for number, plan in enumerate(plans(server.drafts, thorough)):
+        both = both_ways and plan.kind == "right"
+        yield case.but(server=server, drafts=plan, stream=None if both else bool(number % 2))
+
+
+def edges(context: Context, reasoning: str | None) -> Iterator[Case]:
+    call = kelvin_then_c("drafted-prose", reasoning=reasoning, request={"tool_choice": "required"})
+    prose = Want(reasoning=reasoning, text="No.")
+    yield call.but(wants=(prose, call.wants[1]), about={"topic": "call"})
+    free = {"wants": (Want(reasoning=reasoning, text=" ".join("klmnopqrstuvwxyz")),)}
+    limit = len(reasoning or "") + 12
+    for name, request in (("limit", {"max_tokens": limit}), ("stop", {"stop": ["p q"]})):
+        about = {"topic": "free", "cut": True}
+        yield Case.model_validate(
+            {"id": f"drafted-{name}", "request": request, "about": about} | free
+        )
+
+
 class Speculation(Check):
     """The reply with drafts equals the one without, and no request fails."""
 
@@ -81,12 +101,7 @@ class Speculation(Check):
     def cases(self, context: Context) -> Iterator[Case]:
         for server, thorough in servers(context):
             for case in subjects(context, REASONING if server.reasoning else None):
-                yield case.but(server=Server(reasoning=server.reasoning))
-                for number, plan in enumerate(plans(server.drafts, thorough)):
-                    both = context.full and plan.kind == "right"
-                    yield case.but(
-                        server=server, drafts=plan, stream=None if both else bool(number % 2)
-                    )
+                yield from drafted(case, server, thorough=thorough, both_ways=context.full)
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         def twin(case: Case) -> tuple[str, bool, bool | None]:
@@ -106,6 +121,21 @@ class Speculation(Check):
         return differences[0].fault.title + (f", as when {where[0]}" if where else "")
 
 
+class DraftedEdges(Speculation):
+    """The first token that a grammar holds, and the last before a limit, all over the window."""
+
+    name = "drafted-edges"
+    edition = 2
+
+    def left_out(self, context: Context) -> str | None:
+        return None if context.thorough else FIRST_ONLY
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for server, _ in servers(context):
+            for case in edges(context, REASONING if server.reasoning else None):
+                yield from drafted(case, server, thorough=False, both_ways=False)
+
+
 def _hidden(plain: Observation | None) -> str | None:
     """One fault can hide another."""
     if plain is None:
@@ -120,6 +150,10 @@ def _hidden(plain: Observation | None) -> str | None:
 def _against(observation: Observation, plain: Observation) -> Result:
     case, topic = observation.case, observation.case.about["topic"]
     expect = case.expect.model_copy(update={"finish_reason": plain.reply.finish_reason})
+    if case.about.get("cut"):
+        expect = expect.model_copy(
+            update={"content": plain.reply.content, "reasoning": plain.reply.reasoning}
+        )
     miss = expectation.miss(observation.model_copy(update={"case": case.but(expect=expect)}))
     fault = None
     if miss and miss.kind in ("engine-died", "server-error"):
@@ -135,3 +169,4 @@ def _against(observation: Observation, plain: Observation) -> Result:
 
 
 test_drafts = Speculation()
+test_drafted_edges = DraftedEdges()

@@ -1,5 +1,6 @@
 """What no format affects: grammar backends, the order of requests, and a scheduler under load."""
 
+import dataclasses
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,6 +9,7 @@ from enginegate.building import kelvin_then_c, response_format, round_trip
 from enginegate.cases import Call, Case, Expect, Server, Tool, Want
 from enginegate.checks import Check, Context
 from enginegate.grid.squares import closed_object
+from enginegate.holding import held
 from enginegate.judge import expectation
 from enginegate.judge.results import Result
 from enginegate.runs.records import Observation
@@ -23,6 +25,8 @@ SCARCE = (
     "--max-model-len 2048 --num-gpu-blocks-override 140 "
     "--max-num-batched-tokens 256 --max-num-seqs 64"
 )
+# vLLM fills masks in threads above 128 requests, 16 at a time.
+THRONG = 150
 PROOFS = {
     "vllm:num_preemptions_total": "preemption",
     "vllm:prefix_cache_hits_total": "prefix caching",
@@ -155,6 +159,43 @@ class Crowd(OnTheFirstFormat):
             yield result
 
 
+class Throng(OnTheFirstFormat):
+    """More constrained requests in one step than the engine fills masks for one by one."""
+
+    name = "throng"
+    edition = 2
+
+    def left_out(self, context: Context) -> str | None:
+        return super().left_out(context) if context.full else "it runs with --depth full."
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        server = self.server(context, "throng", args="--max-num-seqs 256")
+        for number in range(THRONG):
+            own = {"type": "string", "enum": [f"u{number % 7}"]}
+            tool = Tool(name="save", parameters=closed_object(text={"type": "string"}, unit=own))
+            text = "x " * (30 + number % 11) + "y"
+            wrong, right = (
+                [Call(name="save", arguments={"text": text, "unit": unit})]
+                for unit in ("v", f"u{number % 7}")
+            )
+            fields = {"server": server, "stream": False, "about": {"together": THRONG}}
+            yield held(f"throng/{number}", [tool], wrong, right, **fields)
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        """One result: which request meets a fault is chance."""
+        results = [expectation.grade(o, "interactions.throng", "In a throng") for o in observations]
+        if not results:
+            return
+        worst = min(results, key=lambda each: each.fault.harm if each.fault else 99)
+        sizes = (each.trace.largest_batch or 0 for each in observations if each.trace)
+        if all(map(expectation.unconstrained, observations)):
+            worst = expectation.unjudged(observations[0], "The throng's calls get no grammar.")
+        elif not worst.fault and max(sizes) < THRONG:
+            worst = expectation.unjudged(observations[0], "The throng never shared one step.")
+        yield dataclasses.replace(worst, key="throng")
+
+
+test_throng = Throng()
 test_backends = Backends()
 test_order = Order()
 test_crowd = Crowd()

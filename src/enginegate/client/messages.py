@@ -20,8 +20,9 @@ def request(case: Case, max_tokens: int) -> Json:
     rest: Json = dict(case.request)
     turns = [message for message in case.messages if message["role"] != "system"]
     body: Json = {"messages": list(map(_turn, turns)), "max_tokens": max_tokens}
-    if system := [str(m["content"]) for m in case.messages if m["role"] == "system"]:
-        body["system"] = "\n".join(system)
+    if system := [m["content"] for m in case.messages if m["role"] == "system"]:
+        in_parts = len(system) == 1 and isinstance(system[0], list)
+        body["system"] = system[0] if in_parts else "\n".join(map(str, system))
     if case.tools:
         body["tools"] = list(map(_tool, case.tools))
     if choice := rest.pop("tool_choice", None):
@@ -48,10 +49,15 @@ def _turn(message: Json) -> Json:
     if message["role"] == "tool":
         result = {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": content}
         return {"role": "user", "content": [result]}
-    if not message.get("tool_calls"):
+    thought = message.get("reasoning")
+    if not (thought or message.get("tool_calls")):
         return {"role": message["role"], "content": content or ""}
-    blocks = [{"type": "text", "text": content}] if content else []
-    for call in message["tool_calls"]:
+    blocks: list[Json] = [{"type": "thinking", "thinking": thought, "signature": ""}] * bool(
+        thought
+    )
+    if content:
+        blocks += content if isinstance(content, list) else [{"type": "text", "text": content}]
+    for call in message.get("tool_calls") or ():
         name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
         blocks.append({"type": "tool_use", "id": call["id"], "name": name, "input": arguments})
     return {"role": message["role"], "content": blocks}

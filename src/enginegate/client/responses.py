@@ -29,11 +29,20 @@ def request(case: Case, max_tokens: int) -> Json:
 
 
 def _items(message: Json) -> Iterator[Json]:
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        content = [p | {"type": "input_text"} if p.get("type") == "text" else p for p in content]
+    if thought := message.get("reasoning"):
+        parts = [{"type": "reasoning_text", "text": thought}]
+        yield {"type": "reasoning", "id": "rs_1", "summary": [], "content": parts}
     if message["role"] == "tool":
-        call_id, output = message["tool_call_id"], message["content"]
-        yield {"type": "function_call_output", "call_id": call_id, "output": output}
-    elif message.get("content") or not message.get("tool_calls"):
-        yield {"role": message["role"], "content": message.get("content") or ""}
+        yield {
+            "type": "function_call_output",
+            "call_id": message["tool_call_id"],
+            "output": content,
+        }
+    elif content or not message.get("tool_calls"):
+        yield {"role": message["role"], "content": content}
     for call in message.get("tool_calls") or ():
         yield {"type": "function_call", "call_id": call["id"], **call["function"]}
 

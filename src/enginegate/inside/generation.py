@@ -43,11 +43,16 @@ class Generation:
         self.max_tokens: int = params.max_tokens
         self.states = [State()]  # one more for each token, so that the engine can rewind
         self.drafts: list[int] = []
+        self.largest_batch = 0
         self._report_start(prompt, params.structured_outputs)
 
     @property
     def produced(self) -> int:
         return len(self.states) - 1
+
+    @property
+    def waits_for_others(self) -> bool:
+        return bool(self.largest_batch < self.script.get("together", 0))
 
     def rewind(self, produced: int) -> None:
         del self.states[produced + 1 :]
@@ -107,4 +112,6 @@ class Generation:
                 refused=refusal.refused.decode(errors="replace"),
             )
         if after.stopped:
-            self._emit("end", said=after.said.decode(errors="replace"), stuck=after.stuck)
+            said = after.said.decode(errors="replace")
+            counts = {"tokens": self.produced, "largest_batch": self.largest_batch}
+            self._emit("end", said=said, stuck=after.stuck, **counts)

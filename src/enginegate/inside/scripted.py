@@ -1,5 +1,6 @@
 """The worker whose model is the script."""
 
+import time
 from typing import Any
 
 from vllm.tokenizers import cached_tokenizer_from_config
@@ -9,6 +10,9 @@ from .speaker import Allowed, anything
 from .sweep import Sweeper
 from .vocabulary import read_vocabulary
 from .worker import Step, Worker, own_fault
+
+# A step takes so long while its requests wait for others that must share a batch with them.
+GATHERING_SECONDS = 0.2
 
 
 def _allowed_by(row: Any) -> Allowed:
@@ -29,6 +33,11 @@ class ScriptedWorker(Worker):
 
     def answer(self, step: Step) -> tuple[dict[str, list[int]], Any]:
         sampled = {}
+        generations = [self.generations[request] for request in step.ready]
+        for generation in generations:
+            generation.largest_batch = max(generation.largest_batch, len(step.masks))
+        if generations and all(each.waits_for_others for each in generations):
+            time.sleep(GATHERING_SECONDS)
         for request, drafts in step.ready.items():
             rows = [anything] * (len(drafts) + 1)
             masks = list(map(_allowed_by, step.masks[request])) if request in step.masks else rows

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from enginegate.checks import all_checks
 from enginegate.judge.grading import Graded
 from enginegate.judge.results import Difference, Fault, Result
 from enginegate.runs.store import Run
@@ -47,10 +48,23 @@ def compare(run: Run, every: list[Graded], gaps: Gaps) -> Iterator[Occurrence]:
                 for server, approved in snapshots.results(snapshot).items():
                     reference[server] |= approved
 
+        if not reference and not baseline and _newer_than_snapshots(run, graded):
+            reason = "is newer than the snapshots, and was not judged. Approve a run to gate on it."
+            gaps.add(f"{graded.check.suite}.{check} {reason}", deployment.label)
+            continue
         side = _Side(graded, baseline, reference, gaps, counterpart is not None, is_baseline)
         yield from side.absences()
         if graded.check.has_cases:
             yield from side.results(only_drift=run.plan.is_yardstick(deployment.engine.label))
+
+
+def _newer_than_snapshots(run: Run, graded: Graded) -> bool:
+    """Upgrading enginegate must not fail a gate that rests on snapshots alone."""
+    sources = filter(None, (graded.deployment, run.plan.counterpart(graded.deployment)))
+    names = [snapshots.name(check, source) for source in sources for check in all_checks()]
+    stored = [run.header.snapshots[name] for name in names if name in run.header.snapshots]
+    gating = [snapshots.edition(each) for each in stored if each["servers"]]
+    return bool(gating) and max(gating) < graded.check.edition
 
 
 @dataclass

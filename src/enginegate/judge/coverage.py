@@ -47,7 +47,8 @@ def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
 def _note_left_out(run: Run, graded: list[Graded], gaps: Gaps) -> None:
     for deployment in {each.deployment.label: each.deployment for each in graded}.values():
         for check in selected_checks(run.plan, deployment):
-            if reason := check.left_out(Context(run.plan, deployment)):
+            newer = "it is newer than the recorded run." * (check.edition > run.header.edition)
+            if reason := newer or check.left_out(Context(run.plan, deployment)):
                 gaps.add(f"{check.suite}.{check.name} was left out: {reason}", deployment.label)
     for each in (each for each in graded if each.results):
         context = Context(run.plan, each.deployment)

@@ -1,6 +1,7 @@
 """Does a reply match what its case expects, and if not, what kind of fault is it?"""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -28,6 +29,8 @@ KINDS = {
     "stream-unfinished": "a stream ends without its closing event",
     "malformed-reply": "the reply does not have its API's shape",
 }
+TOO_LONG = "Cases were not judged: they are longer than the server's --max-model-len."
+_TOO_LONG = re.compile(r"max(imum)?.(context|model).len")
 
 
 class Miss(NamedTuple):
@@ -54,6 +57,12 @@ def failure(observation: Observation) -> Miss | None:
     if "malformed-reply" in reply.flaws:
         return Miss("malformed-reply", reply.flaws["malformed-reply"])
     return None
+
+
+def too_long(observation: Observation) -> bool:
+    """The user's `--max-model-len` has no room for it."""
+    reply = observation.reply
+    return reply.status == 400 and bool(_TOO_LONG.search(reply.error or ""))
 
 
 def unconstrained(observation: Observation) -> bool:

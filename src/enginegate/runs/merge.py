@@ -67,8 +67,8 @@ def merge(
             "narrowed": True,
         }
     )
-    recorded = {}
-    for job in jobs(plan):
+    recorded, edition = {}, min(run.header.edition for run in runs)
+    for job in (job for job in jobs(plan) if job.check.edition <= edition):
         side = labels.index(job.cell.engine.label)
         deployment = dataclasses.replace(job.cell.deployment, engine=originals[side])
         name = dataclasses.replace(
@@ -78,6 +78,7 @@ def merge(
             recorded[job.name] = job, runs[side], item, originals[side].label
 
     writer = Writer(out, plan, [job for job, *_ in recorded.values()], {})
+    writer.revise(edition=edition)
     for name, (job, run, item, label) in recorded.items():
         if job.check.traffic:
             writer.copy_rows(run.rows(item.deployment), job.cell.deployment.label)

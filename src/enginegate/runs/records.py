@@ -13,6 +13,8 @@ from enginegate.client.reply import Reply
 from enginegate.client.transport import Exchange
 
 FORMAT_VERSION = 1
+# Of the bundled checks. Raise it with a check that stored runs and snapshots will lack.
+EDITION = 2
 
 
 class Record(BaseModel):
@@ -60,6 +62,10 @@ class Trace(Record):
     """Whether the grammar admits each want of the sweep. None: it could not be asked."""
     said: str | None = None
     stuck: bool = False
+    tokens: int | None = None
+    """How many the model said, with the one that ended its reply."""
+    largest_batch: int | None = None
+    """The most constrained requests that shared a step with this one."""
 
     @classmethod
     def of(cls, events: list[Json]) -> "Trace | None":

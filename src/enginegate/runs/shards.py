@@ -44,7 +44,9 @@ def join(folders: Sequence[Path], out: Path | None) -> Run:
     plan = first.plan.model_copy(update={"shard": None, "resume": False, "fresh": True})
     snapshots = {k: v for run in runs.values() for k, v in run.header.snapshots.items()}
     writer = Writer(out, plan, [], snapshots)
-    writer.revise(items=first.header.items, started=first.header.started)
+    writer.revise(
+        items=first.header.items, started=first.header.started, edition=first.header.edition
+    )
     record = writer.folder / RECORD
     for run in runs.values():
         for part in ("batches", "engines", "logs", ROWS):

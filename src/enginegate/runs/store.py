@@ -18,6 +18,7 @@ from enginegate.matrix.jobs import Job
 from enginegate.matrix.plan import Plan
 from enginegate.matrix.shards import split
 from enginegate.runs.records import (
+    EDITION,
     FORMAT_VERSION,
     Batch,
     EngineFacts,
@@ -57,6 +58,7 @@ class Item(Record):
 class Header(Record):
     format_version: int = FORMAT_VERSION
     enginegate: str = __version__
+    edition: int = 1
     started: str
     plan: Plan
     items: tuple[Item, ...]
@@ -142,6 +144,7 @@ class Writer:
             for number, job in enumerate(self._jobs.values())
         }
         self._header = Header(
+            edition=EDITION,
             started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             plan=plan.without_secrets(),
             items=tuple(self._items.values()),

@@ -34,12 +34,17 @@ def _read(path: Path) -> Snapshot:
         if snapshot["format_version"] > FORMAT_VERSION:
             raise UsageError(f"{path}: was written by a newer enginegate. Upgrade this one.")
         results(snapshot)
+        edition(snapshot)
         reference.approved(snapshot)
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}:{error.lineno}: is not JSON. {cure}") from None
-    except (LookupError, TypeError, AttributeError):
+    except (LookupError, TypeError, AttributeError, ValueError):
         raise UsageError(f"{path}: is not a snapshot. {cure}") from None
     return snapshot
+
+
+def edition(snapshot: Snapshot) -> int:
+    return int(snapshot.get("edition", 1))
 
 
 def results(snapshot: Snapshot) -> dict[str, dict[str, Result]]:
@@ -83,4 +88,5 @@ def updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot:
     for key, result in graded.results.items():
         if result.status != "unjudged" and not result.demanded:
             servers.setdefault(graded.server_of(result), {})[key] = _entry(result)
-    return {"format_version": FORMAT_VERSION, "servers": servers}
+    latest = max(edition(snapshot or {}), graded.run.header.edition)
+    return {"format_version": FORMAT_VERSION, "edition": latest, "servers": servers}

@@ -1,0 +1,72 @@
+"""Replies of several parts, on each API, down to the events that carry them."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+from enginegate.building import round_trip, save, unit
+from enginegate.cases import Api, Case, Expect, Server, Want
+from enginegate.checks import FIRST_ONLY, Check, Context
+from enginegate.client import protocol
+from enginegate.judge import expectation
+from enginegate.judge.results import Fault, Result
+from enginegate.runs.records import Observation
+
+APIS: tuple[Api, ...] = ("chat", "responses", "messages")
+
+
+def replies(context: Context) -> Iterator[Case]:
+    format = context.format
+    calls = (save("é"),) if format.one_call else (save("é"), unit("c"), save("x"))
+    text = "Let me see." * format.text_beside_calls
+    yield round_trip("parts-text", text="It is warm.\n\nIt is 日.")
+    yield round_trip("parts-calls", *calls, text=text)
+    if not format.one_call:
+        serial = {"parallel_tool_calls": False}
+        wants = (Want(calls=calls), Want(calls=calls[:1]))
+        yield round_trip("parts-serial", calls[0], wants=wants, request=serial)
+    if True in context.reasoning_modes:
+        yield round_trip(
+            "parts-reasoning",
+            wants=(Want(reasoning="Think é.\n\nMore.", text=text, calls=calls),),
+            expect=Expect(calls=calls, reasoning="Think é.\n\nMore.", content=text),
+            server=Server(reasoning=True),
+        )
+
+
+class Protocol(Check):
+    """Each rule has a result of its own, so that one broken rule hides no other."""
+
+    suite = "formats"
+    name = "protocol"
+    edition = 2
+
+    def left_out(self, context: Context) -> str | None:
+        return None if context.thorough else FIRST_ONLY
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for case in replies(context):
+            server = case.server if case.server.reasoning else context.server
+            for trial in case.but(api=APIS, server=server, record=("prompt",)).trials():
+                asks = trial.stream and trial.api == ("chat",)
+                usage = {"stream_options": {"include_usage": True}} if asks else {}
+                yield trial.but(request=trial.request | usage)
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        for observation in observations:
+            api = observation.case.api[0]
+            topic, name = f"formats.{api}", f"{api.capitalize()} API"
+            yield expectation.grade(observation, topic, f"{name}, {observation.case.id}")
+            if observation.skipped or expectation.failure(observation):
+                continue
+            try:
+                rules = protocol.kept(observation)
+            except (LookupError, TypeError, AttributeError):
+                rules = {"shape": False}
+            for rule, kept in rules.items():
+                words = protocol.RULES.get(rule, "an event lacks a field")
+                fault = None if kept else Fault(f"{topic}.{rule}", f"{name}, a reply: {words}")
+                result = expectation.result(observation, fault)
+                yield dataclasses.replace(result, key=f"{rule} {result.key}", paired=False)
+
+
+test_protocol = Protocol()

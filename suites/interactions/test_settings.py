@@ -1,0 +1,59 @@
+"""What clients put in a request beside their tools must not loosen a call, nor lose it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from enginegate.building import SET_UNIT, unit
+from enginegate.cases import Case, Expect
+from enginegate.checks import FIRST_ONLY, Context, fixture
+from enginegate.holding import HoldingCheck, held
+
+FIELDS: dict[str, dict[str, Any]] = {
+    "greedy": {"temperature": 0},
+    "sampling": {"temperature": 1.3, "top_p": 0.9, "top_k": 20, "min_p": 0.05},
+    "a-seed": {"seed": 0},
+    "penalties": {"presence_penalty": 1, "frequency_penalty": 0.5, "repetition_penalty": 1.1},
+    "a-bias": {"logit_bias": {"200": -5}},
+    "no-limit": {"max_tokens": None},
+    "a-completion-limit": {"max_tokens": None, "max_completion_tokens": 9000},
+    "a-least-length": {"min_tokens": 2},
+    "a-user": {"user": "u1", "metadata": {"a": "b"}, "cache_salt": "c2FsdA"},
+    "a-text-format": {"response_format": {"type": "text"}},
+    "null-fields": dict.fromkeys(("response_format", "stop", "seed", "parallel_tool_calls")),
+    "an-effort": {"reasoning_effort": "low"},
+    "hidden-reasoning": {"include_reasoning": False},
+    "a-template-option": {"chat_template_kwargs": {"house_style": 1}},
+    "token-ids": {"return_token_ids": True},
+    "special-tokens-skipped": {"skip_special_tokens": True},
+}
+CONVERSATIONS = ("parallel-calls", "words-after-a-result", "messages-in-parts")
+
+
+class Settings(HoldingCheck):
+    """Each request field, and each kind of history, on its own."""
+
+    suite = "interactions"
+    name = "settings"
+
+    def left_out(self, context: Context) -> str | None:
+        return None if context.thorough else FIRST_ONLY
+
+    def conditions(self, context: Context) -> Iterator[Case]:
+        known = fixture("conversations.yaml")["conversations"]
+        changes = {f"with-{name}": (request, None) for name, request in FIELDS.items()}
+        changes |= {f"after-{name}": ({}, known[name]) for name in CONVERSATIONS}
+        for name, (request, history) in changes.items():
+            for choice in ("auto", "required"):
+                yield held(
+                    f"{name}/{choice}",
+                    [SET_UNIT],
+                    [unit("kelvin")],
+                    [unit("c")],
+                    request=request | {"tool_choice": choice},
+                    expect=Expect(calls=(unit("c"),), content="", finish_reason="tool_calls"),
+                    stream=None if context.full else choice == "auto",
+                    **history or {},
+                )
+
+
+test_settings = Settings()
