@@ -79,7 +79,7 @@ class Recorder:
                 return Batch(absent=missing, engine=facts)
         if job.check.timed:
             return self._time(cell, plan).model_copy(update={"engine": facts})
-        sitting = self._sit(cell)
+        sitting = self.sit(cell)
         if launcher is None:
             facts = facts.model_copy(update={"versions": stated_version(sitting.server)})
         if job.check.traffic:
@@ -118,7 +118,7 @@ class Recorder:
         command = tuple(secrets.hide_in_args(sittings[0].server.command))
         return Batch(timings=own, baseline_timings=next(iter(others), {}), command=command)
 
-    def _sit(self, cell: Cell) -> Sitting:
+    def sit(self, cell: Cell) -> Sitting:
         """A cell that would not start is not tried again for each of its batches."""
         if self._failed and self._failed[0] == cell:
             raise self._failed[1]

@@ -1,0 +1,136 @@
+"""How long a gate takes, on real releases. Run it on an idle machine."""
+
+import json
+import os
+import socket
+import statistics
+import subprocess
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from measuring import ENGINEGATE, Figure, cost, main
+
+from enginegate.client import transport
+from enginegate.engines import builds, launcher, recipe
+from enginegate.engines.pool import START_SECONDS, Pool
+from enginegate.engines.tools import kill_group
+from enginegate.matrix import direct
+from enginegate.matrix.cell import Cell
+from enginegate.matrix.jobs import jobs
+from enginegate.matrix.selection import Selection
+from enginegate.runs.recorder import Recorder
+
+DIFF = (*ENGINEGATE, "diff", "0.30.0", "0.31.0")
+ONE_FORMAT = ("--format", "kimi_k2")
+
+
+def usage(scratch: Path) -> Iterator[Figure]:
+    seconds = [cost(*ENGINEGATE, "--help").seconds for _ in range(9)]
+    yield Figure("--help, seconds", statistics.median(seconds), 0.3, "median of 9")
+
+
+def _cold_start(cell: Cell) -> float:
+    """`vllm serve` as a new process. Its bytecode is cached, which favours it."""
+    build, how = builds.prepare(cell.engine), recipe.recipe(cell)
+    assert build.python
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [build.python.with_name("vllm"), "serve", *how.args, "--host", "127.0.0.1"]
+    env = {name: os.environ[name] for name in launcher.INHERITED if name in os.environ}
+    env |= launcher.SETTINGS | build.env | how.env | {"PYTHONPATH": str(launcher.plugin_folder())}
+    started, quiet = time.monotonic(), subprocess.DEVNULL
+    with subprocess.Popen(
+        [*map(str, command), "--port", str(port)],
+        env=env,
+        stdout=quiet,
+        stderr=quiet,
+        start_new_session=True,
+    ) as server:
+        try:
+            while transport.get(f"http://127.0.0.1:{port}/health").status != 200:
+                late = time.monotonic() > started + START_SECONDS["scripted"]
+                if late or server.poll() is not None:
+                    raise SystemExit("vllm serve did not start")
+                time.sleep(0.05)
+            return time.monotonic() - started
+        finally:
+            kill_group(server.pid)
+
+
+def start(scratch: Path) -> Iterator[Figure]:
+    plan = Selection(formats=ONE_FORMAT[1:]).apply(direct.check("0.31.0", direct.Settings()))
+    first, *further = {job.cell.label: job.cell for job in jobs(plan)}.values()
+    pool, seconds = Pool(), []
+    try:
+        pool.start(first)
+        for cell in further:
+            started = time.monotonic()
+            pool.start(cell)
+            seconds.append(time.monotonic() - started)
+    finally:
+        pool.close()
+    warm, cold = statistics.median(seconds), _cold_start(first)
+    yield Figure(
+        "a further cell, to a cold start", warm / cold, 1 / 6, f"{warm:.1f} s, {cold:.0f} s"
+    )
+
+
+def _diff(scratch: Path, *options: str, **env: str) -> tuple[float, str]:
+    seconds = cost(*DIFF, *options, "--out", scratch / "run", status=1, env=env).seconds
+    summary = json.loads((scratch / "run" / "summary.json").read_bytes())
+    reused = any(engine["reused"] for engine in summary["engines"])
+    return seconds, f"{summary['requests']:,} requests" + ", the baseline's reused" * reused
+
+
+def one_format(scratch: Path) -> Iterator[Figure]:
+    cost(*DIFF, *ONE_FORMAT, "--case", "tag-auto", "--fresh", "--out", scratch / "run")
+    seconds, work = _diff(scratch, *ONE_FORMAT, "--no-remedy", "--fresh")
+    yield Figure("one format, seconds", seconds, 60, work)
+    reused, work = _diff(scratch, *ONE_FORMAT, "--no-remedy")
+    yield Figure("one format again, seconds", reused, None, work)
+    remedied, _ = _diff(scratch, *ONE_FORMAT)
+    yield Figure("its remedy, seconds more", remedied - reused, None)
+
+
+def all_formats(scratch: Path) -> Iterator[Figure]:
+    cost(*DIFF, "--case", "tag-auto", *ONE_FORMAT, "--fresh", "--out", scratch / "run")
+    seconds, work = _diff(scratch, "--no-remedy", "--fresh")
+    yield Figure("all formats, seconds", seconds, 180, work)
+    seconds, work = _diff(scratch, "--no-remedy")
+    yield Figure("all formats again, seconds", seconds, None, work)
+
+
+def fresh_machine(scratch: Path) -> Iterator[Figure]:
+    empty = {"ENGINEGATE_CACHE": str(scratch / "engines"), "UV_CACHE_DIR": str(scratch / "uv")}
+    seconds, work = _diff(scratch, "--no-remedy", **empty)
+    yield Figure("all formats with empty caches, seconds", seconds, 480, work)
+
+
+def profile(scratch: Path) -> Iterator[Figure]:
+    """Where one engine's half of the all-format diff goes, on the one core that it has there."""
+    plan = direct.check("0.31.0", direct.Settings())
+    cores, recorder, seconds = os.sched_getaffinity(0), Recorder(), defaultdict[str, float](float)
+    os.sched_setaffinity(0, {min(cores)})
+    started, harness, cell = time.monotonic(), time.process_time(), None
+    try:
+        for job in jobs(plan):
+            before = time.monotonic()
+            if job.cell != cell:
+                recorder.sit(cell := job.cell)
+            ready = time.monotonic()
+            recorder.record(job, plan)
+            seconds["importing and starting servers"] += ready - before
+            seconds[f"the {job.check.suite} suite"] += time.monotonic() - ready
+    finally:
+        recorder.close()
+        os.sched_setaffinity(0, cores)
+    for name, taken in seconds.items():
+        yield Figure(f"{name}, seconds", taken, None)
+    share = (time.process_time() - harness) / (time.monotonic() - started)
+    yield Figure("the harness's share of that time", share, None)
+
+
+if __name__ == "__main__":
+    main(__doc__, usage, start, one_format, all_formats, fresh_machine, profile)

@@ -1,0 +1,112 @@
+"""Test the tester: plant each change of a batch in vLLM, and see what `enginegate diff` says."""
+
+import argparse
+import difflib
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pydantic import BaseModel
+from ruamel.yaml import YAML
+
+from enginegate.engines import forks
+from enginegate.runs.session import default_workers
+
+RELEASE = "0.35.0"
+
+
+class Edit(BaseModel):
+    file: str
+    find: str
+    put: str
+
+
+class Change(BaseModel):
+    id: str
+    area: str
+    format: str
+    effect: str
+    edits: list[Edit]
+
+    def patch(self) -> str:
+        return "".join(self._lines(forks.release_files(RELEASE)))
+
+    def _lines(self, tree: Path) -> Iterator[str]:
+        for name in dict.fromkeys(edit.file for edit in self.edits):
+            before = after = (tree / name).read_text()
+            for edit in (edit for edit in self.edits if edit.file == name):
+                if after.count(edit.find) != 1:
+                    raise ValueError(f"{self.id}: {name} must hold {edit.find!r} exactly once")
+                after = after.replace(edit.find, edit.put)
+            old, new = (text.splitlines(keepends=True) for text in (before, after))
+            yield from difflib.unified_diff(old, new, f"a/{name}", f"b/{name}")
+
+
+class Batch(BaseModel):
+    faults: list[Change]
+    harmless: list[Change]
+
+    @classmethod
+    def read(cls, path: Path) -> "Batch":
+        return cls.model_validate(YAML(typ="safe").load(path))
+
+
+def try_change(change: Change, depth: str, out: Path) -> tuple[str, str]:
+    """The verdict, and what it rests on."""
+    folder = out / f"{change.id}-{depth}"
+    folder.mkdir(parents=True, exist_ok=True)
+    patch, report = folder / "change.patch", folder / "summary.json"
+    patch.write_text(change.patch())
+    report.unlink(missing_ok=True)
+    command = [sys.executable, "-m", "enginegate", "diff", RELEASE, RELEASE, "--no-remedy"]
+    command += ["--candidate-patch", str(patch), "--format", change.format, "--depth", depth]
+    done = subprocess.run([*command, "-n", "1", "--out", folder], capture_output=True, text=True)
+    if not report.exists():
+        return "error", done.stderr.strip().rpartition("\n")[2]
+    summary = json.loads(report.read_bytes())
+    if summary["verdict"] == "pass" and summary["engines"][1]["never_executed"]:
+        return "unreached", "no request ran the changed lines"
+    failing = [finding["id"] for finding in summary["findings"] if finding["fails"]]
+    more = f" and {len(failing) - 2} more" * (len(failing) > 2)
+    return summary["verdict"], ", ".join(failing[:2]) + more
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("batch", type=Path, help="a file of benchmarks/faults")
+    parser.add_argument("ids", nargs="*", help="only these changes")
+    parser.add_argument("--depth", choices=("quick", "full"), default="full")
+    parser.add_argument("--out", type=Path, help="keep the patches and runs here")
+    given = parser.parse_intermixed_args()
+    batch = Batch.read(given.batch)
+    every = [*batch.faults, *batch.harmless]
+    if unknown := set(given.ids) - {change.id for change in every}:
+        parser.error(f"{given.batch} has no change {unknown.pop()}")
+    chosen = [change for change in every if not given.ids or change.id in given.ids]
+    # Each format's baseline is recorded once, by its first change, so those go first.
+    firsts = {change.format: change for change in reversed(chosen)}.values()
+    chosen.sort(key=lambda change: change not in firsts)
+
+    verdicts = {}
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(default_workers()) as lanes:
+        out = given.out or Path(scratch)
+        tried = lanes.map(lambda change: try_change(change, given.depth, out), chosen)
+        for change, (verdict, cause) in zip(chosen, tried, strict=True):
+            verdicts[change.id] = verdict
+            kind = "fault" if change in batch.faults else "harmless"
+            print(f"{kind:<9}{verdict:<13}{change.id}  {cause}", flush=True)
+    caught = [verdicts[c.id] == "regressed" for c in batch.faults if c in chosen]
+    passed = [verdicts[c.id] == "pass" for c in batch.harmless if c in chosen]
+    print(
+        f"\n{given.depth}: caught {sum(caught)} of {len(caught)} faults, "
+        f"and passed {sum(passed)} of {len(passed)} harmless changes."
+    )
+    return 0 if all([*caught, *passed]) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
