@@ -1,5 +1,6 @@
 """Checks that ask whether the grammar still holds under some condition."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -7,11 +8,12 @@ from enginegate.building import SET_UNIT, kelvin_then_c
 from enginegate.cases import Call, Case, Expect, Server, Tool, Want, named
 from enginegate.checks import Check, Context
 from enginegate.judge import expectation
-from enginegate.judge.results import Result
+from enginegate.judge.results import Difference, Result
 from enginegate.matrix.policy import matches
 from enginegate.runs.records import Observation
 
 CONTROL = "plain-call"
+REJECTED = "rejected"
 FAILS_ANYWAY = "Conditions were not judged: even a plain strict call is not held."
 
 
@@ -79,5 +81,19 @@ class HoldingCheck(Check):
 
     def judge(self, observation: Observation) -> Result:
         group = observation.case.group
-        subject = group.replace("-", " ").capitalize()
-        return expectation.grade(observation, f"{self.suite}.{group}", subject)
+        if observation.case.about.get("optional") and observation.reply.status == 400:
+            rejected = expectation.result(observation, None, str(observation.reply))
+            return dataclasses.replace(rejected, value=REJECTED)
+        return expectation.grade(observation, f"{self.suite}.{group}", _subject(group))
+
+    def compare(self, before: Result, after: Result) -> Difference | None:
+        """An engine need not take an optional case. One that did must go on doing so."""
+        if after.value == REJECTED != before.value:
+            topic = f"{self.suite}.{after.case}"
+            fault = expectation.fault(topic, _subject(after.case), "request-rejected")
+            return Difference("regressed", fault, before, after)
+        return super().compare(before, after)
+
+
+def _subject(group: str) -> str:
+    return group.replace("-", " ").capitalize()

@@ -126,7 +126,7 @@ def long_argument(id: str, length: int) -> Case:
 
 
 class Names(HoldingCheck):
-    """Tools and keys with any name that the APIs allow come back, and are held."""
+    """Tools and keys with names of any usual shape come back, and are held."""
 
     suite = "formats"
     name = "names"
@@ -140,13 +140,15 @@ class Names(HoldingCheck):
         alike = [SET_UNIT.model_copy(update={"name": name}) for name in ("set", "set_unit_2")]
         cases.append(held("tool-name/alike", [*alike, SET_UNIT], [unit("kelvin")], [unit("c")]))
         for case in cases:
-            yield case.but(stream=None if context.full else False)
+            about = {"optional": "." in case.tools[0].name}
+            yield case.but(stream=None if context.full else False, about=about)
             yield round_trip(
                 f"{case.id}/free",
                 *case.wants[1].calls,
                 tools=tuple(tool.model_copy(update={"strict": None}) for tool in case.tools),
                 stream=None if context.full else True,
                 api=("chat", "responses", "messages") if context.full else "chat",
+                about=about,
             )
 
 

@@ -82,13 +82,11 @@ def edges(context: Context, reasoning: str | None) -> Iterator[Case]:
     call = kelvin_then_c("drafted-prose", reasoning=reasoning, request={"tool_choice": "required"})
     prose = Want(reasoning=reasoning, text="No.")
     yield call.but(wants=(prose, call.wants[1]), about={"topic": "call"})
-    free = {"wants": (Want(reasoning=reasoning, text=" ".join("klmnopqrstuvwxyz")),)}
-    limit = len(reasoning or "") + 12
-    for name, request in (("limit", {"max_tokens": limit}), ("stop", {"stop": ["p q"]})):
-        about = {"topic": "free", "cut": True}
-        yield Case.model_validate(
-            {"id": f"drafted-{name}", "request": request, "about": about} | free
-        )
+    letters = Want(reasoning=reasoning, text=" ".join("klmnopqrstuvwxyz"))
+    free = Case(id="drafted-stop", wants=(letters,), about={"topic": "free"})
+    yield free.but(request={"stop": ["p q"]}, expect=Expect(content="k l m n o"))
+    limit = {"max_tokens": len(reasoning or "") + 12}
+    yield free.but(id="drafted-limit", request=limit, about={"topic": "free", "cut": True})
 
 
 class Speculation(Check):

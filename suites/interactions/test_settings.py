@@ -52,6 +52,7 @@ class Settings(HoldingCheck):
                     request=request | {"tool_choice": choice},
                     expect=Expect(calls=(unit("c"),), content="", finish_reason="tool_calls"),
                     stream=None if context.full else choice == "auto",
+                    about={"optional": True},
                     **history or {},
                 )
 

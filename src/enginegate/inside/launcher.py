@@ -34,6 +34,7 @@ PRELOADED = (
     "vllm.v1.executor.uniproc_executor",
     "vllm.model_executor.model_loader",
     "vllm.model_executor.layers.quantization",
+    "vllm.model_executor.layers.quantization.online.base",
     "vllm.entrypoints.openai.chat_completion.api_router",
     "vllm.entrypoints.openai.responses.api_router",
     "vllm.entrypoints.anthropic.api_router",
