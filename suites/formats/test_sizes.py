@@ -132,8 +132,8 @@ class Names(HoldingCheck):
     name = "names"
 
     def conditions(self, context: Context) -> Iterator[Case]:
+        yield last_key("tool-name/and-keys", ["title", "max-age"], name="get-unit")
         if not context.thorough:
-            yield last_key("tool-name/and-keys", ["title", "max-age"], name="get-unit")
             return
         cases = [last_key(f"tool-name/{k}", ["unit"], name=v) for k, v in TOOL_NAMES.items()]
         cases += [last_key(f"key-name/{kind}", keys) for kind, keys in KEYS.items()]

@@ -6,6 +6,7 @@ from collections import defaultdict
 from enginegate import formats
 from enginegate.checks import Context
 from enginegate.engines import flags
+from enginegate.grid.wording import listed
 from enginegate.judge.comparison import Gaps
 from enginegate.judge.grading import Graded
 from enginegate.judge.results import Result
@@ -46,10 +47,14 @@ def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
 
 def _note_left_out(run: Run, graded: list[Graded], gaps: Gaps) -> None:
     for deployment in {each.deployment.label: each.deployment for each in graded}.values():
+        by_reason: dict[str, list[str]] = defaultdict(list)
         for check in selected_checks(run.plan, deployment):
             newer = "it is newer than the recorded run." * (check.edition > run.header.edition)
             if reason := newer or check.left_out(Context(run.plan, deployment)):
-                gaps.add(f"{check.suite}.{check.name} was left out: {reason}", deployment.label)
+                by_reason[reason].append(f"{check.suite}.{check.name}")
+        for reason, names in by_reason.items():
+            left = f"{names[0]} was" if len(names) == 1 else f"Each of {listed(names)} was"
+            gaps.add(f"{left} left out: {reason}", deployment.label)
     for each in (each for each in graded if each.results):
         context = Context(run.plan, each.deployment)
         for name, reason in each.check.untried(each.results.values(), context).items():
