@@ -17,6 +17,7 @@ from enginegate.engines import forks
 from enginegate.runs.session import default_workers
 
 RELEASE = "0.35.0"
+DEPTHS = ("quick", "full")
 
 
 class Edit(BaseModel):
@@ -75,37 +76,51 @@ def try_change(change: Change, depth: str, out: Path) -> tuple[str, str]:
     return summary["verdict"], ", ".join(failing[:2]) + more
 
 
+def try_all(changes: list[Change], depth: str, out: Path) -> dict[str, str]:
+    # Each format's baseline is recorded once, by its first change, so those go first.
+    firsts = {change.format: change for change in reversed(changes)}.values()
+    ordered, verdicts = sorted(changes, key=lambda change: change not in firsts), {}
+    with ThreadPoolExecutor(default_workers()) as lanes:
+        tried = lanes.map(lambda change: try_change(change, depth, out), ordered)
+        for change, (verdict, cause) in zip(ordered, tried, strict=True):
+            verdicts[change.id] = verdict
+            print(f"{depth:<7}{verdict:<13}{change.id}  {cause}", flush=True)
+    return verdicts
+
+
+def score(batch: Batch, depth: str, verdicts: dict[str, str]) -> bool:
+    caught = [verdicts[each.id] == "regressed" for each in batch.faults if each.id in verdicts]
+    passed = [verdicts[each.id] == "pass" for each in batch.harmless if each.id in verdicts]
+    print(
+        f"{depth} caught {sum(caught)} of {len(caught)} faults, "
+        f"and passed {sum(passed)} of {len(passed)} harmless changes.\n"
+    )
+    return all([*caught, *passed])
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("batch", type=Path, help="a file of benchmarks/faults")
     parser.add_argument("ids", nargs="*", help="only these changes")
-    parser.add_argument("--depth", choices=("quick", "full"), default="full")
+    parser.add_argument(
+        "--depth",
+        choices=DEPTHS,
+        help="only this one. Otherwise full, which holds all of quick, skips what quick has caught",
+    )
     parser.add_argument("--out", type=Path, help="keep the patches and runs here")
     given = parser.parse_intermixed_args()
     batch = Batch.read(given.batch)
     every = [*batch.faults, *batch.harmless]
     if unknown := set(given.ids) - {change.id for change in every}:
         parser.error(f"{given.batch} has no change {unknown.pop()}")
-    chosen = [change for change in every if not given.ids or change.id in given.ids]
-    # Each format's baseline is recorded once, by its first change, so those go first.
-    firsts = {change.format: change for change in reversed(chosen)}.values()
-    chosen.sort(key=lambda change: change not in firsts)
-
-    verdicts = {}
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(default_workers()) as lanes:
-        out = given.out or Path(scratch)
-        tried = lanes.map(lambda change: try_change(change, given.depth, out), chosen)
-        for change, (verdict, cause) in zip(chosen, tried, strict=True):
-            verdicts[change.id] = verdict
-            kind = "fault" if change in batch.faults else "harmless"
-            print(f"{kind:<9}{verdict:<13}{change.id}  {cause}", flush=True)
-    caught = [verdicts[c.id] == "regressed" for c in batch.faults if c in chosen]
-    passed = [verdicts[c.id] == "pass" for c in batch.harmless if c in chosen]
-    print(
-        f"\n{given.depth}: caught {sum(caught)} of {len(caught)} faults, "
-        f"and passed {sum(passed)} of {len(passed)} harmless changes."
-    )
-    return 0 if all([*caught, *passed]) else 1
+    left = [change for change in every if not given.ids or change.id in given.ids]
+    verdicts: dict[str, str] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for depth in [given.depth] if given.depth else DEPTHS:
+            verdicts |= try_all(left, depth, given.out or Path(scratch))
+            flawless = score(batch, depth, verdicts)
+            left = [c for c in left if c in batch.harmless or verdicts[c.id] != "regressed"]
+    return 0 if flawless else 1
 
 
 if __name__ == "__main__":

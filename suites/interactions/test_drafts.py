@@ -81,7 +81,8 @@ def drafted(case: Case, server: Server, *, thorough: bool, both_ways: bool) -> I
 def edges(context: Context, reasoning: str | None) -> Iterator[Case]:
     call = kelvin_then_c("drafted-prose", reasoning=reasoning, request={"tool_choice": "required"})
     prose = Want(reasoning=reasoning, text="No.")
-    yield call.but(wants=(prose, call.wants[1]), about={"topic": "call"})
+    about = {"topic": "call", "features": ["a tool grammar"]}
+    yield call.but(wants=(prose, call.wants[1]), about=about)
     letters = Want(reasoning=reasoning, text=" ".join("klmnopqrstuvwxyz"))
     free = Case(id="drafted-stop", wants=(letters,), about={"topic": "free"})
     yield free.but(request={"stop": ["p q"]}, expect=Expect(content="k l m n o"))

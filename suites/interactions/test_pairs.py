@@ -88,9 +88,8 @@ class Pairs(Check):
             ]
             factors = FACTORS | ({"thought": tuple(thoughts)} if server.reasoning else {})
             deeper = context.full and lead and not server.name
-            rows = [
-                list(filter(None, r.values())) for r in covering_array(factors, 3 if deeper else 2)
-            ]
+            arrays = (covering_array(factors, strength) for strength in (2, 3)[: 1 + deeper])
+            rows = [list(filter(None, row.values())) for array in arrays for row in array]
             if lead or context.full:
                 rows += [["128-tools"], ["required", "streaming", "128-tools"]]
             yield from (build(row, server) for row in ([], *rows))

@@ -3,6 +3,8 @@
 import errno
 import os
 import socket
+from concurrent.futures import ThreadPoolExecutor
+from uuid import uuid4
 
 import forking
 import pytest
@@ -37,6 +39,15 @@ def test_a_cached_folder_that_lost_a_vital_file_is_built_again(tmp_path):
 
     (build() / "python").unlink()
     assert (build() / "python").exists()
+
+
+def test_two_runs_at_once_share_a_cache_that_neither_has_filled(tmp_path):
+    unique = (*forking.CONSTRAIN_EVERYTHING[:2], f"{forking.CONSTRAIN_EVERYTHING[2]}  # {uuid4()}")
+    patch = forking.patch(tmp_path / "new.patch", "0.30.0", unique)
+    command = ("check", "0.30.0", "--patch", patch, *SQUARE, "--no-reasoning")
+    with ThreadPoolExecutor() as both:
+        first, second = both.map(lambda out: gate(tmp_path, *command, out=out), "ab")
+    assert first.expect(0).summary["tables"] == second.expect(0).summary["tables"] != {}
 
 
 def test_a_port_that_is_taken(tmp_path):

@@ -96,6 +96,15 @@ def test_a_run_killed_half_way_and_resumed_has_each_request_once(tmp_path):
     assert outcome.summary["accuracy"][0]["requests"] == 400
 
 
+def never_stopping(handler):
+    handler.send_response(200)
+    handler.end_headers()
+    for _ in range(3000):
+        handler.wfile.write(b'data: {"choices": [{"index": 0, "delta": {"content": "a"}}]}\n\n')
+        threading.Event().wait(0.02)
+    handler.wfile.write(slipping(0)(0, {"stream": True}).encode())
+
+
 def test_retries_are_counted_and_a_broken_reply_is_not_retried(tmp_path):
     requests_file(tmp_path / "r.jsonl", 40, stream=True)
 
@@ -106,13 +115,14 @@ def test_retries_are_counted_and_a_broken_reply_is_not_retried(tmp_path):
             1: lambda handler: handler.reply(200, whole[:30], missing=99),
             2: "<html>garbage</html>",
             3: lambda handler: threading.Event().wait(5),
+            4: never_stopping,
         }
         return faults.get(number, whole)
 
     with FakeServer(troubled) as server:
         (found,) = gate(tmp_path, "check", server.url, *SUITE, "--timeout", "2").summary["accuracy"]
-    assert (found["requests"], found["usable"], found["retries"]) == (40, 37, 2)
-    assert [server.asked.count(number) for number in range(4)] == [3, 1, 1, 1]
+    assert (found["requests"], found["usable"], found["retries"]) == (40, 36, 2)
+    assert [server.asked.count(number) for number in range(5)] == [3, 1, 1, 1, 1]
 
 
 @pytest.mark.parametrize(

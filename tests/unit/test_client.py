@@ -68,6 +68,41 @@ def test_a_request_is_translated_for_each_api():
     }
 
 
+@given(st.text(), st.lists(st.lists(st.text(), max_size=4), max_size=3), st.randoms())
+def test_a_stream_reads_the_same_however_its_calls_are_cut_and_interleaved(text, pieces, random):
+    waiting = [
+        [{"name": f"f{n}"}, *({"arguments": p} for p in own)] for n, own in enumerate(pieces)
+    ]
+    deltas, begun = [{"content": text}], 0
+    while ready := [n for n, own in enumerate(waiting[: begun + 1]) if own]:
+        index = random.choice(ready)
+        begun = max(begun, index + 1)
+        deltas.append({"tool_calls": [{"index": index, "function": waiting[index].pop(0)}]})
+    reply = stream("chat", *({"choices": [{"index": 0, "delta": delta}]} for delta in deltas))
+    assert reply.content == text
+    assert [(call.name, call.arguments) for call in reply.calls] == [
+        (f"f{n}", "".join(own)) for n, own in enumerate(pieces)
+    ]
+
+
+def test_a_history_is_translated_for_each_api():
+    parts = [{"type": "text", "text": "a"}]
+    history = [{"role": "system", "content": parts}, {"role": "assistant", "reasoning": "r"}]
+    case = round_trip("x", messages=history)
+    responses, messages = (apis.APIS[api].request(case, 9) for api in ("responses", "messages"))
+    assert [item["content"] for item in responses["input"][:2]] == [
+        [{"type": "input_text", "text": "a"}],
+        [{"type": "reasoning_text", "text": "r"}],
+    ]
+    assert (messages["system"], messages["messages"][0]["content"][0]["thinking"]) == (parts, "r")
+
+
+def test_a_reply_with_no_end_is_bounded_in_size(monkeypatch):
+    monkeypatch.setattr(transport, "MOST_BYTES", 100)
+    with misbehaving(b"HTTP/1.1 200 OK\r\n\r\n" + b"a" * 200, stall=True) as url:
+        assert transport.get(url).broken == "the reply had no end"
+
+
 @contextlib.contextmanager
 def misbehaving(answer, *, stall=False):
     done = threading.Event()

@@ -76,6 +76,25 @@ def test_json_is_spelled_as_the_standard_library_spells_it(value):
     assert spell_json(value) == json.dumps(value, ensure_ascii=False)
 
 
+@given(
+    st.sampled_from(formats.names()),
+    st.lists(st.dictionaries(st.sampled_from(["k1", "k-2", "k_3"]), JSON), min_size=1, max_size=3),
+)
+def test_every_format_spells_each_name_key_and_value_in_order(name, arguments):
+    format = formats.get(name)
+    calls = [Call(name=f"tool{n}", arguments=each) for n, each in enumerate(arguments)]
+    calls = calls[:1] if format.one_call else calls
+    rest = format.spell(Want(calls=tuple(calls)))
+    for call in calls:
+        parts = [call.name]
+        for key, value in call.arguments.items():
+            bare = isinstance(value, str) and (name == "gemma4" or not format.json_arguments)
+            own_syntax = name == "gemma4" and isinstance(value, list | dict)
+            parts += [key] if own_syntax else [key, value if bare else spell_json(value)]
+        for part in parts:
+            rest = rest[rest.index(part) + len(part) :]
+
+
 def test_a_forced_call_can_be_said_as_plain_json_but_not_under_another_name():
     def plain(choice):
         spellings = formats.get("glm47").spellings(Want(calls=(Call(name="f"),)), choice)

@@ -68,6 +68,16 @@ def test_the_oracle_fetches_nothing_and_cannot_hang():
         Oracle({"pattern": "^(a|aa)+$"}).valid("a" * 80 + "b")
 
 
+@pytest.mark.parametrize("others", ["additionalProperties", "unevaluatedProperties"])
+def test_patterns_on_keys_are_applied_and_cannot_hang(others):
+    patterns = {"^(a|aa)+$": {"type": "integer"}, "^a": {"minimum": 1}}
+    oracle = Oracle({others: False, "patternProperties": patterns})
+    verdicts = [oracle.valid(each) for each in ({"a": 1}, {"a": "x"}, {"a": 0}, {"b": 1})]
+    assert verdicts == [True, False, False, False]
+    with pytest.raises(Undecidable):
+        oracle.valid({"a" * 80 + "b": 1})
+
+
 def test_markup_is_not_blamed_for_a_number_that_it_spells_like_a_string():
     tool = SET_UNIT.model_copy(update={"parameters": closed_object(unit={"type": "string"})})
     instances = [Instance("ok", {"unit": "c"}), Instance("number", {"unit": 7}, "type")]

@@ -1,0 +1,14 @@
+import subprocess
+import sys
+
+import pytest
+from commands import ROOT
+
+pytestmark = pytest.mark.acceptance
+
+
+@pytest.mark.parametrize("batch", ["first", "second"])
+def test_full_catches_every_planted_fault_and_passes_every_harmless_change(batch):
+    command = [sys.executable, "benchmarks/planted.py", f"benchmarks/faults/{batch}.yaml"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=4 * 3600)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,0 +1,61 @@
+"""Runs and snapshots that were stored before a check existed."""
+
+import json
+
+import pytest
+from invented import STRICT, check_plan, observe, record
+
+from enginegate.judge.verdict import judge
+from enginegate.runs.merge import merge
+from enginegate.runs.records import Batch
+from enginegate.runs.store import Run
+from enginegate.snapshots.approve import approve
+
+CASES = {"suites": ["enforcement,formats"], "only_cases": ["required-strict-true", "large-enum"]}
+
+
+def loses_large_enums(job):
+    if job.check.name != "sizes":
+        return STRICT(job)
+    return Batch(observations=[observe(case, case.id != "large-enum") for case in job.trials])
+
+
+ENGINE = {"0.31.0": loses_large_enums}
+
+
+def unless_api_grids(job):
+    return job.check.name != "api-grids"
+
+
+def without_edition(path):
+    stored = json.loads(path.read_bytes())
+    del stored["edition"]
+    path.write_text(json.dumps(stored))
+
+
+@pytest.fixture
+def old_run(tmp_path):
+    record(tmp_path / "old", check_plan(**CASES), ENGINE, lambda job: job.check.name == "grid")
+    without_edition(tmp_path / "old/record/run.json")
+    return Run(tmp_path / "old")
+
+
+def test_an_old_run_is_the_baseline_of_what_it_knew(tmp_path, old_run):
+    new = record(tmp_path / "new", check_plan(**CASES), ENGINE, unless_api_grids)
+    assert judge(merge(old_run, new, tmp_path / "both")).verdict == "pass"
+
+
+def test_an_old_snapshot_gates_what_it_knew_and_says_what_it_did_not(tmp_path, old_run):
+    approve(old_run, folder := tmp_path / "snapshots")
+    without_edition(folder / "hermes.grid.json")
+    plan = check_plan(**CASES).model_copy(update={"snapshots": str(folder)})
+    judgement = judge(record(tmp_path / "new", plan, ENGINE, unless_api_grids))
+    assert judgement.verdict == "pass"
+    assert "formats.sizes is newer than the snapshots" in judgement.gaps[0].reason
+
+
+def test_a_snapshot_of_today_excuses_no_check_that_it_left_out(tmp_path):
+    plan = check_plan(**CASES).model_copy(update={"snapshots": str(tmp_path / "snapshots")})
+    grid = record(tmp_path / "grid", plan, ENGINE, lambda job: job.check.name == "grid")
+    approve(grid, tmp_path / "snapshots")
+    assert judge(record(tmp_path / "new", plan, ENGINE, unless_api_grids)).verdict == "regressed"
