@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 from enginegate.building import round_trip, save, unit
-from enginegate.cases import Api, Case, Expect, Server, Want
+from enginegate.cases import Api, Case, Expect, Server, Want, named
 from enginegate.checks import FIRST_ONLY, Check, Context
 from enginegate.client import protocol
 from enginegate.judge import expectation
@@ -21,9 +21,14 @@ def replies(context: Context) -> Iterator[Case]:
     yield round_trip("parts-text", text="It is warm.\n\nIt is 日.")
     yield round_trip("parts-calls", *calls, text=text)
     if not format.one_call:
-        serial = {"parallel_tool_calls": False}
+        # Each API has its own way to say these two, and Messages says them in one field.
         wants = (Want(calls=calls), Want(calls=calls[:1]))
-        yield round_trip("parts-serial", calls[0], wants=wants, request=serial)
+        for name, choice in (("auto", "auto"), ("required", "required"), ("named", named("save"))):
+            serial = {"tool_choice": choice, "parallel_tool_calls": False}
+            first = Expect(calls=calls[:1], content="")
+            yield round_trip(f"parts-serial/{name}", request=serial, wants=wants, expect=first)
+        parallel = {"tool_choice": "required", "parallel_tool_calls": True}
+        yield round_trip("parts-calls/required", *calls, request=parallel)
     if True in context.reasoning_modes:
         yield round_trip(
             "parts-reasoning",
@@ -55,7 +60,7 @@ class Protocol(Check):
         for observation in observations:
             api = observation.case.api[0]
             topic, name = f"formats.{api}", f"{api.capitalize()} API"
-            yield expectation.grade(observation, topic, f"{name}, {observation.case.id}")
+            yield expectation.grade(observation, topic, f"{name}, {observation.case.group}")
             if observation.skipped or expectation.failure(observation):
                 continue
             try:

@@ -88,7 +88,7 @@ def test_an_installed_copy_runs_from_an_empty_folder(tmp_path, how):
     run([programs / "enginegate", "init"], empty).expect(0)
     pytest_run = [programs / "pytest", "-n", "2", "--junitxml", "junit.xml"]
     if how == "wheel":
-        assert "6 passed" in run(pytest_run, empty).expect(0).text
+        assert "4 passed" in run(pytest_run, empty).expect(0).text
     else:
         matrix = empty / "matrix.yaml"
         matrix.write_text(matrix.read_text().replace("args: --tool-strict-level parameter", ""))

@@ -52,8 +52,8 @@ def test_a_field_need_not_be_taken_but_must_not_be_dropped(tmp_path):
 @pytest.mark.parametrize(
     ("before", "after", "expected"),
     [
-        (False, True, ("regressed", ["enforcement.second-call"])),
-        (True, False, ("pass", ["enforcement.second-call:changed"])),
+        (False, True, ("regressed", ["formats.second-call"])),
+        (True, False, ("pass", ["formats.second-call:changed"])),
         (True, True, ("pass", [])),
     ],
 )

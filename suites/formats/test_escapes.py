@@ -62,7 +62,7 @@ def escapes(context: Context, choice: str) -> Iterator[tuple[str, Want, Want]]:
 class Escapes(HoldingCheck):
     """Engines differ in which of these they stop. What the baseline stopped must stay stopped."""
 
-    suite = "enforcement"
+    suite = "formats"
     name = "escapes"
 
     def conditions(self, context: Context) -> Iterator[Case]:
@@ -93,7 +93,9 @@ class Escapes(HoldingCheck):
         if {before.value, after.value} != {REFUSED, ADMITTED}:
             return super().compare(before, after)
         what = after.case.replace("-", " ")
-        fault = Fault(f"enforcement.{after.case}", f"The grammar has newly {after.value}: {what}")
+        fault = Fault(
+            f"formats.{after.case}", f"An escape from the grammar is now {after.value}: {what}"
+        )
         return Difference(
             "regressed" if after.value == ADMITTED else "changed", fault, before, after
         )
