@@ -125,10 +125,16 @@ class Conversations(Prompts):
         return None if context.thorough or own_renderer else FIRST_ONLY
 
     def cases(self, context: Context) -> Iterator[Case]:
+        # vLLM prepares content as parts for our template, and as strings for most vendors'.
+        flag = ("--chat-template-content-format", "string")
+        strings = context.server.model_copy(update={"name": "string-content", "args": flag})
         for name, fields in (fixture("conversations.yaml")["conversations"] | long_ones()).items():
             usual = {"tools": (SAVE,), "api": ("chat", "responses", "messages"), "stream": False}
             own = {"server": context.server, "wants": (Want(text="ok"),), "record": ("prompt",)}
-            yield Case.model_validate({"id": f"conversation/{name}"} | usual | fields | own)
+            case = Case.model_validate({"id": f"conversation/{name}"} | usual | fields | own)
+            yield case
+            if context.thorough:
+                yield case.but(server=strings, api=case.api if context.full else case.api[:1])
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         for observation in observations:

@@ -125,7 +125,9 @@ class Crowd(OnTheFirstFormat):
     def cases(self, context: Context) -> Iterator[Case]:
         server = self.server(context, "crowd", args=SCARCE)
         for number in range(60 if context.full else 24):
-            own, text = f"u{number}", f"{number} " + "x y " * 30
+            # Long replies outgrow the cache once a few run together, so preemption is no accident.
+            long = number % 3 == 1 and number < 24
+            own, text = f"u{number}", f"{number} " + "x y " * (105 if long else 30)
             schema = closed_object(text={"type": "string"}, unit={"type": "string", "enum": [own]})
             right, wrong = (
                 Call(name="save", arguments={"text": text.strip(), "unit": unit})
@@ -140,6 +142,7 @@ class Crowd(OnTheFirstFormat):
                 request={"max_tokens": 600},
                 server=server,
                 stream=number % 3 == 0,
+                about={"together": 3} if long else {},
             )
             if free:
                 case = case.but(tools=(), wants=(Want(text=text),), expect=Expect(content=text))

@@ -11,6 +11,7 @@ from .vocabulary import Vocabulary
 UNSCRIPTED: dict[str, Any] = {
     "wants": [[["This is the scripted model, and the request held no script."]]]
 }
+MOST_WAITING_STEPS = 50
 CONSTRAINT_KINDS = ("structural_tag", "json", "json_object", "grammar", "regex", "choice")
 
 
@@ -52,7 +53,8 @@ class Generation:
 
     @property
     def waits_for_others(self) -> bool:
-        return bool(self.largest_batch < self.script.get("together", 0))
+        alone = self.largest_batch < self.script.get("together", 0)
+        return bool(alone) and self.produced < MOST_WAITING_STEPS
 
     def rewind(self, produced: int) -> None:
         del self.states[produced + 1 :]
