@@ -6,6 +6,7 @@ import socket
 import statistics
 import subprocess
 import time
+import timeit
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,6 +25,12 @@ from enginegate.runs.recorder import Recorder
 
 DIFF = (*ENGINEGATE, "diff", "0.30.0", "0.31.0")
 ONE_FORMAT = ("--format", "kimi_k2")
+
+
+def machine(scratch: Path) -> Iterator[Figure]:
+    """Cores differ by a factor of two or more, and every figure in seconds with them."""
+    seconds = timeit.repeat(lambda: sum(n * n for n in range(10**7)), number=1, repeat=5)
+    yield Figure("summing ten million squares, seconds", statistics.median(seconds), None)
 
 
 def usage(scratch: Path) -> Iterator[Figure]:
@@ -98,8 +105,6 @@ def all_formats(scratch: Path) -> Iterator[Figure]:
     cost(*DIFF, "--case", "tag-auto", *ONE_FORMAT, "--fresh", "--out", scratch / "run")
     seconds, work = _diff(scratch, "--no-remedy", "--fresh")
     yield Figure("all formats, seconds", seconds, 180, work)
-    seconds, work = _diff(scratch, "--no-remedy")
-    yield Figure("all formats again, seconds", seconds, None, work)
 
 
 def fresh_machine(scratch: Path) -> Iterator[Figure]:
@@ -133,4 +138,4 @@ def profile(scratch: Path) -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
-    main(__doc__, usage, start, one_format, all_formats, fresh_machine, profile)
+    main(__doc__, machine, usage, start, one_format, all_formats, fresh_machine, profile)

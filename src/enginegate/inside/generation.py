@@ -11,7 +11,6 @@ from .vocabulary import Vocabulary
 UNSCRIPTED: dict[str, Any] = {
     "wants": [[["This is the scripted model, and the request held no script."]]]
 }
-MOST_WAITING_STEPS = 50
 CONSTRAINT_KINDS = ("structural_tag", "json", "json_object", "grammar", "regex", "choice")
 
 
@@ -52,9 +51,10 @@ class Generation:
         return len(self.states) - 1
 
     @property
-    def waits_for_others(self) -> bool:
-        alone = self.largest_batch < self.script.get("together", 0)
-        return bool(alone) and self.produced < MOST_WAITING_STEPS
+    def awaited(self) -> int:
+        """How many requests this one still hopes to share a step with."""
+        together: int = self.script.get("together", 0)
+        return together if self.largest_batch < together else 0
 
     def rewind(self, produced: int) -> None:
         del self.states[produced + 1 :]

@@ -11,8 +11,8 @@ from .sweep import Sweeper
 from .vocabulary import read_vocabulary
 from .worker import Step, Worker, own_fault
 
-# A step takes so long while its requests wait for others that must share a batch with them.
-GATHERING_SECONDS = 0.2
+# While its requests wait for others to join them, a step takes so long for each that is awaited.
+GATHERING_SECONDS = 0.0013
 
 
 def _allowed_by(row: Any) -> Allowed:
@@ -36,8 +36,8 @@ class ScriptedWorker(Worker):
         generations = [self.generations[request] for request in step.ready]
         for generation in generations:
             generation.largest_batch = max(generation.largest_batch, len(step.masks))
-        if generations and all(each.waits_for_others for each in generations):
-            time.sleep(GATHERING_SECONDS)
+        if awaited := min((each.awaited for each in generations), default=0):
+            time.sleep(awaited * GATHERING_SECONDS)
         for request, drafts in step.ready.items():
             rows = [anything] * (len(drafts) + 1)
             masks = list(map(_allowed_by, step.masks[request])) if request in step.masks else rows
