@@ -132,9 +132,9 @@ def profile(scratch: Path) -> Iterator[Figure]:
         recorder.close()
         os.sched_setaffinity(0, cores)
     for name, taken in seconds.items():
-        yield Figure(f"{name}, seconds", taken, None)
+        yield Figure(f"share of {name}", taken / sum(seconds.values()), None, f"{taken:.0f} s")
     share = (time.process_time() - harness) / (time.monotonic() - started)
-    yield Figure("the harness's share of that time", share, None)
+    yield Figure("share of the harness's own process, within those", share, None)
 
 
 if __name__ == "__main__":

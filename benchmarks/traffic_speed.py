@@ -46,14 +46,13 @@ def replay(scratch: Path) -> Iterator[Figure]:
     with contextlib.closing(Pool()) as pool:
         url = pool.start(jobs(plan)[0].cell).url
         cost(*PEERS, "bare", url, _requests(scratch / "warm-up.jsonl", 100), CONCURRENCY)
-        # One before and one after, so that a drift in the machine's speed cancels.
-        before = cost(*PEERS, "bare", url, requests, CONCURRENCY)
+        bare = cost(*PEERS, "bare", url, requests, CONCURRENCY)
         ours = _harness(url, requests)
-        after = cost(*PEERS, "bare", url, requests, CONCURRENCY)
         official = cost(*PEERS, "official", url, requests, CONCURRENCY)
-    bare = (before.seconds + after.seconds) / 2
-    method = f"{ours.seconds:.0f} s, against {before.seconds:.0f} s and {after.seconds:.0f} s"
-    yield Figure("2,000 streams: time, to a bare client's", ours.seconds / bare, 1.15, method)
+    method = f"{ours.seconds:.0f} s, {bare.seconds:.0f} s"
+    yield Figure(
+        "2,000 streams: time, to a bare client's", ours.seconds / bare.seconds, 1.15, method
+    )
     method = f"{ours.cpu:.1f} s, {official.cpu:.1f} s"
     yield Figure(
         "2,000 streams: CPU, to the openai client's", ours.cpu / official.cpu, 1 / 3, method

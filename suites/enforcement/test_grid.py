@@ -23,7 +23,7 @@ class Grid(GridCheck):
         for reasoning in context.reasoning_modes:
             server = Server(reasoning=reasoning)
             # Streaming and reasoning decide whether a tag applies, and seldom what it says.
-            plainest = server == context.server
+            plainest = context.thorough or server == context.server
             for square in squares.SQUARES:
                 streamed = context.thorough or square.strict == "true"
                 for stream in (False, True) if streamed else (False,):

@@ -97,6 +97,13 @@ def test_a_history_is_translated_for_each_api():
     assert (messages["system"], messages["messages"][0]["content"][0]["thinking"]) == (parts, "r")
 
 
+def test_a_short_stream_that_ends_with_a_close_is_read_whole():
+    head = b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n"
+    with misbehaving(head + b"2\r\nab\r\n" * 3000 + b"0\r\n\r\n") as url:
+        exchange = transport.get(url)
+    assert (exchange.body, exchange.broken) == ("ab" * 3000, None)
+
+
 def test_a_reply_with_no_end_is_bounded_in_size(monkeypatch):
     monkeypatch.setattr(transport, "MOST_BYTES", 100)
     with misbehaving(b"HTTP/1.1 200 OK\r\n\r\n" + b"a" * 200, stall=True) as url:

@@ -1,9 +1,12 @@
 import contextlib
+import io
 import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -12,6 +15,7 @@ from packaging.version import Version
 
 from enginegate import cleaning, files
 from enginegate.engines import environment, flags, index, source
+from enginegate.engines.forked import ForkedServer
 from enginegate.errors import CouldNotRun, UsageError
 
 
@@ -109,3 +113,18 @@ def test_clean_removes_only_its_own_and_nothing_in_use(tmp_path, write, monkeypa
     assert ours.exists()
     list(cleaning.clean(dry_run=False))
     assert (ours.exists(), theirs.exists()) == (False, True)
+
+
+def test_a_trace_line_that_is_finished_during_a_read_is_taken_whole(write):
+    path = write("trace", '{"key": "a", "n": 1}\n{"key": "a", ')
+
+    class Growing(io.FileIO):
+        def read(self):
+            seen = super().read()
+            path.write_text('{"key": "a", "n": 1}\n{"key": "a", "n": 2}\n')
+            return seen
+
+    server = ForkedServer.__new__(ForkedServer)
+    server._trace = SimpleNamespace(open=lambda mode: Growing(path))
+    server._trace_taken, server._events = 0, defaultdict(list)
+    assert [server.take_events("a") for _ in range(2)] == [[{"n": 1}], [{"n": 2}]]

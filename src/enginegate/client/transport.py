@@ -1,13 +1,17 @@
 """HTTP that records the bytes as they came, and is bounded in time and size."""
 
+import contextlib
 import http.client
 import json
+import socket
 import time
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field
 
 MOST_BYTES = 64 << 20
+WAKING_BYTES = 16 << 10
+USUAL_HEADERS = {"Content-Type": "application/json", "Connection": "close"}
 
 Headers = dict[str, str]
 
@@ -50,11 +54,13 @@ def _exchange(
     started = time.monotonic()
     status, received, broken, timed_out = 0, bytearray(), None, False
     try:
-        connection.request(
-            method, address.path, body, {"Content-Type": "application/json", **headers}
-        )
-        response = connection.getresponse()
+        connection.request(method, address.path, body, USUAL_HEADERS | headers)
+        wire, response = connection.sock, connection.getresponse()
         status = response.status
+        if response.chunked and response.will_close and not (secure or hang_up_after):
+            # Waking for each token costs more than reading it. The close wakes us at the end.
+            with contextlib.suppress(OSError):
+                wire.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, WAKING_BYTES)
         while chunk := response.read1(1 << 16):
             received += chunk
             if time.monotonic() > started + seconds:

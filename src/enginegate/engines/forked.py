@@ -61,11 +61,12 @@ class ForkedServer(Server):
     def _read_trace(self) -> None:
         with self._trace.open("rb") as file:
             file.seek(self._trace_taken)
-            for line in file:
-                if line.endswith(b"\n"):
-                    self._trace_taken += len(line)
-                    event = json.loads(line)
-                    self._events[event.pop("key")].append(event)
+            # The last may be half written. Reading on would take its rest for a line.
+            *lines, _ = file.read().split(b"\n")
+        for line in lines:
+            self._trace_taken += len(line) + 1
+            event = json.loads(line)
+            self._events[event.pop("key")].append(event)
 
     def take_events(self, key: str) -> list[dict[str, Any]]:
         self._read_trace()
