@@ -4,6 +4,7 @@ import itertools
 import json
 import tempfile
 import threading
+from array import array
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -30,19 +31,22 @@ class Spool:
     def __init__(self, traffic: Traffic) -> None:
         self._traffic = traffic
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._index = []
+        index = []
         self.last_number = 0
         for request in traffic.read():
-            self._index.append(int(key_of(request.body), 16) << OFFSET_BITS | self._file.tell())
+            index.append(int(key_of(request.body), 16) << OFFSET_BITS | self._file.tell())
             self._file.write(json.dumps(request).encode() + b"\n")
             self.last_number = request.number
-        if len(self._index) != traffic.count:
+        if len(index) != traffic.count:
             raise UsageError(f"{', '.join(traffic.requests)}: changed as it was read. Use a copy.")
-        self._index.sort()
+        index.sort()
+        # As arrays, these take a quarter of the memory.
+        self._keys = array("Q", (entry >> OFFSET_BITS for entry in index))
+        self._offsets = array("Q", (entry % (1 << OFFSET_BITS) for entry in index))
         self._places = sum(1 for _ in self._by_key())
 
     def _by_key(self) -> Iterator[tuple[int, Iterator[int]]]:
-        return itertools.groupby(self._index, lambda entry: entry >> OFFSET_BITS)
+        return itertools.groupby(range(len(self._keys)), self._keys.__getitem__)
 
     def rows(self) -> Iterator[Row]:
         repeats = self._traffic.repeats
@@ -50,7 +54,7 @@ class Spool:
             entries = list(same)
             shared: Json = {"key": f"{key:016x}", "place": place, "places": self._places}
             for entry in entries:
-                self._file.seek(entry % (1 << OFFSET_BITS))
+                self._file.seek(self._offsets[entry])
                 id, number, body, answer = json.loads(self._file.readline())
                 for repeat, arm in itertools.product(range(repeats), self._traffic.arms):
                     own: Json = {"id": id, "number": number, "repeat": repeat, "arm": arm}
@@ -152,3 +156,5 @@ class Dispatcher:
             self._spool.close()
             for lane in self._lanes.values():
                 lane.file.raw.close()  # all is flushed, or the disk is full
+            # pytest's objects outlive the run, and judging needs this room.
+            self._lanes, self._pairings = {}, []

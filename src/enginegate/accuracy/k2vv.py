@@ -2,7 +2,9 @@
 
 import datetime
 import hashlib
+import heapq
 import json
+from array import array
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +18,7 @@ from enginegate.files import atomically, write_atomically
 from enginegate.inputs import json_text
 from enginegate.inputs.request_file import body_of
 
+RUN = 10_000
 TOTALS = (
     *("success_count", "failure_count", "finish_stop"),
     *("finish_tool_calls", "successful_tool_call_count"),
@@ -51,13 +54,17 @@ def _result(row: Row, extra_body: Json) -> Json:
 def _in_file_order(rows: Path) -> Iterator[Row]:
     """That tool has no repeats, so only the first of each request."""
     with rows.open("rb") as file:
-        places, offset = [], 0
+        numbers, offsets, offset = array("q"), array("Q"), 0
         for line in file:
             if (row := parse(line)) and row.arm == "sent" and not row.repeat:
-                places.append(row.number << 64 | offset)
+                numbers.append(row.number)
+                offsets.append(offset)
             offset += len(line)
-        for place in sorted(places):
-            file.seek(place % (1 << 64))
+        # Sorted in runs and then merged, since a list of all would outweigh the rest of the run.
+        every, number = range(len(numbers)), numbers.__getitem__
+        runs = [array("Q", sorted(every[at : at + RUN], key=number)) for at in every[::RUN]]
+        for place in heapq.merge(*runs, key=number):
+            file.seek(offsets[place])
             yield from filter(None, [parse(file.readline())])
 
 

@@ -1,5 +1,6 @@
 """The rows of one engine, added up. It keeps a byte for each row, and a few examples."""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -45,6 +46,12 @@ def percent(share: float) -> str:
     return f"{min(share, 0.999) if share < 1 - 1e-9 else 1:.1%}"
 
 
+@functools.lru_cache(maxsize=4096)
+def _shared(marks: bytes) -> bytes:
+    """One object for all keys with the same marks."""
+    return marks
+
+
 class Marks:
     """The marks of each key's rows, known in the order of the keys as far as all are in."""
 
@@ -59,7 +66,7 @@ class Marks:
         self.planned = row.places
         tries = self._partial.setdefault(row.key, {})
         tries[row.repeat, row.number] = marks
-        self.by_key[row.key] = bytes(tries[each] for each in sorted(tries))
+        self.by_key[row.key] = _shared(bytes(tries[each] for each in sorted(tries)))
         if len(tries) == row.tries:
             del self._partial[row.key]
             self._early[row.place] = row.key
