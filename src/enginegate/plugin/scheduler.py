@@ -5,7 +5,10 @@ from typing import Any
 import pytest
 from xdist.scheduler import LoadScopeScheduling
 
+from enginegate.matrix.shards import seconds
 from enginegate.plugin.items import Work
+
+WORTH_AN_IMPORT_SECONDS = 30
 
 
 class CellScheduling(LoadScopeScheduling):
@@ -25,6 +28,19 @@ class CellScheduling(LoadScopeScheduling):
         self._engine_of_scope[job.cell.label] = job.cell.engine.label
         return job.cell.label
 
+    def _would_only_delay(self, node: Any) -> bool:
+        """Its engine is done, and others will finish theirs before it could import one."""
+        left = [job for job in self._work.jobs.values() if job.cell.label in self.workqueue]
+        held = {
+            self._engine_of_node.get(other)
+            for other in self.nodes
+            if other is not node and not other.shutting_down
+        }
+        own = self._engine_of_node.get(node)
+        engines = {self._engine_of_scope.get(scope) for scope in self.workqueue}
+        theirs = own is not None and engines <= held - {own, None}
+        return theirs and seconds(left) < WORTH_AN_IMPORT_SECONDS
+
     def _assign_work_unit(self, node: Any) -> None:
         def reluctance(scope: str) -> int:
             engine = self._engine_of_scope.get(scope)
@@ -32,6 +48,9 @@ class CellScheduling(LoadScopeScheduling):
                 return -1
             return list(self._engine_of_node.values()).count(engine)
 
+        if self._would_only_delay(node):
+            node.shutdown()
+            return
         scope = min(self.workqueue, key=reluctance)
         self._engine_of_node[node] = self._engine_of_scope.get(scope)
         self.workqueue.move_to_end(scope, last=False)
