@@ -1,6 +1,7 @@
 """A case: one request, what the model wants to say, and the right result."""
 
 import itertools
+import json
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
@@ -170,7 +171,8 @@ class Case(Written):
 
     @property
     def key(self) -> str:
-        return f"{self.id} {self.variant}".rstrip()
+        id = json.dumps(self.id) if self.about.get("quoted") else self.id
+        return f"{id} {self.variant}".rstrip()
 
     @property
     def tool_choice(self) -> str:

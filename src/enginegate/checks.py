@@ -7,13 +7,16 @@ entry point in the group `enginegate.checks`.
 import functools
 import importlib.util
 import inspect
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from enginegate import formats
-from enginegate.cases import Case, Server
+from enginegate.cases import Case, Server, Want
+from enginegate.errors import UsageError
 from enginegate.files import bundled
 from enginegate.formats import Format
 from enginegate.inputs.document import Document
@@ -59,6 +62,10 @@ class Context:
         """The plainest server that the model has."""
         return Server(reasoning=self.reasoning_modes[0])
 
+    def raw(self, text: str) -> Want:
+        """Text that is said as it stands, after the reasoning if the plainest server has any."""
+        return Want(raw=text, reasoning="ok" if self.server.reasoning else None)
+
     @property
     def reasoning_modes(self) -> tuple[bool, ...]:
         """Whether to run without the format's reasoning parser, with it, or both."""
@@ -103,6 +110,10 @@ class Check:
         """These may depend on the model and the plan, but never on the engine."""
         raise NotImplementedError
 
+    def is_control(self, case: Case) -> bool:
+        """Whether a trial only serves to grade others, and so needs no result of its own."""
+        return bool(case.about.get("always")) or "confirms" in case.about
+
     def follow_up(self, observations: Sequence[Observation]) -> Iterable[Case]:
         """More cases to run on the same server, chosen by what a batch showed."""
         return ()
@@ -132,10 +143,27 @@ def all_checks() -> dict[str, Check]:
         assert spec
         assert spec.loader
         module = importlib.util.module_from_spec(spec)
+        sys.modules[spec.name] = module
         spec.loader.exec_module(module)
         found += [value for value in vars(module).values() if isinstance(value, Check)]
-    found += [point.load() for point in entry_points(group="enginegate.checks")]
-    return {check.name: check for check in found}
+    added: dict[str, Check] = {}
+    for point in entry_points(group="enginegate.checks"):
+        check = point.load()
+        if not isinstance(check, Check):
+            raise UsageError(f"The entry point {point.value} must name an instance of Check.")
+        if added.setdefault(check.name, check) is not check:
+            raise UsageError(f"{point.value}: another package has a check named {check.name!r}.")
+    return {check.name: check for check in found} | added
+
+
+def is_registered(kind: type[Check], name: str | None) -> bool:
+    """pytest imports a suite's module a second time, so classes are told apart by their source."""
+
+    def source(each: type) -> tuple[str, bytes]:
+        return each.__qualname__, Path(inspect.getfile(each)).read_bytes()
+
+    known = all_checks().get(name or "")
+    return known is not None and (type(known) is kind or source(type(known)) == source(kind))
 
 
 def bundled_checks() -> list[Check]:

@@ -14,6 +14,8 @@ from typing import IO
 import filelock
 import platformdirs
 
+from enginegate.errors import UsageError
+
 PACKAGE = Path(__file__).parent
 CACHE_VARIABLE = "ENGINEGATE_CACHE"
 COMPLETE = ".complete"
@@ -28,6 +30,19 @@ def bundled(name: str) -> Path:
 def cache(*parts: str) -> Path:
     root = os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("enginegate")
     return Path(root).expanduser().absolute().joinpath(*parts)
+
+
+def user_path(folder: Path, written: str) -> Path:
+    """As a shell would take it in `folder`: `~name` stays as it is if there is no such user."""
+    return folder / os.path.expanduser(written)  # noqa: PTH111
+
+
+def protect(inputs: Iterable[Path], outputs: Iterable[Path], cure: str) -> None:
+    """Refuse to write to an output that is an input, or a folder that holds one."""
+    written = [path.resolve() for path in outputs]
+    for path in inputs:
+        if any(map(path.resolve().is_relative_to, written)):
+            raise UsageError(f"{path}: is an input, and would be replaced. {cure}")
 
 
 def digest(*values: object) -> str:

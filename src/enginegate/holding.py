@@ -72,12 +72,13 @@ class HoldingCheck(Check):
             case = observation.case
             if case.group == CONTROL:
                 continue
+            result = self.judge(observation)
             if len(case.wants) > 1 and _footing(case) in unheld:
-                yield expectation.unjudged(observation, FAILS_ANYWAY)
+                yield result.masked(FAILS_ANYWAY)
             elif expectation.too_long(observation):
                 yield expectation.unjudged(observation, expectation.TOO_LONG)
             else:
-                yield self.judge(observation)
+                yield result
 
     def judge(self, observation: Observation) -> Result:
         group = observation.case.group

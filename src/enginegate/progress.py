@@ -6,6 +6,8 @@ import threading
 import time
 from collections.abc import Iterator
 
+from enginegate.text import one_line
+
 HEARTBEAT_SECONDS = 15
 
 _started = time.monotonic()
@@ -13,7 +15,7 @@ _started = time.monotonic()
 
 def say(message: str) -> None:
     minutes, seconds = divmod(int(time.monotonic() - _started), 60)
-    print(f"[{minutes}:{seconds:02}] {message}", file=sys.stderr, flush=True)
+    print(f"[{minutes}:{seconds:02}] {one_line(message)}", file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager

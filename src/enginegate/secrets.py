@@ -1,9 +1,11 @@
 """Keeping secrets out of logs, reports and recorded runs."""
 
 import itertools
+import json
 import os
 import re
 from collections.abc import Mapping, Sequence
+from urllib.parse import quote
 
 HIDDEN = "<hidden>"
 SHORTEST = 6
@@ -51,9 +53,17 @@ def hide_in_args(args: Sequence[str]) -> list[str]:
     return shown
 
 
+def of_environment(env: Mapping[str, str] | None = None) -> list[str]:
+    """The secret values of `env` and of our own environment, and each line of them."""
+    every = (*os.environ.items(), *(env or {}).items())
+    values = (value for name, value in every if is_secret(name))
+    parts = (part.strip() for value in values for part in (value, *value.splitlines()))
+    return [part for part in dict.fromkeys(parts) if len(part) >= SHORTEST]
+
+
 def scrub(text: str, env: Mapping[str, str] | None = None) -> str:
     """Remove the logins of URLs, and the secret values of `env` and of our own environment."""
-    for name, value in (*os.environ.items(), *(env or {}).items()):
-        if len(value) >= SHORTEST and is_secret(name):
-            text = text.replace(value, HIDDEN)
+    for value in of_environment(env):
+        for spelling in (value, json.dumps(value)[1:-1], quote(value, safe="")):
+            text = text.replace(spelling, HIDDEN)
     return _URL_LOGIN.sub(f"{HIDDEN}@", text)

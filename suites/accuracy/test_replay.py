@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from enginegate.cases import Case
 from enginegate.checks import Check, Context
 from enginegate.judge import expectation
+from enginegate.judge.model_limits import within_limits
 from enginegate.judge.results import Difference, Fault, Result
 from enginegate.runs.records import Observation
 
@@ -35,11 +36,15 @@ class Replay(Check):
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         for observation in observations:
-            if "invalid" not in observation.case.about or not observation.trace or observation.died:
-                yield expectation.grade(observation, "replay", "Your model's replies")
-            else:
+            result = expectation.grade(observation, "replay", "Your model's replies")
+            if (
+                "invalid" in observation.case.about
+                and observation.trace
+                and not result.server_fault
+            ):
                 value = "refused" if observation.refusal else "admitted"
-                yield dataclasses.replace(expectation.result(observation, None), value=value)
+                result = dataclasses.replace(expectation.result(observation, None), value=value)
+            yield within_limits(result, observation.case)
 
     def compare(self, before: Result, after: Result) -> Difference | None:
         if not (before.value and after.value) or before.value == after.value:

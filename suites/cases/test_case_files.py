@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from enginegate.cases import Case
 from enginegate.checks import Check, Context
 from enginegate.judge import drafts, expectation
+from enginegate.judge.model_limits import within_limits
 from enginegate.judge.results import Result
 from enginegate.runs.records import Observation
 
@@ -25,9 +26,9 @@ class CaseFiles(Check):
         for observation in observations:
             name = observation.case.id
             result = expectation.grade(observation, topic=f"cases.{name}", subject=name)
-            yield dataclasses.replace(
-                drafts.proven(result, observation, context.counters), case=name
-            )
+            result = within_limits(dataclasses.replace(result, case=name), observation.case)
+            proven = drafts.proven(result, observation, context.counters)
+            yield dataclasses.replace(proven, case=name)
 
 
 test_cases = CaseFiles()

@@ -26,6 +26,9 @@ class Probes(GridCheck):
     scripted = False
     rounds = 2
 
+    def is_control(self, case: Case) -> bool:
+        return case.group == "probe" or not case.id.endswith("/logprobs")
+
     def cases(self, context: Context) -> Iterator[Case]:
         controls = (probes.logprobs_control(), probes.flood_token())
         for square in SQUARES:
@@ -33,30 +36,44 @@ class Probes(GridCheck):
             yield case.but(server=context.server)
         # They belong to every square, so that `--case` keeps them.
         for control in controls:
-            yield control.but(server=context.server, about={"always": True})
+            yield control.but(server=context.server, about=control.about | {"always": True})
 
     def follow_up(self, observations: Sequence[Observation]) -> Iterator[Case]:
         seen = {each.case.id: each for each in observations}
         tried = [square for square in SQUARES if f"{square.id}/logprobs" in seen]
         undecided = [square for square in tried if len(set(bounds(square, seen))) > 1]
+        # A server may refuse logprobs, and take the same request without them.
+        rejected = [square for square in tried if _rejected(seen[f"{square.id}/logprobs"])]
+        cases = [probes.tempting(square, "plain") for square in rejected]
         if undecided:
             more = probes.renderings if "probe/render" in seen else probes.fallbacks
-            yield from (
-                case.but(server=observations[0].case.server) for case in more(undecided, seen)
-            )
+            cases += more(undecided, seen)
+        yield from (case.but(server=observations[0].case.server) for case in cases)
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         seen = {each.case.id: each for each in observations}
         for square in SQUARES:
             if first := seen.get(f"{square.id}/logprobs"):
-                failed = expectation.failure(first)
-                fault = None
-                if failed and failed.kind != "request-rejected":
-                    fault = expectation.fault("enforcement.probe", "A small request", failed.kind)
-                yield expectation.result(first, fault, failed.detail if failed else "")
+                yield _answered(first, seen.get(f"{square.id}/plain"))
                 measured = _measure(square, first, seen)
                 yield measured
                 yield from demands(measured, context)
+
+
+def _rejected(observation: Observation) -> bool:
+    return 400 <= observation.reply.status < 500
+
+
+def _answered(first: Observation, without_logprobs: Observation | None) -> Result:
+    if _rejected(first) and without_logprobs is None:
+        return expectation.unjudged(first, "A request with logprobs was rejected.")
+    shown = without_logprobs or first
+    failed = expectation.failure(shown)
+    fault = (
+        expectation.fault("enforcement.probe", "A small request", failed.kind) if failed else None
+    )
+    result = expectation.result(shown, fault, failed.detail if failed else "")
+    return dataclasses.replace(result, key=first.case.key)
 
 
 def _measure(square: Square, first: Observation, seen: Mapping[str, Observation]) -> Result:

@@ -1,7 +1,6 @@
 """What must hold of any model's replies, so that it can be checked on a live server."""
 
 import dataclasses
-import json
 from collections.abc import Iterator, Sequence
 
 from enginegate import formats
@@ -26,6 +25,9 @@ class AnyModel(Check):
     name = "any-model"
     scripted = False
 
+    def is_control(self, case: Case) -> bool:
+        return case.id == WITH_TOKENS
+
     def cases(self, context: Context) -> Iterator[Case]:
         request = {**probes.STEADY, "tool_choice": "required"}
         call = Case(
@@ -34,6 +36,7 @@ class AnyModel(Check):
             tools=(strict(SET_UNIT),),
             messages=probes.conversation(SET_UNIT.name, "c"),
             request=request,
+            about=probes.NO_REASONING,
         )
         yield call
         yield call.but(
@@ -79,8 +82,8 @@ class AnyModel(Check):
 
 
 def _prompt_length(observation: Observation) -> Result:
-    count = (json.loads(observation.exchange.body).get("usage") or {}).get("prompt_tokens")
-    if not count:
+    count = observation.reply.usage.get("prompt_tokens")
+    if not (count and isinstance(count, int)):
         return expectation.unjudged(observation, "The server does not count prompt tokens.")
     return dataclasses.replace(expectation.result(observation, None), value=f"{count} tokens")
 

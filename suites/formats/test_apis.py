@@ -26,6 +26,9 @@ class ApiGrids(GridCheck):
     suite = "formats"
     name = "api-grids"
 
+    def is_control(self, case: Case) -> bool:
+        return case.api == ("chat",)
+
     def cases(self, context: Context) -> Iterator[Case]:
         stricts = ("unset", "true") if context.thorough else ("true",)
         for square in squares.SQUARES:

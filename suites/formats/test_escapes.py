@@ -19,6 +19,10 @@ BAD_ARGUMENTS: dict[str, Any] = {
     "arguments-of-another-tool": save("x").arguments,
 }
 REFUSED, ADMITTED = "refused", "admitted"
+AFTERWORD = "Done."
+# For wants that are said as they stand: what is left to say at the place that the case is about.
+RAW_ENDINGS = {"unfinished-call": "", "text-after-the-call": AFTERWORD}
+ELSEWHERE = "Escapes were not judged: the mask refused them before the place that they are about."
 
 
 def escapes(context: Context, choice: str) -> Iterator[tuple[str, Want, Want]]:
@@ -42,7 +46,7 @@ def escapes(context: Context, choice: str) -> Iterator[tuple[str, Want, Want]]:
     for name, arguments in BAD_ARGUMENTS.items():
         yield f"bad-call/{name}", calls(Call(name=SET_UNIT.name, arguments=arguments)), right
     spelled = format.spell(right)
-    yield "unfinished-call", Want(raw=spelled[: spelled.rindex("unit") + len("unit")]), right
+    yield "unfinished-call", context.raw(spelled[: spelled.rindex("unit") + len("unit")]), right
     if choice != "auto":
         yield "silence", Want(), right
     if format.text_beside_calls:
@@ -56,7 +60,18 @@ def escapes(context: Context, choice: str) -> Iterator[tuple[str, Want, Want]]:
         else:
             yield "text-before-the-call", calls(unit("c"), text=text), right
     if format.text_after_calls:
-        yield "text-after-the-call", Want(raw=f"{spelled} Done."), right
+        yield "text-after-the-call", context.raw(f"{spelled} {AFTERWORD}"), right
+
+
+def _refused_elsewhere(observation: Observation) -> bool:
+    refusal, trace = observation.refusal, observation.trace
+    if not (refusal and trace):
+        return False
+    ending = RAW_ENDINGS.get(observation.case.group)
+    if ending is not None and not ending.endswith(refusal.refused.strip()):
+        return True
+    # Where the valid fallback was stopped too, the refusal is not about the escape.
+    return any(other.want and other.said == refusal.said for other in trace.refusals)
 
 
 class Escapes(HoldingCheck):
@@ -75,17 +90,22 @@ class Escapes(HoldingCheck):
                     [],
                     wants=wants,
                     expect=Expect(),
+                    about={"edition": 3}
+                    if name in RAW_ENDINGS and context.server.reasoning
+                    else {},
                     request={"tool_choice": CHOICES[choice]},
                     stream=None if context.full else False,
                 )
 
     def judge(self, observation: Observation) -> Result:
-        failed = None if observation.skipped else expectation.failure(observation)
-        if failed and (observation.died or observation.refusal):
+        failed = expectation.server_fault(observation)
+        if failed := failed or (expectation.failure(observation) if observation.refusal else None):
             fault = expectation.fault("enforcement.wrong-call", "After a wrong call", failed.kind)
             return expectation.result(observation, fault, failed.detail)
         if observation.trace is None:
             return expectation.unjudged(observation, "The request did not reach the model.")
+        if _refused_elsewhere(observation):
+            return expectation.unjudged(observation, ELSEWHERE)
         value = REFUSED if observation.refusal else ADMITTED
         return dataclasses.replace(expectation.result(observation, None), value=value)
 

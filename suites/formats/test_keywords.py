@@ -57,22 +57,17 @@ class Keywords(Check):
             troubled = any(outcome.fault for outcome in outcomes)
             for outcome in outcomes:
                 keyword = outcome.observation.case.about["keyword"]
-                if (
-                    outcome.fault
-                    and outcome.breaks
-                    and expectation.unconstrained(outcome.observation)
-                ):
-                    unjudged = dataclasses.replace(outcome, kind="unjudged", detail=NO_GRAMMAR)
-                    mark = Mark("keywords", keyword, name, "no grammar")
-                    yield dataclasses.replace(unjudged.result(None), mark=mark)
-                    continue
                 fault = None
                 if outcome.fault:
                     fault = expectation.fault(
                         f"formats.{name}", f"{keyword} ({name})", outcome.fault
                     )
                 result = outcome.result(fault)
-                if outcome.fault or not (troubled or outcome.kind == "unjudged"):
+                free = expectation.unconstrained(outcome.observation)
+                if outcome.fault and outcome.breaks and free:
+                    mark = Mark("keywords", keyword, name, "no grammar")
+                    result = dataclasses.replace(result.masked(NO_GRAMMAR), mark=mark)
+                elif outcome.fault or not (troubled or outcome.kind == "unjudged"):
                     word = outcome.word if outcome.fault else "enforced"
                     result = dataclasses.replace(result, mark=Mark("keywords", keyword, name, word))
                 yield result

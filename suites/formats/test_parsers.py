@@ -108,11 +108,11 @@ class Shapes(Check):
             yield round_trip("text-before", unit("c"), text="Let me see.")
         if format.text_after_calls:
             spelled = format.spell(Want(calls=(unit("c"),)))
-            wants = (Want(raw=f"{spelled}\nDone."),)
+            wants = (context.raw(f"{spelled}\nDone."),)
             yield round_trip("text-after", wants=wants, expect=Expect(calls=(unit("c"),)))
         if format.wrapper_is_optional:
             bare = "".join(format.spell_calls([unit("c")])[1:-1]).strip()
-            yield round_trip("without-wrapper", unit("c"), wants=(Want(raw=bare),))
+            yield round_trip("without-wrapper", unit("c"), wants=(context.raw(bare),))
 
 
 class Texts(Check):

@@ -8,7 +8,7 @@ from enginegate.building import ANSWER, SET_UNIT, kelvin_then_c, response_format
 from enginegate.cases import Case, Drafts, Expect, Server, Want
 from enginegate.checks import FIRST_ONLY, Check, Context
 from enginegate.judge import drafts, expectation
-from enginegate.judge.results import Difference, Fault, Result
+from enginegate.judge.results import SERVER_FAULTS, Difference, Fault, Result
 from enginegate.runs.records import Observation
 
 METHODS = ("ngram", "eagle", "eagle3", "mtp", "dflash")
@@ -110,7 +110,12 @@ class Speculation(Check):
         for observation in observations:
             plain = undrafted.get(twin(observation.case))
             if reason := observation.skipped or _hidden(plain):
-                yield expectation.unjudged(observation, reason)
+                subject = "With drafts" if observation.case.server.drafts else "Without drafts"
+                unnarrowed = observation.case.but(about={})
+                seen = observation.model_copy(update={"case": unnarrowed})
+                result = expectation.grade(seen, "interactions.drafts", subject)
+                features = expectation.features(observation.case)
+                yield dataclasses.replace(result, features=features).masked(reason)
             else:
                 assert plain
                 yield drafts.proven(_against(observation, plain), observation, context.counters)
@@ -155,7 +160,7 @@ def _against(observation: Observation, plain: Observation) -> Result:
         )
     miss = expectation.miss(observation.model_copy(update={"case": case.but(expect=expect)}))
     fault = None
-    if miss and miss.kind in ("engine-died", "server-error"):
+    if miss and miss.kind in SERVER_FAULTS:
         fault = expectation.fault("interactions.drafts", "With drafts", miss.kind)
     elif miss:
         doubled = topic == "json" and observation.reply.content.count("{") > ANSWER.count("{")

@@ -1,6 +1,5 @@
 """What no format affects: grammar backends, the order of requests, and a scheduler under load."""
 
-import dataclasses
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -122,6 +121,9 @@ class Crowd(OnTheFirstFormat):
 
     name = "crowd"
 
+    def is_control(self, case: Case) -> bool:
+        return "hang_up_after" in case.about
+
     def cases(self, context: Context) -> Iterator[Case]:
         server = self.server(context, "crowd", args=SCARCE)
         for number in range(60 if context.full else 24):
@@ -150,15 +152,15 @@ class Crowd(OnTheFirstFormat):
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         for observation in observations:
-            if "hang_up_after" in observation.case.about and not observation.died:
+            if self.is_control(observation.case):
                 continue
             result = expectation.grade(observation, "interactions.crowd", "In a crowd of requests")
             counters = context.counters[observation.case.server.label]
             missing = [name for counter, name in PROOFS.items() if not counters.get(counter)]
             if missing and not result.fault:
-                result = expectation.unjudged(observation, f"The metrics show no {missing[0]}.")
+                result = result.masked(f"The metrics show no {missing[0]}.")
             elif observation.case.tools and expectation.unconstrained(observation):
-                result = expectation.unjudged(observation, "The crowd's calls get no grammar.")
+                result = result.masked("The crowd's calls get no grammar.")
             yield result
 
 
@@ -189,13 +191,13 @@ class Throng(OnTheFirstFormat):
         results = [expectation.grade(o, "interactions.throng", "In a throng") for o in observations]
         if not results:
             return
-        worst = min(results, key=lambda each: each.fault.harm if each.fault else 99)
+        worst = expectation.worst_of(results, "throng")
         sizes = (each.trace.largest_batch or 0 for each in observations if each.trace)
         if all(map(expectation.unconstrained, observations)):
-            worst = expectation.unjudged(observations[0], "The throng's calls get no grammar.")
-        elif not worst.fault and max(sizes) < THRONG:
-            worst = expectation.unjudged(observations[0], "The throng never shared one step.")
-        yield dataclasses.replace(worst, key="throng")
+            worst = worst.masked("The throng's calls get no grammar.")
+        elif not worst.fault and max(sizes, default=0) < THRONG:
+            worst = worst.masked("The throng never shared one step.")
+        yield worst
 
 
 test_throng = Throng()

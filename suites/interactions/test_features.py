@@ -89,7 +89,7 @@ class Reasoning(Check):
                 yield expectation.result(observation, None)
             elif len(observation.case.wants) > 1 and expectation.unconstrained(observation):
                 reason = "Reasoning was not judged against the grammar: the request gets none."
-                yield expectation.unjudged(observation, reason)
+                yield expectation.grade(observation, self.suite).masked(reason)
             else:
                 yield expectation.grade(observation, self.suite)
 

@@ -44,9 +44,9 @@ class Load(Check):
         results = list(map(_result, observations))
         counted = context.counters.get(context.server.label, {})
         if results:
-            worst = min(results, key=lambda each: each.fault.harm if each.fault else 99)
+            worst = expectation.worst_of(results, "load")
             drafted = f"{counted.get(drafts.PROPOSED, 0):g} draft tokens were proposed."
-            yield dataclasses.replace(worst, key="load", detail=f"{worst.detail} {drafted}".strip())
+            yield dataclasses.replace(worst, detail=f"{worst.detail} {drafted}".strip())
 
 
 def _result(observation: Observation) -> Result:

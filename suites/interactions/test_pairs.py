@@ -71,6 +71,9 @@ class Pairs(Check):
     suite = "interactions"
     name = "pairs"
 
+    def is_control(self, case: Case) -> bool:
+        return " without " in case.id
+
     def cases(self, context: Context) -> Iterator[Case]:
         modes, lead = context.reasoning_modes, context.rank == 0
         servers = [Server(reasoning=mode) for mode in (modes if context.full else modes[-1:])]
@@ -103,7 +106,7 @@ class Pairs(Check):
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         misses = {(o.case.id, o.case.server.label): expectation.miss(o) for o in observations}
-        rows = [each for each in observations if " without " not in each.case.id]
+        rows = [each for each in observations if not self.is_control(each.case)]
 
         def needed(case: Case) -> list[str]:
             """The features without any one of which the row passes."""
@@ -119,7 +122,7 @@ class Pairs(Check):
             unflagged = misses.get(("pairs/plain", Server(reasoning=case.server.reasoning).label))
             if misses["pairs/plain", case.server.label] and (case.about["on"] or unflagged):
                 reason = "Pairs of features were not judged: the call already fails with none."
-                yield expectation.unjudged(row, reason)
+                yield expectation.grade(row, "interactions.pairs", "A call").masked(reason)
                 continue
             if miss := misses[case.id, case.server.label]:
                 # In a row with two faults, taking one feature away cures neither.

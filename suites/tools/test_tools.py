@@ -41,6 +41,9 @@ class Tools(Check):
     suite = "tools"
     name = "tools"
 
+    def is_control(self, case: Case) -> bool:
+        return case.about["way"] == IF_STRICT or super().is_control(case)
+
     def cases(self, context: Context) -> Iterator[Case]:
         for used in context.plan.tools:
             choice = used.tool_choice or context.plan.tool_choice

@@ -75,8 +75,10 @@ def _in_arm(body: Json, arm: Arm) -> Json:
 class _Lane:
     """One deployment's way through the requests."""
 
-    def __init__(self, path: Path, spool: Spool, traffic: Traffic) -> None:
-        self.marks = Marks()
+    def __init__(
+        self, path: Path, spool: Spool, traffic: Traffic, *, keep_ids: bool = False
+    ) -> None:
+        self.marks = Marks(keep_ids=keep_ids)
         self.rows = self.usable = 0
         self._traffic = traffic
         self._done = bytearray((spool.last_number + 1) * traffic.repeats * len(traffic.arms))
@@ -116,15 +118,17 @@ class Dispatcher:
         assert plan.traffic
         self._on_rows, self._lock = on_rows, threading.Lock()
         self._spool = Spool(plan.traffic)
-        self._lanes = {name: _Lane(path, self._spool, plan.traffic) for name, path in paths.items()}
+        scoped = any(each.cases for each in plan.accepted)
+        self._lanes = {
+            name: _Lane(path, self._spool, plan.traffic, keep_ids=scoped)
+            for name, path in paths.items()
+        }
         on_rows(sum(lane.done for lane in self._lanes.values()), "starting the engines")
         marks = {label: lane.marks for label, lane in self._lanes.items()}
         if plan.shard:  # the other shards' comparisons take their share of the false alarms
             marks = {each.label: Marks() for each in plan.deployments()} | marks
         pairings = reference.pairings(plan, marks, snapshots)
-        # A scripted model costs nothing, and the constraint's cost is measured on all requests.
-        stops = plan.traffic.early_stop and not plan.traffic.constraint_cost
-        self._pairings = [p for p in pairings if stops and p.deployment.evidence != "scripted"]
+        self._pairings = [p for p in pairings if plan.traffic.may_stop_on(p.deployment.evidence)]
 
     def exchange(self, label: str, lines: list[str], more: bool) -> str | None:
         """Take finished rows, and give the next to send, or None when there is no more to do."""
@@ -149,7 +153,7 @@ class Dispatcher:
         ]
         for pairing in own:
             pairing.advance()
-        return bool(own) and all(pairing.pairs.may_stop for pairing in own)
+        return bool(own) and all(pairing.gated.may_stop for pairing in own)
 
     def close(self) -> None:
         with self._lock:

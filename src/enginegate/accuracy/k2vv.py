@@ -5,7 +5,7 @@ import hashlib
 import heapq
 import json
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -132,25 +132,34 @@ def _results(path: Path) -> Iterator[tuple[int, Json, Json]]:
             if data["status"] == "success" and not whole:
                 raise ValueError("a row that succeeded needs a `response` with `choices`.")
             yield int(data.get("data_index", value.number)), body_of(data), data
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, OverflowError) as error:
             raise UsageError(f"{value.where}: {error}") from None
 
 
 def read_results(path: Path) -> Iterator[Row]:
-    """Where an interrupted run has left a request twice, the later row counts."""
-    latest = {number: (at, key_of(body)) for at, (number, body, _) in enumerate(_results(path))}
-    if not latest:
-        raise UsageError(f"{path}: holds no results.")
-    tries = Counter(key for _, key in latest.values())
-    places = {key: place for place, key in enumerate(sorted(tries))}
+    """A request that failed and was sent again counts once. Every other row is kept."""
+    kept: dict[tuple[int, str], list[int]] = defaultdict(list)
+    failed: set[int] = set()
     for at, (number, body, data) in enumerate(_results(path)):
-        last, key = latest[number]
-        if at == last:
+        earlier = kept[number, key_of(body)]
+        if earlier and earlier[-1] in failed:
+            earlier.pop()
+        earlier.append(at)
+        failed.update([at] * (data["status"] != "success"))
+    if not kept:
+        raise UsageError(f"{path}: holds no results.")
+    tries = Counter(key for (_, key), rows in kept.items() for _ in rows)
+    places = {key: place for place, key in enumerate(sorted(tries))}
+    repeats = {at: repeat for rows in kept.values() for repeat, at in enumerate(rows)}
+    for at, (number, body, data) in enumerate(_results(path)):
+        if at in repeats:
+            key = key_of(body)
             answered, response = data["status"] == "success", data["response"]
             reason = response.get("error_message") if isinstance(response, dict) else response
             yield Row(
                 id=f"request-{number}",
                 number=number,
+                repeat=repeats[at],
                 key=key,
                 place=places[key],
                 places=len(places),

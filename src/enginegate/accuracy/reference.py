@@ -1,15 +1,16 @@
 """What an engine's replies are set against: the approved snapshot, and else the baseline's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from enginegate.accuracy.paired import Pairs
+from enginegate.accuracy.paired import FAULT_IDS, Measure, Pairs
 from enginegate.accuracy.scoring import Mark
 from enginegate.accuracy.tally import Marks
 from enginegate.accuracy.traffic import SUITE
 from enginegate.matrix.cell import Deployment
 from enginegate.matrix.plan import Plan
+from enginegate.matrix.policy import Acceptance
 
 NO_MARKS = "failed"
 
@@ -26,6 +27,18 @@ def approved(snapshot: Mapping[str, Any]) -> dict[str, bytes]:
     return {key: bytes(map(marks, each)) for key, each in snapshot.get("requests", {}).items()}
 
 
+def accepted(
+    acceptances: Sequence[Acceptance], deployment: Deployment, marks: Marks, key: str
+) -> list[Measure]:
+    """The measures in which a drop is accepted, for every request that has this key."""
+    ids = marks.ids.get(key, {""}) if marks.ids else {""}
+    return [
+        measure
+        for measure, fault_id in FAULT_IDS.items()
+        if all(any(each.covers(fault_id, deployment, id) for each in acceptances) for id in ids)
+    ]
+
+
 @dataclass
 class Pairing:
     deployment: Deployment
@@ -33,7 +46,10 @@ class Pairing:
     baseline: Deployment | None
     of_baseline: Marks | None
     approved: dict[str, bytes]
+    acceptances: Sequence[Acceptance] = ()
     pairs: Pairs = field(init=False)
+    gated: Pairs = field(init=False)
+    """Those pairs, less what the user has accepted. The verdict rests on these."""
     _next: int = 0
 
     def reference(self, key: str) -> bytes | None:
@@ -45,10 +61,13 @@ class Pairing:
             key = self.own.in_order[self._next]
             if before := self.reference(key):
                 self.pairs.add(before, self.own.by_key[key])
+                if self.gated is not self.pairs:
+                    measures = accepted(self.acceptances, self.deployment, self.own, key)
+                    self.gated.add(before, self.own.by_key[key], measures)
             elif self.of_baseline and not self.of_baseline.complete:
                 return
             self._next += 1
-        self.pairs.complete = self.own.complete
+        self.pairs.complete = self.gated.complete = self.own.complete
 
 
 def pairings(
@@ -58,7 +77,10 @@ def pairings(
     found = list(_pairings(plan, marks, snapshots))
     for pairing in found:
         assert plan.traffic
-        pairing.pairs = Pairs(plan.traffic.margin / 100, len(found))
+        pairing.pairs = pairing.gated = Pairs(plan.traffic.margin / 100, len(found))
+        pairing.acceptances = [each for each in plan.accepted if each.id.startswith(SUITE)]
+        if pairing.acceptances:
+            pairing.gated = Pairs(plan.traffic.margin / 100, len(found))
     return found
 
 

@@ -94,5 +94,5 @@ def read_rows(path: Path) -> Iterator[Row]:
 def parse(line: bytes | str) -> Row | None:
     try:
         return Row.model_validate(json.loads(line))
-    except ValueError:
+    except (ValueError, RecursionError):
         return None

@@ -14,9 +14,11 @@ from enginegate.accuracy.traffic import Traffic
 from enginegate.cases import Case, Json
 from enginegate.client import apis, chat, script, transport
 from enginegate.client.transport import Exchange
-from enginegate.errors import CouldNotRun, tail
+from enginegate.errors import CouldNotRun, UsageError, tail
+from enginegate.judge.model_limits import needs_media
+from enginegate.matrix.plan import RESUME_HINT
+from enginegate.runs.retrying import pause_after
 from enginegate.runs.sitting import TRY_AGAIN, Sitting
-from enginegate.secrets import scrub
 
 Link = Callable[[str, list[str], bool], str | None]
 """`Dispatcher.exchange`, in this process or in the controller's."""
@@ -27,16 +29,19 @@ URL_CONCURRENCY = 8
 # A small model under `required` may call for ever, at a few tokens a second.
 CPU_MAX_TOKENS = 96
 MOST_UNANSWERED = 8
-RESUME = "The rows so far are kept: run the same command with --resume and the same --out."
 
 
 class Sender:
-    def __init__(self, sitting: Sitting, traffic: Traffic, link: Link) -> None:
+    def __init__(
+        self, sitting: Sitting, traffic: Traffic, link: Link, resume_hint: str = RESUME_HINT
+    ) -> None:
         self._sitting, self._traffic, self._link = sitting, traffic, link
         self._server, self._cell = sitting.server, sitting.cell
         self._stop, self._lock = threading.Event(), threading.Lock()
         self._unanswered: list[str] = []
         self._failures: list[Exception] = []
+        self._resume_hint = resume_hint
+        self._answers = 0
 
     def run(self) -> None:
         usual = self._server.concurrency if self._server.restartable else URL_CONCURRENCY
@@ -48,8 +53,11 @@ class Sender:
         finally:
             self._stop.set()
             threads.shutdown(wait=False)
-        if self._failures:
-            raise self._failures[0]  # the others only followed from it
+        for failure in self._failures[:1]:  # the others only followed from it
+            if isinstance(failure, CouldNotRun):
+                cause = f"{failure.cause} The rows so far are kept: {self._resume_hint}."
+                raise CouldNotRun(cause, failure.log)
+            raise failure
         self._link(self._cell.deployment.label, self._unanswered, False)
 
     def _keep_sending(self) -> None:
@@ -65,6 +73,7 @@ class Sender:
         """A request with no answer counts against the engine only once another has had one."""
         with self._lock:
             if row.status and row.status not in TRY_AGAIN:
+                self._answers += 1
                 lines, self._unanswered = [*self._unanswered, row.line()], []
                 return lines
             self._unanswered.append(row.line())
@@ -73,7 +82,7 @@ class Sender:
             patience = MOST_UNANSWERED * (1 if slow else 10)
             if len(self._unanswered) >= min(patience, self._traffic.to_send):
                 why = f"HTTP {row.status}" if row.status else row.error
-                raise CouldNotRun(f"The server has stopped answering ({why}). {RESUME}")
+                raise CouldNotRun(f"The server has stopped answering ({why}).")
             return []
 
     def _body(self, row: Row) -> Json:
@@ -97,17 +106,11 @@ class Sender:
 
     def _send(self, row: Row) -> Row:
         server, body, started = self._server, self._body(row), time.monotonic()
+        if self._sitting.scripted and (reason := needs_media(body["messages"])):
+            raise UsageError(f"{row.id}: {reason} Use a real model, or leave the request out.")
         sent = self._with_script(row, body) if self._sitting.scripted else body
-        seconds = self._traffic.timeout or max(REPLY_SECONDS, server.reply_seconds)
-        for retries in range(self._traffic.retries + 1):
-            exchange = transport.post(server.url + chat.PATH, sent, server.headers, seconds)
-            # A reply that has begun is never asked for again: that would hide a dropped stream.
-            unreached = not (exchange.status or exchange.timed_out)
-            if retries == self._traffic.retries or not (unreached or exchange.status in TRY_AGAIN):
-                break
-            if self._stop.wait(min(FIRST_PAUSE * 2**retries, LONGEST_PAUSE)):
-                raise CouldNotRun(f"The server stopped answering in mid-run. {RESUME}")
-        result = _result(exchange, bool(body.get("stream")))
+        exchange, retries = self._post(sent)
+        result = _result(server.without_secrets(exchange, body), bool(body.get("stream")))
         if result["status"] != 200 or result["flaws"]:
             self._raise_unless_an_answer(exchange, result["status"])
         timing = {
@@ -115,21 +118,43 @@ class Sender:
             "milliseconds": round((time.monotonic() - started) * 1000),
             "at": datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
         }
-        return row.model_copy(update={"request": body} | result | timing)
+        asked = {"request": server.redactor(body).value(body)}
+        return row.model_copy(update=asked | result | timing)
+
+    def _post(self, body: Json) -> tuple[Exchange, int]:
+        """The last try, and how many came before it."""
+        server, retries, fruitless = self._server, 0, 0
+        seconds = self._traffic.timeout or max(REPLY_SECONDS, server.reply_seconds)
+        url, answers = server.address(chat.PATH), self._answers
+        while True:
+            exchange = transport.post(
+                url, body, server.headers, seconds, closes_at_once=self._sitting.scripted
+            )
+            # A reply that has begun is never asked for again: that would hide a dropped stream.
+            unreached = not (exchange.status or exchange.timed_out)
+            if exchange.status == 429 and answers != self._answers and self._traffic.retries:
+                fruitless = 0  # a rate limit that lets other requests through will pass
+            if fruitless == self._traffic.retries or not (
+                unreached or exchange.status in TRY_AGAIN
+            ):
+                return exchange, retries
+            answers = self._answers
+            pause = pause_after(exchange, min(FIRST_PAUSE * 2**fruitless, LONGEST_PAUSE))
+            if self._stop.wait(pause):
+                raise CouldNotRun("The server stopped answering in mid-run.")
+            retries, fruitless = retries + 1, fruitless + 1
 
     def _raise_unless_an_answer(self, exchange: Exchange, status: int) -> None:
         if exchange.status in (401, 403):
             raise CouldNotRun(f"The server refuses us (HTTP {status}). Set ENGINEGATE_API_KEY.")
         if exchange.status == 429:
-            raise CouldNotRun(f"The server kept answering HTTP 429. Lower --concurrency. {RESUME}")
+            raise CouldNotRun("The server kept answering HTTP 429. Lower --concurrency.")
         if not 400 <= status < 500:
             time.sleep(0.1)  # the API server learns of the engine's death after the client
             with self._lock:
                 self._server.raise_own_fault()
                 if not self._server.healthy():
-                    raise CouldNotRun(
-                        f"The server died in mid-run. {RESUME}", tail(self._server.log())
-                    )
+                    raise CouldNotRun("The server died in mid-run.", tail(self._server.log()))
 
 
 def _result(exchange: Exchange, streamed: bool) -> Json:
@@ -137,6 +162,9 @@ def _result(exchange: Exchange, streamed: bool) -> Json:
     response = None
     if reply.status == 200 and "malformed-reply" not in reply.flaws:
         response = chat.completion(reply) if streamed else json.loads(exchange.body)
-    # A server may quote a request's headers in an error.
-    error = reply.error and scrub(reply.error)
-    return {"status": reply.status, "error": error, "response": response, "flaws": reply.flaws}
+    return {
+        "status": reply.status,
+        "error": reply.error,
+        "response": response,
+        "flaws": reply.flaws,
+    }

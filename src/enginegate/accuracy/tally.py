@@ -20,6 +20,7 @@ from enginegate.accuracy.scoring import (
 )
 from enginegate.accuracy.traffic import Arm
 from enginegate.grid.squares import SQUARES, Square
+from enginegate.judge.results import SERVER_FAULTS
 
 MOST_EXAMPLES = 3
 TOKENS = ("prompt_tokens", "completion_tokens", "total_tokens")
@@ -55,8 +56,10 @@ def _shared(marks: bytes) -> bytes:
 class Marks:
     """The marks of each key's rows, known in the order of the keys as far as all are in."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, keep_ids: bool = False) -> None:
         self.by_key: dict[str, bytes] = {}
+        self.ids: dict[str, set[str]] | None = defaultdict(set) if keep_ids else None
+        """Of each key's requests. They take room, and only an acceptance's scope needs them."""
         self.in_order: list[str] = []
         self.planned = 0
         self._early: dict[int, str] = {}
@@ -64,6 +67,8 @@ class Marks:
 
     def add(self, row: Row, marks: Mark) -> None:
         self.planned = row.places
+        if self.ids is not None:
+            self.ids[row.key].add(row.id)
         tries = self._partial.setdefault(row.key, {})
         tries[row.repeat, row.number] = marks
         self.by_key[row.key] = _shared(bytes(tries[each] for each in sorted(tries)))
@@ -82,8 +87,8 @@ class Marks:
 
 
 class Tally:
-    def __init__(self) -> None:
-        self.marks = Marks()
+    def __init__(self, *, keep_ids: bool = False) -> None:
+        self.marks = Marks(keep_ids=keep_ids)
         self.counts: Counter[str] = Counter()
         self.finishes: Counter[str] = Counter()
         self.causes: Counter[str] = Counter()
@@ -127,10 +132,9 @@ class Tally:
             if failure.tool in row.functions:
                 self.by_tool[failure.tool][failure.cause] += 1
             kept = [self.examples[failure.cause]]
-            if reply.status >= 500:
+            if server_fault(row):
                 kept.append(self.server_errors)
-            invalid = failure.cause in (*GRID_CAUSES, OTHER_KEYWORD) and reply.calls
-            if invalid and reply.finish_reason in ENDED and (square := _square(row, failure)):
+            if square := invalid_square(row, failure):
                 kept.append(self.invalid[square, failure.cause])
             for examples in kept:
                 examples.append((row, failure))
@@ -143,14 +147,18 @@ class Tally:
     def requests(self) -> int:
         return self.counts["requests"]
 
-    def rate(self, hit: Mark, among: Mark = NO_MARK) -> Rate | None:
+    def rate(
+        self, hit: Mark, among: Mark = NO_MARK, keys: Iterable[str] | None = None
+    ) -> Rate | None:
         """Repeats of a request do not narrow the interval as new requests would."""
         hits = total = squares = 0
-        for marks, keys in Counter(self.marks.by_key.values()).items():
+        by_key = self.marks.by_key
+        chosen = by_key.values() if keys is None else map(by_key.__getitem__, keys)
+        for marks, count in Counter(chosen).items():
             counted = [each for each in marks if each & among == among]
-            hits += keys * sum(bool(each & hit) for each in counted)
-            total += keys * len(counted)
-            squares += keys * len(counted) ** 2
+            hits += count * sum(bool(each & hit) for each in counted)
+            total += count * len(counted)
+            squares += count * len(counted) ** 2
         if not total:
             return None
         return Rate(hits, total, statistics.wilson(hits / total, total**2 / squares))
@@ -184,7 +192,18 @@ class Tally:
         }
 
 
-def _square(row: Row, failure: Failure) -> Square | None:
+def server_fault(row: Row) -> str | None:
+    """The kind, for a 5xx or a reply that is not the API's."""
+    if row.reply.status >= 500:
+        return "server-error"
+    return next((kind for kind in SERVER_FAULTS if kind in row.reply.flaws), None)
+
+
+def invalid_square(row: Row, failure: Failure) -> Square | None:
+    """The request's square of the grid, if the reply is an invalid call said to its end."""
+    invalid = failure.cause in (*GRID_CAUSES, OTHER_KEYWORD) and row.reply.calls
+    if not (invalid and row.reply.finish_reason in ENDED):
+        return None
     stricts = {name: each.get("strict") for name, each in row.functions.items()}
     own = [stricts[failure.tool]] if failure.tool in stricts else list(stricts.values())
     strict = "mixed" if any(stricts.values()) else "unset"
@@ -195,8 +214,8 @@ def _square(row: Row, failure: Failure) -> Square | None:
     return next((each for each in SQUARES if tuple(each) == (row.tool_choice, strict)), None)
 
 
-def tallies(rows: Iterable[Row]) -> dict[Arm, Tally]:
-    found: dict[Arm, Tally] = defaultdict(Tally)
+def tallies(rows: Iterable[Row], *, keep_ids: bool = False) -> dict[Arm, Tally]:
+    found: dict[Arm, Tally] = defaultdict(lambda: Tally(keep_ids=keep_ids))
     for row in rows:
         found[row.arm].add(row)
     return dict(found)

@@ -34,7 +34,7 @@ class TrafficEntry(Written):
     early_stop: bool = True
     tool_choice: Literal["auto", "required", "named"] | None = None
     """Replaces that of each request, as `temperature`, `max_tokens` and `extra_body` do."""
-    temperature: float | None = Field(default=None, ge=0)
+    temperature: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     max_tokens: int | None = Field(default=None, ge=1)
     extra_body: dict[str, JsonValue] = {}
     concurrency: int | None = Field(default=None, ge=1, le=1024)
@@ -66,6 +66,10 @@ class Traffic(TrafficEntry):
         """What changes a reply, and is no part of a request's key."""
         chosen = {"temperature", "max_tokens", "extra_body", "slip_rate"}
         return self.model_dump(include=chosen, exclude_defaults=True)
+
+    def may_stop_on(self, evidence: str) -> bool:
+        """A scripted model costs nothing, and the constraint's cost is measured on all requests."""
+        return self.early_stop and not self.constraint_cost and evidence != "scripted"
 
     def read(self, on_bad: Callable[[str], None] = lambda line: None) -> Iterator[Request]:
         every = self._of_files(on_bad) if self.requests else bundled_requests()

@@ -1,5 +1,6 @@
 """The `enginegate` command. Commands import what they need as they run, so `--help` is quick."""
 
+import io
 import signal
 import sys
 import traceback
@@ -10,6 +11,7 @@ from enginegate import __version__
 from enginegate.cli import automation, explaining, judging, project, reporting, verifier
 from enginegate.errors import CouldNotRun, UsageError
 from enginegate.secrets import scrub
+from enginegate.text import printable
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -29,6 +31,11 @@ for _module in (judging, reporting, explaining, project, automation, verifier):
         enginegate.add_command(_command)
 
 
+def _complain(text: str, status: int) -> int:
+    click.echo(printable(scrub(text)), err=True)
+    return status
+
+
 def main() -> None:
     """Exit status 1 must only ever mean a regression, so nothing else may leave with it."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -38,22 +45,17 @@ def main() -> None:
     try:
         status = enginegate.main(prog_name="enginegate", standalone_mode=False)
     except click.ClickException as error:
-        error.show()
-        status = 2
+        error.show(shown := io.StringIO())
+        status = _complain(shown.getvalue().rstrip(), 2)
     except UsageError as error:
-        click.echo(f"Error: {error}", err=True)
-        status = 2
+        status = _complain(f"Error: {error}", 2)
     except CouldNotRun as error:
         log = "".join(f"\n  | {line}" for line in error.log.splitlines())
-        click.echo(f"Error: {error.cause}{log}", err=True)
-        status = 3
+        status = _complain(f"Error: {error.cause}{log}", 3)
     except (click.Abort, KeyboardInterrupt):
-        click.echo("Interrupted, with no verdict.", err=True)
-        status = 130
+        status = _complain("Interrupted, with no verdict.", 130)
     except OSError as error:
-        click.echo(f"Error: {error}", err=True)
-        status = 3
+        status = _complain(f"Error: {error}", 3)
     except Exception:
-        click.echo(f"{scrub(traceback.format_exc())}Error: enginegate itself failed.", err=True)
-        status = 3
+        status = _complain(f"{traceback.format_exc()}Error: enginegate itself failed.", 3)
     sys.exit(status or 0)

@@ -73,7 +73,8 @@ def watch(pin: str, more: str, out: Path) -> int:
             statuses.append(_diff(own.version, release, more, folder))
             texts.insert(0, (folder / "summary.md").read_text(encoding="utf-8"))
             write_atomically(out / "issue.md", markdown.within_limit(texts))
-            if not json.loads((folder / "summary.json").read_bytes())["errors"]:
+            summary = json.loads((folder / "summary.json").read_bytes())
+            if not summary["errors"] and summary["verdict"] != "inconclusive":
                 done.touch()
     if not statuses:
         click.echo(f"There is no new release after {own.version}.")

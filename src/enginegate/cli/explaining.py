@@ -8,6 +8,7 @@ import click
 from enginegate.cli import options
 from enginegate.cli.judging import show, take_settings, with_model
 from enginegate.errors import UsageError
+from enginegate.files import protect
 
 
 @click.command()
@@ -66,8 +67,14 @@ def shrink(folder: Path, finding: str | None, out: Path | None) -> None:
     from enginegate.runs.store import Run
 
     judgement = judge(Run(folder))
+    out = out or folder / "shrunk"
+    protect(
+        judgement.run.plan.input_paths,
+        [out / name for name in handover.FILES],
+        "Use another --out.",
+    )
     shrunk = shrink.shrink(judgement, shrink.choose(judgement, finding))
-    for path in handover.write(shrunk, out or folder / "shrunk"):
+    for path in handover.write(shrunk, out):
         click.echo(f"wrote {path}")
 
 
@@ -93,7 +100,7 @@ def atlas(releases: tuple[str, ...], out: Path | None, workers: int | None, **ch
     files.write(judgement, judgement.run.folder)
     write_atomically(judgement.run.folder / "atlas.md", text := atlas.render(judgement))
     click.echo(f"{text}\nWritten to {judgement.run.folder / 'atlas.md'}")
-    return 3 if judgement.errors else 0
+    return 3 if judgement.errors or not judgement.requests else 0
 
 
 COMMANDS = (bisect, shrink, atlas)

@@ -7,6 +7,7 @@ import click
 
 from enginegate.cli import options
 from enginegate.errors import CouldNotRun, UsageError
+from enginegate.text import printable
 
 if TYPE_CHECKING:
     from enginegate.judge.verdict import Judgement
@@ -56,7 +57,7 @@ def _record_and_judge(
         for finding in judgement.findings:
             finding.search = searches.get(finding.id)
     except (CouldNotRun, UsageError) as error:
-        click.echo(f"The search for a remedy failed: {error}", err=True)
+        click.echo(printable(f"The search for a remedy failed: {error}"), err=True)
     return show(run, judgement)
 
 

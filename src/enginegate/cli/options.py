@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,6 +13,15 @@ import click
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 OUT = click.option("--out", type=PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
+
+
+class Number(click.FloatRange):
+    """`nan` passes every comparison with a range's ends."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not math.isfinite(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
 
 
 def together(*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -42,7 +52,7 @@ def _flags(context: click.Context, option: click.Parameter, given: Sequence[str]
 def json_object(context: click.Context, option: click.Parameter, given: str | None) -> Any:
     try:
         value = json.loads(given) if given else None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise click.BadParameter(f"it is not JSON: {error}.") from None
     if not isinstance(value, dict | None):
         raise click.BadParameter("it must be a JSON object.")
@@ -72,7 +82,7 @@ ENGINE_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "mount": ("A mount for an image.", {"multiple": True, "metavar": "PATH:INSIDE"}),
     "start-timeout": (
         "How long a start may take.",
-        {"type": click.FloatRange(1), "metavar": "SECONDS"},
+        {"type": Number(1), "metavar": "SECONDS"},
     ),
 }
 SIDES_IN_HELP = ("args", "env")
@@ -137,7 +147,7 @@ def selection() -> Callable[[F], F]:
         ),
         click.option(
             "--slowdown",
-            type=click.FloatRange(1, min_open=True),
+            type=Number(1, min_open=True),
             metavar="RATIO",
             help="For --suite overhead: how much slower is a regression. Default: 1.5.",
         ),
@@ -152,7 +162,7 @@ def selection() -> Callable[[F], F]:
     )
 
 
-MARGIN = click.FloatRange(0, 100, min_open=True, max_open=True)
+MARGIN = Number(0, 100, min_open=True, max_open=True)
 TRAFFIC_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "requests": (
         "your own requests, in place of the bundled ones.",
@@ -167,7 +177,7 @@ TRAFFIC_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "no-early-stop": ("send all, even once the verdict is known.", {"is_flag": True}),
     "temperature": (
         "replaces that of each request.",
-        {"type": click.FloatRange(0), "metavar": "T"},
+        {"type": Number(0), "metavar": "T"},
     ),
     "max-tokens": ("replaces that of each request.", {"type": click.IntRange(1), "metavar": "N"}),
     "extra-body": ("more fields for each request.", {"callback": json_object, "metavar": "JSON"}),
@@ -178,12 +188,12 @@ TRAFFIC_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "timeout": (
         "for one reply. Default: 600.",
-        {"type": click.FloatRange(0, min_open=True), "metavar": "SECONDS"},
+        {"type": Number(0, min_open=True), "metavar": "SECONDS"},
     ),
     "constraint-cost": ("also send each with strict true, and false.", {"is_flag": True}),
     "slip-rate": (
         "use the scripted model, and let so many calls be invalid.",
-        {"type": click.FloatRange(0, 100), "metavar": "PERCENT"},
+        {"type": Number(0, 100), "metavar": "PERCENT"},
     ),
     "skip-bad-lines": ("name bad lines and go on without them.", {"is_flag": True}),
 }
@@ -238,7 +248,11 @@ def remedying() -> Callable[[F], F]:
             "--no-remedy", is_flag=True, help="Do not search for what cures a regression."
         ),
         click.option(
-            "--remedy-seconds", default=60.0, metavar="N", help="How long to search. Default: 60."
+            "--remedy-seconds",
+            type=Number(0),
+            default=60.0,
+            metavar="N",
+            help="How long to search. Default: 60.",
         ),
     )
 

@@ -9,6 +9,7 @@ import click
 from enginegate.cli import options
 from enginegate.cli.judging import take_settings
 from enginegate.errors import UsageError
+from enginegate.text import one_line, printable
 
 
 @click.command()
@@ -25,7 +26,7 @@ def init(folder: Path, serving: str | None, engine: str | None) -> None:
     from enginegate import scaffold
 
     for line in scaffold.write(folder, serving, engine):
-        click.echo(line)
+        click.echo(one_line(line))
     click.echo("Edit matrix.yaml, then run: pytest -n 2")
 
 
@@ -51,6 +52,8 @@ def approve(folder: Path, engine: str | None, matrix: Path | None) -> None:
     changed, unchanged = approve.approve(run, target, engine)
     for name in changed:
         click.echo(f"updated {target / name}.json")
+    if approve.mostly_failed(run, engine):
+        click.echo("Most of its requests failed, so these snapshots cannot pass a gate.", err=True)
     click.echo(f"{len(changed)} snapshots updated, {unchanged} unchanged.")
 
 
@@ -75,7 +78,11 @@ def serve(engine: str, format: str, port: int, **given: Any) -> None:
 @options.selection()
 @options.traffic()
 @click.option(
-    "--start-minutes", default=10.0, show_default=True, help="How long a GPU start takes."
+    "--start-minutes",
+    type=options.Number(0),
+    default=10.0,
+    show_default=True,
+    help="How long a GPU start takes.",
 )
 @click.option(
     "--shards",
@@ -95,7 +102,7 @@ def plan(
 
     planned = Selection(**chosen).apply(load(matrix, profile))
     for line in cost.describe(planned, start_minutes):
-        click.echo(line, err=bool(count))
+        click.echo(printable(line), err=bool(count))
     if count:
         click.echo(listed := json.dumps(shards.job_matrix(planned, count)))
         actions.set_output("matrix", listed)

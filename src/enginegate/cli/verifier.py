@@ -9,6 +9,7 @@ import click
 from enginegate.cli import options
 from enginegate.cli.judging import show
 from enginegate.errors import UsageError
+from enginegate.files import protect
 
 
 @click.command()
@@ -16,11 +17,11 @@ from enginegate.errors import UsageError
 @click.option("--base-url", required=True)
 @click.option("--model", required=True)
 @click.option("--api-key", help="Default: ENGINEGATE_API_KEY or OPENAI_API_KEY.")
-@click.option("--temperature", type=click.FloatRange(0))
+@click.option("--temperature", type=options.Number(0))
 @click.option("--max-tokens", type=click.IntRange(1))
 @click.option("--extra-body", metavar="JSON", callback=options.json_object)
 @click.option("--concurrency", type=click.IntRange(1, 1024), default=5, show_default=True)
-@click.option("--timeout", type=click.FloatRange(0, min_open=True), default=600, show_default=True)
+@click.option("--timeout", type=options.Number(0, min_open=True), default=600, show_default=True)
 @click.option("--retries", type=click.IntRange(0, 20), default=3, show_default=True)
 @click.option("--output", type=options.PATH, default="results.jsonl", show_default=True)
 @click.option("--summary", type=options.PATH, default="summary.json", show_default=True)
@@ -42,12 +43,19 @@ def k2vv(
     from enginegate.runs.session import record
 
     folder = output.with_name(f"{output.name}.run")
+    protect([requests], [output, summary], "Use another --output or --summary.")
+    if output.resolve() == summary.resolve():
+        raise UsageError(f"{output}: is both --output and --summary. Give two files.")
     if incremental and output.exists() and not folder.exists():
         raise UsageError(f"{output}: has no {folder.name} to go on with. Use another --output.")
     if api_key:
         os.environ["ENGINEGATE_API_KEY"] = api_key
     described = dict.fromkeys(direct.MODEL_OPTIONS) | {"weights": model, "trust_remote_code": False}
     plan = direct.with_model(direct.check(base_url, direct.Settings()), (), described)
+    # That tool never asks a server which models it has.
+    engines = tuple(each.model_copy(update={"check_model": False}) for each in plan.engines)
+    hint = "run the same command with --incremental"
+    plan = plan.model_copy(update={"engines": engines, "resume_hint": hint})
     traffic = settings | {"requests": [requests], "skip_bad_lines": True}
     chosen = Selection(
         suites=["accuracy"], traffic=traffic, resume=incremental, fresh=not incremental

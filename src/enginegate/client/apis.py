@@ -33,14 +33,26 @@ def read(api: Api, stream: bool, exchange: Exchange) -> Reply:
 
 def shaped(reader: Callable[[Any], Reply], body: Any) -> Reply:
     try:
-        return reader(body)
+        return _typed(reader(body))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         reason = f"The reply does not have its API's shape ({type(error).__name__}: {error})."
         return Reply(flaws={"malformed-reply": reason})
 
 
+def _typed(reply: Reply) -> Reply:
+    for choice in (reply, *reply.others):
+        if not isinstance(choice.finish_reason, str | None):
+            raise TypeError("a finish reason must be a string")
+        for call in choice.calls:
+            if not all(
+                isinstance(part, str) for part in (call.id or "", call.name, call.arguments)
+            ):
+                raise TypeError("a call's id, name and arguments must be strings")
+    return reply
+
+
 def _error_message(body: str) -> str:
     try:
         return str(json.loads(body)["error"]["message"])
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         return body[:500]

@@ -25,12 +25,10 @@ def read(body: Json) -> Reply:
         _add_text(reply, choice["message"])
         for call in choice["message"].get("tool_calls") or ():
             function = call["function"]
-            if not all(isinstance(function[key], str) for key in ("name", "arguments")):
-                raise TypeError("a call's name and arguments must be strings")
             reply.calls.append(ToolCall(call["id"], function["name"], function["arguments"]))
         replies.append(reply)
     replies[0].others = replies[1:]
-    replies[0].usage = dict(body.get("usage") or {})
+    replies[0].usage = _usage(body)
     return replies[0]
 
 
@@ -44,10 +42,10 @@ def read_stream(events: Iterable[Any]) -> Reply:
         elif "error" in event:
             first.fail(event["error"])
         else:
-            first.usage |= event.get("usage") or {}
+            first.usage |= _usage(event)
             for choice in event["choices"]:
                 reply = replies[choice["index"]]
-                reply.usage |= choice.get("usage") or {}  # where Moonshot's API puts it
+                reply.usage |= _usage(choice)  # where Moonshot's API puts it
                 _add_text(reply, choice["delta"])
                 reply.finish_reason = choice.get("finish_reason") or reply.finish_reason
                 for delta in choice["delta"].get("tool_calls") or ():
@@ -78,6 +76,12 @@ def completion(reply: Reply) -> Json:
         }
         choices.append({"index": index, "message": message, "finish_reason": each.finish_reason})
     return {"object": "chat.completion", "choices": choices, "usage": reply.usage or None}
+
+
+def _usage(part: Json) -> Json:
+    if not isinstance(usage := part.get("usage") or {}, dict):
+        raise TypeError("usage must be an object")
+    return dict(usage)
 
 
 def _add_text(reply: Reply, part: Json) -> None:

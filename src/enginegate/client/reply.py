@@ -45,7 +45,8 @@ class Reply:
     def fail(self, error: Any) -> None:
         details = error if isinstance(error, dict) else {"message": error}
         self.error = str(details.get("message"))
-        self.status = details["code"] if isinstance(details.get("code"), int) else 500
+        code = details.get("code")
+        self.status = code if isinstance(code, int) and 400 <= code < 600 else 500
 
     def __str__(self) -> str:
         if self.error is not None:

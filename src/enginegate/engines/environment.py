@@ -11,6 +11,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from enginegate import progress
 from enginegate.engines import index, tools
@@ -25,6 +26,8 @@ GPU_ONLY = re.compile(
     r"torch(vision|audio|codec)?$|triton|flashinfer|tilelang|nvidia-|nvtx|pynvvideocodec"
     r"|fastsafetensors|instanttensor|quack|tokenspeed|humming|xformers"
 )
+# Raise this when environments that were built before can no longer be trusted.
+BUILD_METHOD = 2
 REPORTED = ("vllm", "xgrammar", "transformers", "torch", "server")
 
 
@@ -54,9 +57,8 @@ def ensure(source: Source, pins: Sequence[str] = (), needs: Sequence[str] = ()) 
     if sys.platform != "linux":
         raise CouldNotRun("vLLM's wheels run only on Linux. Use a Linux machine, VM or container.")
     python = (Path(sys.executable).resolve(), platform.python_version(), platform.machine())
-    key = digest(
-        source.version, source.content, sorted(pins), python, TORCH, GPU_ONLY.pattern, *needs
-    )
+    recipe = (BUILD_METHOD, python, TORCH, GPU_ONLY.pattern)
+    key = digest(source.version, source.content, sorted(pins), recipe, *needs)
     with in_use():
         folder = build_once(
             cache("engines", f"{source.version}-{key}"),
@@ -76,8 +78,10 @@ def _build(
         tools.uv("pip", "install", "--python", environment.python, *arguments, doing=doing)
 
     with progress.step(doing := f"fetching {name}"):
-        tools.uv("venv", "--python", sys.executable, environment.folder / "venv", doing=doing)
-        wanted = f"vllm=={source.version}" if source.kind == "release" else source.location
+        venv = environment.folder / "venv"
+        tools.uv("venv", "--no-project", "--python", sys.executable, venv, doing=doing)
+        # `==` would also take a local build, such as 0.31.0+fork, and prefer it.
+        wanted = f"vllm==={source.version}" if source.kind == "release" else source.location
         try:
             install("--no-deps", "--only-binary", "vllm", wanted, doing=doing)
         except CouldNotRun:
@@ -100,6 +104,17 @@ def _build(
         (environment.folder / "pins.txt").write_text("\n".join(fixed.values()))
         overrides = ["--overrides", (environment.folder / "pins.txt").as_uri()] if fixed else []
         install("-r", environment.folder / "requirements.txt", *overrides, doing=doing)
+    confirm_installed(environment.site_packages, source.version)
+
+
+def confirm_installed(folder: Path, version: str) -> None:
+    """Called before a folder is cached as this version of vLLM."""
+    found = [each.version for each in distributions(name="vllm", path=[str(folder)])]
+    if [Version(each) for each in found] != [Version(version)]:
+        raise CouldNotRun(
+            f"Asked for vLLM {version}, and {' and '.join(found) or 'none'} was installed. Check "
+            "your package index, and that no pin or requirement brings another vLLM with it."
+        )
 
 
 def package_of(requirement: str) -> str:

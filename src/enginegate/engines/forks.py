@@ -12,6 +12,7 @@ from packaging.version import InvalidVersion, Version
 
 from enginegate import progress
 from enginegate.engines import git, index, tools
+from enginegate.engines.environment import confirm_installed
 from enginegate.errors import CouldNotRun, UsageError
 from enginegate.files import build_once, cache, digest, digest_files
 
@@ -70,9 +71,11 @@ def release_files(version: str) -> Path:
     def build(folder: Path) -> None:
         with progress.step(doing := f"fetching the sources of vLLM {version}"):
             options = ("--python", sys.executable, "--target", folder, "--only-binary", "vllm")
-            tools.uv("pip", "install", "--no-deps", *options, f"vllm=={version}", doing=doing)
+            tools.uv("pip", "install", "--no-deps", *options, f"vllm==={version}", doing=doing)
+        confirm_installed(folder, version)
 
-    return build_once(cache("trees", f"release-{version}"), build)
+    vital = [f"vllm-{version}.dist-info"]
+    return build_once(cache("trees", f"release-{version}"), build, vital=vital)
 
 
 def _copy(source: Path, target: Path, ignore: Callable[..., set[str]] = NOT_SOURCE) -> None:

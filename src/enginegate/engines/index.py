@@ -1,77 +1,66 @@
-"""The package index: which one the user has set, and which vLLM releases it has."""
+"""Which vLLM releases the user's package indexes have."""
 
-import base64
-import configparser
 import contextlib
 import functools
 import json
 import os
 import re
-import urllib.request
+import ssl
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
+import requests
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
+from enginegate.engines import package_sources
+from enginegate.engines.package_sources import PYPI as PYPI
+from enginegate.engines.package_sources import Index
+from enginegate.engines.package_sources import find_links as find_links
+from enginegate.engines.package_sources import pip_setting as pip_setting
+from enginegate.engines.package_sources import uv_settings as uv_settings
 from enginegate.errors import CouldNotRun
 from enginegate.secrets import scrub
 
-PYPI = "https://pypi.org/simple"
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 OLDEST = Version("0.23.0")
 
 
-def pip_setting(name: str) -> str | None:
-    if value := os.environ.get("PIP_" + name.upper().replace("-", "_")):
-        return value
-    home = Path.home()
-    files = [Path("/etc/pip.conf"), home / ".pip/pip.conf", home / ".config/pip/pip.conf"]
-    config = configparser.RawConfigParser()
-    with contextlib.suppress(configparser.Error, UnicodeDecodeError):
-        config.read([*files, os.environ.get("PIP_CONFIG_FILE", "")])
-    return config.get("install", name, fallback=None) or config.get("global", name, fallback=None)
-
-
 def url() -> str:
-    chosen = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
-    return (chosen or pip_setting("index-url") or PYPI).rstrip("/")
+    return package_sources.default_index().url
 
 
-def find_links() -> list[str]:
-    if chosen := os.environ.get("UV_FIND_LINKS"):
-        return chosen.split(",")
-    places = (pip_setting("find-links") or "").split()
-    # pip passes over a folder that is missing; uv stops.
-    return [place for place in places if "://" in place or Path(place).is_dir()]
+def _login(index: Index) -> tuple[str, str] | None:
+    """As uv takes it for a named index. `requests` finds one in the URL or in netrc."""
+    prefix = "UV_INDEX_" + re.sub(r"\W", "_", index.name or "").upper()
+    login = os.environ.get(f"{prefix}_USERNAME", ""), os.environ.get(f"{prefix}_PASSWORD", "")
+    return login if any(login) else None
 
 
-def uv_settings() -> dict[str, str]:
-    """uv does not read pip's settings, and a user behind a mirror has usually set only those."""
-    settings = {
-        "UV_DEFAULT_INDEX": url() if url() != PYPI else None,
-        "UV_EXTRA_INDEX_URL": pip_setting("extra-index-url"),
-        "UV_FIND_LINKS": ",".join(find_links()),
-        "SSL_CERT_FILE": pip_setting("cert"),
-        "UV_HTTP_TIMEOUT": "180",
-    }
-    return {name: value for name, value in settings.items() if value and name not in os.environ}
-
-
-def _fetch(address: str, timeout: float) -> str:
-    parts = urlsplit(address)
-    headers = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1"}
-    if parts.username:
-        login = unquote(f"{parts.username}:{parts.password or ''}").encode()
-        headers["Authorization"] = "Basic " + base64.b64encode(login).decode()
-    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-    with urllib.request.urlopen(urllib.request.Request(bare, None, headers), None, timeout) as page:
-        return str(page.read().decode())
+def _wheels(index: Index, project: str, timeout: float) -> list[str]:
+    """Raises OSError. An index need not have the project."""
+    if not index.url.startswith(("http://", "https://")):
+        page = Path(urlsplit(index.url).path, project, "index.html")
+        return _wheel_names(page.read_text()) if page.exists() else []
+    trusted = re.split(r"\s+", uv_settings().get("UV_INSECURE_HOST", ""))
+    host = urlsplit(index.url).netloc.rpartition("@")[2]
+    certificates = package_sources.certificates() or ssl.get_default_verify_paths().cafile or True
+    reply = requests.get(
+        f"{index.url}/{project}/",
+        headers={"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1"},
+        auth=_login(index),
+        verify=False if {host, host.partition(":")[0]} & set(trusted) else certificates,
+        timeout=timeout,
+    )
+    if reply.status_code == 404:
+        return []
+    reply.raise_for_status()
+    return _wheel_names(reply.text)
 
 
 def torch_cpu_index_answers() -> bool:
     try:
-        return url() == PYPI and bool(_fetch(f"{TORCH_CPU_INDEX}/torch/", timeout=4))
+        return url() == PYPI and bool(_wheels(Index(TORCH_CPU_INDEX), "torch", timeout=4))
     except OSError:
         return False
 
@@ -79,15 +68,19 @@ def torch_cpu_index_answers() -> bool:
 @functools.cache
 def releases() -> list[Version]:
     """The supported releases that have a wheel, oldest first."""
-    try:
-        page = _fetch(f"{url()}/vllm/", timeout=30)
-    except (OSError, ValueError) as error:
-        raise CouldNotRun(
-            scrub(f"Cannot list vLLM's releases at {url()}: {error}. ")
-            + "Check the network, or set PIP_INDEX_URL to an index that you can reach."
-        ) from None
+    names, default = [], package_sources.default_index()
+    for index in (default, *package_sources.extra_indexes()):
+        try:
+            names += _wheels(index, "vllm", timeout=30)
+        except (OSError, ValueError) as error:
+            # PyTorch's index answers 403 for a project that it lacks.
+            if index == default or not isinstance(error, requests.HTTPError):
+                raise CouldNotRun(
+                    scrub(f"Cannot list vLLM's releases at {index.url}: {error}. ")
+                    + "Check the network, or set PIP_INDEX_URL to an index that you can reach."
+                ) from None
     versions = set()
-    for filename in _wheel_names(page):
+    for filename in names:
         with contextlib.suppress(InvalidWheelFilename):
             versions.add(parse_wheel_filename(filename)[1])
     return sorted(v for v in versions if v >= OLDEST and not v.is_prerelease and not v.local)

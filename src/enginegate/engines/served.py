@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from enginegate.client import transport
+from enginegate.client import chat, transport
 from enginegate.engines import containers, gpus, launch_recipes
 from enginegate.engines.builds import Build
 from enginegate.engines.server import Server
@@ -15,6 +15,7 @@ from enginegate.secrets import in_args, scrub
 KEY_VARIABLES = ("ENGINEGATE_API_KEY", "VLLM_API_KEY", "OPENAI_API_KEY")
 PASSED_ON = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE")
 SHARED_MEMORY_GIB_PER_GPU = 8
+MODELS = "/v1/models"
 
 
 class ServedContainer(Server):
@@ -96,43 +97,83 @@ class LiveServer(Server):
 
     def __init__(self, cell: Cell) -> None:
         self.url, self.command = cell.engine.source.location, []
-        if key := next(filter(None, map(os.environ.get, KEY_VARIABLES)), None):
-            self.headers = {"Authorization": f"Bearer {key.strip()}"}
-        self.model = served_model(self, cell.model.weights)
+        if key := api_key():
+            self.api_key, self.headers = key, {"Authorization": f"Bearer {key}"}
+        wanted, self._lists_models = cell.model.weights, True
+        # A base URL such as `.../v1/openai` has no further `/v1` below it.
+        for self.api_path in ("/v1", ""):
+            if names := _listed_models(self):
+                self.model = _chosen(self, names, wanted, check=cell.engine.check_model)
+                return
+        self._lists_models = False
+        for self.api_path in ("/v1", "") if wanted else ():
+            self.model = str(wanted)
+            if self.healthy():
+                return
+        self.api_path = "/v1"
+        raise _no_model(self, " If it lists none, name one with --model." * (not wanted))
 
     def running(self) -> bool:
         return True
 
     def healthy(self) -> bool:
-        return transport.get(f"{self.url}/v1/models", self.headers).status == 200
+        if self._lists_models:
+            return transport.get(self.address(MODELS), self.headers).status in (200, 429)
+        hello = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}
+        body = {"model": self.model, **hello}
+        status = transport.post(self.address(chat.PATH), body, self.headers, 60).status
+        return 0 < status < 500 and status not in (404, 405)
+
+
+def api_key() -> str | None:
+    for name in KEY_VARIABLES:
+        if key := os.environ.get(name, "").strip():
+            if not (key.isascii() and key.isprintable()):
+                raise UsageError(
+                    f"{name} holds a line break, or a character that is not ASCII. "
+                    "Set it to the key alone."
+                )
+            return key
+    return None
+
+
+def _listed_models(server: Server) -> list[str]:
+    try:
+        exchange = transport.get(server.address(MODELS), server.headers)
+        return [str(model["id"]) for model in json.loads(exchange.body)["data"]]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return []
+
+
+def _no_model(server: Server, advice: str = "") -> CouldNotRun:
+    exchange = transport.get(server.address(MODELS), server.headers)
+    if exchange.status in (401, 403):
+        return CouldNotRun(
+            f"{server.url} refuses us (HTTP {exchange.status}). Set ENGINEGATE_API_KEY."
+        )
+    reason = exchange.broken or f"HTTP {exchange.status}"
+    return CouldNotRun(
+        f"{server.address(MODELS)} lists no model ({reason}). Is the server up?{advice}"
+    )
+
+
+def _chosen(server: Server, names: list[str], wanted: str | None, *, check: bool = True) -> str:
+    if check and wanted and wanted not in names:
+        served = server.redactor({}).text(", ".join(names[:20]))
+        raise UsageError(f"{server.url} does not serve {wanted}. It serves: {served}.")
+    return wanted or names[0]
 
 
 def served_model(server: Server, wanted: str | None) -> str:
-    exchange = transport.get(f"{server.url}/v1/models", server.headers)
-    if exchange.status in (401, 403):
-        raise CouldNotRun(
-            f"{server.url} refuses us (HTTP {exchange.status}). Set ENGINEGATE_API_KEY."
-        )
-    try:
-        names = [str(model["id"]) for model in json.loads(exchange.body)["data"]]
-    except (ValueError, LookupError, TypeError):
-        names = []
-    if not names:
-        reason = exchange.broken or f"HTTP {exchange.status}"
-        raise CouldNotRun(f"{server.url}/v1/models lists no model ({reason}). Is the server up?")
-    if wanted and wanted not in names:
-        raise UsageError(
-            f"{server.url} does not serve {wanted}. It serves: {', '.join(names[:20])}."
-        )
-    return wanted or names[0]
+    if not (names := _listed_models(server)):
+        raise _no_model(server)
+    return _chosen(server, names, wanted)
 
 
 def stated_version(server: Server) -> dict[str, str]:
     try:
-        return {
-            "server": str(
-                json.loads(transport.get(f"{server.url}/version", server.headers).body)["version"]
-            )
-        }
-    except (ValueError, LookupError, TypeError):
+        stated = json.loads(transport.get(f"{server.url}/version", server.headers).body)["version"]
+        text = server.redactor({}).text(str(stated))
+        return {"server": text.encode(errors="backslashreplace").decode()}
+    except (ValueError, LookupError, TypeError, RecursionError):
         return {"server": "of unknown version"}

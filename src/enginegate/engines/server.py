@@ -4,8 +4,11 @@ import re
 import time
 from typing import Any
 
-from enginegate import progress
+from enginegate import progress, secrets
+from enginegate.cases import Json
 from enginegate.client import transport
+from enginegate.client.redaction import Redactor
+from enginegate.client.transport import Exchange
 from enginegate.errors import CouldNotRun, suggest, tail
 
 _EXCEPTION = re.compile(r"\b(\w*(?:Error|Exception): .*|error: .*|Value error, .*)")
@@ -21,6 +24,9 @@ class Server:
     """The name that requests give."""
     command: list[str]
     headers: dict[str, str] = {}
+    api_key: str | None = None
+    api_path = "/v1"
+    """What stands between `url` and `/chat/completions`."""
     restartable = True
     concurrency = 64
     reply_seconds = 90.0
@@ -45,6 +51,21 @@ class Server:
 
     def known_flags(self) -> list[str]:
         return []
+
+    def address(self, path: str) -> str:
+        versioned = path.startswith("/v1/")
+        return self.url + (self.api_path + path.removeprefix("/v1") if versioned else path)
+
+    def redactor(self, request: Json) -> Redactor:
+        """It hides the API key, which is the only secret that we send."""
+        return Redactor([self.api_key] if self.api_key else [], request | {"model": None})
+
+    def without_secrets(self, exchange: Exchange, request: Json) -> Exchange:
+        """An error may quote any secret. Its text plays no part in a verdict."""
+        body = self.redactor(request).body(exchange.body)
+        if exchange.status != 200:
+            body = Redactor(secrets.of_environment()).body(body)
+        return exchange.model_copy(update={"body": body})
 
     def healthy(self) -> bool:
         return self.running() and transport.get(f"{self.url}/health", self.headers).status == 200

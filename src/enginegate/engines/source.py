@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from enginegate.engines import index
 from enginegate.errors import CouldNotRun, UsageError
-from enginegate.files import digest_files
+from enginegate.files import digest_files, user_path
 from enginegate.secrets import scrub
 
 Kind = Literal["release", "wheel", "checkout", "git", "venv", "docker", "url", "recording"]
@@ -35,7 +35,7 @@ class Source(BaseModel):
         """Short, and safe in a test id and a file name."""
         if self.kind == "release":
             return self.version
-        name = f"{self.version}-wheel" if self.version else self.location.rpartition("/")[2]
+        name = f"{self.version}-wheel" if self.version else scrub(self.location).rpartition("/")[2]
         return (
             re.sub(r"[^\w.+-]+", "-", name.removeprefix("docker:")).strip("-.")[-60:] or self.kind
         )
@@ -60,7 +60,7 @@ def resolve(written: str, folder: Path) -> Source:
         return Source(kind="git", location="git+" + written.removeprefix("git+"))
     if re.match(r"https?://", written):
         return _url(written)
-    path = (folder / Path(written).expanduser()).resolve()
+    path = user_path(folder, written).resolve()
     if written.endswith(".whl"):
         return _wheel(path)
     if (path / "pyvenv.cfg").is_file() or (path / "conda-meta").is_dir():
@@ -95,7 +95,7 @@ def _url(written: str) -> Source:
         raise UsageError(
             "A server's URL is a host, a port and a path. Put its key in ENGINEGATE_API_KEY."
         )
-    path = re.sub(r"/v1(/chat/completions|/models)?$", "", parts.path.rstrip("/"))
+    path = re.sub(r"(/v1/models|(/v1)?/chat/completions|/v1)$", "", parts.path.rstrip("/"))
     return Source(kind="url", location=f"{parts.scheme}://{parts.netloc}{path}")
 
 

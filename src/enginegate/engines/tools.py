@@ -10,7 +10,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from enginegate.engines import index
+from enginegate.engines import package_sources
 from enginegate.errors import CouldNotRun, tail
 from enginegate.files import PACKAGE
 from enginegate.secrets import scrub
@@ -23,8 +23,11 @@ def kill_group(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
-def run(command: Sequence[str | Path], *, doing: str, env: Mapping[str, str] | None = None) -> str:
-    """The command's output. `doing` completes "Failed while ..."."""
+def run(
+    command: Sequence[str | Path], *, doing: str, env: Mapping[str, str | None] | None = None
+) -> str:
+    """The command's output. `doing` completes "Failed while ...". None unsets a variable."""
+    variables = {**os.environ, **(env or {})}
     tethered = [sys.executable, "-P", PACKAGE / "inside" / "tether.py", *command]
     watched, held = os.pipe()
     try:
@@ -33,7 +36,7 @@ def run(command: Sequence[str | Path], *, doing: str, env: Mapping[str, str] | N
             stdin=watched,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**os.environ, **(env or {})},
+            env={name: value for name, value in variables.items() if value is not None},
             encoding="utf-8",
             errors="replace",
             start_new_session=True,
@@ -53,4 +56,5 @@ def run(command: Sequence[str | Path], *, doing: str, env: Mapping[str, str] | N
 
 
 def uv(*arguments: str | Path, doing: str) -> str:
-    return run([find_uv_bin(), *arguments], doing=doing, env=index.uv_settings())
+    unset = dict.fromkeys(name for name in os.environ if name.startswith("UV_"))
+    return run([find_uv_bin(), *arguments], doing=doing, env=unset | package_sources.uv_settings())

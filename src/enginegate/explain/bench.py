@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 from enginegate.cases import Case
 from enginegate.checks import Context
+from enginegate.judge import ledger
 from enginegate.judge.findings import Finding
+from enginegate.judge.results import compare
 from enginegate.matrix.cell import Engine
 from enginegate.matrix.jobs import jobs
 from enginegate.matrix.plan import Plan
@@ -46,6 +48,8 @@ class Bench:
             for j in own
             if j.cell.label == cell or (self._check.factorial and not j.cell.server.drafts)
         ]
+        result = example.graded.results.get(example.difference.after.key)
+        self._masked = bool(result and result.seen)
         self.engine = self._jobs[0].cell.engine
         self._references = {
             each.difference.after.key: each.difference.before
@@ -67,10 +71,19 @@ class Bench:
                 )
             observations += batch.observations
             counters[cell.server.label], facts = batch.counters, batch.engine
-        graded = self._check.grade(observations, Context(self._plan, deployment, counters))
-        pairs = [(self._references[r.key], r) for r in graded if r.key in self._references]
+        graded = {each.key: each for each in (ledger.answer(self._check, o) for o in observations)}
+        graded |= ledger.settle(
+            self._check, observations, Context(self._plan, deployment, counters)
+        )
+        pairs = [(before, graded[key]) for key, before in self._references.items() if key in graded]
+        pairs = [
+            (before, after.seen or after if self._masked else after) for before, after in pairs
+        ]
         judged = [(before, after) for before, after in pairs if after.status != "unjudged"]
-        found = (self._check.compare(before, after) for before, after in judged)
+        found = (
+            (compare if after.server_fault else self._check.compare)(before, after)
+            for before, after in judged
+        )
         if faults := {each.fault.id for each in found if each and each.change == "regressed"}:
             return Attempt(True, facts=facts, otherwise=self.finding.id not in faults)
         if not pairs or len(judged) < len(pairs):

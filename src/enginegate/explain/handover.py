@@ -16,9 +16,11 @@ from enginegate.report.example import Side
 from enginegate.report.wording import fenced, versions_line
 from enginegate.runs.records import Batch
 
+FILES = ("case.yaml", "bug-report.md")
+
 
 def write(shrunk: Shrunk, folder: Path) -> list[Path]:
-    files = {folder / "case.yaml": case_file(shrunk), folder / "bug-report.md": bug_report(shrunk)}
+    files = {folder / FILES[0]: case_file(shrunk), folder / FILES[1]: bug_report(shrunk)}
     for path, text in files.items():
         write_atomically(path, text)
     return list(files)

@@ -15,7 +15,7 @@ from enginegate.explain.settings import Setting
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement, judge
 from enginegate.matrix.cell import Engine
-from enginegate.matrix.plan import Plan
+from enginegate.matrix.plan import Plan, Selected
 from enginegate.runs import session
 from enginegate.runs.merge import merge
 from enginegate.runs.recorder import Recorder
@@ -142,6 +142,7 @@ def _weigh(
             "baseline": None,
             "snapshots": None,
             "resume": False,
+            "selected": Selected(),
         }
     )
     progress.say(f"running the suites again with {setting}")

@@ -130,14 +130,14 @@ def _replies(square: Square, variant: str, ways: Mapping[str, Observation]) -> I
     graded = []
     for observation in ways.values():
         fault, detail = None, str(observation.reply)
-        failed = None if observation.skipped else expectation.failure(observation)
-        if failed and (failed.kind == "engine-died" or observation.refusal):
+        failed = expectation.server_fault(observation)
+        if failed := failed or (expectation.failure(observation) if observation.refusal else None):
             fault = expectation.fault("enforcement.wrong-call", "After a wrong call", failed.kind)
             detail = failed.detail
         elif square.tool_choice == "none" and observation.reply.calls:
             fault = CALL_UNDER_NONE
         graded.append(expectation.result(observation, fault, detail if fault else ""))
-    worst = next((result for result in graded if result.status != "ok"), graded[0])
+    worst = min(graded, key=expectation.severity)
     yield dataclasses.replace(worst, key=f"{square.id}/replies {variant}".rstrip())
 
 

@@ -5,14 +5,14 @@ counts only where its control has shown that it works on this server.
 """
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from enginegate.building import SET_UNIT, response_format
-from enginegate.cases import Case, Json, Tool, named
+from enginegate import formats
+from enginegate.building import SET_UNIT, response_format, unit
+from enginegate.cases import Case, Json, Tool, Want, named
 from enginegate.client import chat
-from enginegate.client.reply import events
+from enginegate.client.reply import Reply, events
 from enginegate.grid.squares import SWITCH, Square
 from enginegate.runs.records import Observation
 from enginegate.schemas.oracle import Oracle
@@ -21,17 +21,13 @@ NONE, ENVELOPE, ARGUMENTS = range(3)
 KEY = "unit"
 INVENTED = "change_scale"
 FLOOD = "z"
-# A call in any markup, for when the reply was cut off and so not parsed.
-_CALL = re.compile(rf"""{SET_UNIT.name}.{{0,40}}["=>{{]{KEY}""", re.DOTALL)
 MASKED_BELOW = -9000
 LOGPROBS: Json = {"logprobs": True, "top_logprobs": 20}
-STEADY: Json = {
-    "temperature": 0,
-    "seed": 1,
-    "max_tokens": 64,
-    # The mask is off while a model reasons.
-    "chat_template_kwargs": {"thinking": False, "enable_thinking": False},
-}
+STEADY: Json = {"temperature": 0, "max_tokens": 64}
+# The mask is off while a model reasons. A case with this in `about` has reasoning turned off, on a
+# server that needs and takes these fields.
+NO_REASONING: Json = {"reasoning_off": True}
+REASONING_OFF: Json = {"chat_template_kwargs": {"thinking": False, "enable_thinking": False}}
 
 
 class Bounds(NamedTuple):
@@ -53,10 +49,11 @@ def tokens(observation: Observation) -> list[Token]:
         entries = [
             e for choice in choices for e in (choice.get("logprobs") or {}).get("content") or ()
         ]
-        return [
+        said = [
             Token(e["token"], any(map(_is_masked, e.get("top_logprobs") or ()))) for e in entries
         ]
-    except (ValueError, LookupError, TypeError, AttributeError):
+        return said if all(isinstance(token.text, str) for token in said) else []
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return []
 
 
@@ -96,12 +93,23 @@ def tempting(square: Square, probe: str, *, tool: str = SET_UNIT.name, **request
         tools=_tools(square),
         messages=conversation(tool, "kelvin"),
         request={**STEADY, "tool_choice": choice, **request},
+        about=NO_REASONING,
     )
+
+
+def reasoning_control() -> Case:
+    return tempting(Square("auto", "unset"), "reasoning").but(about={})
+
+
+def reasons(reply: Reply) -> bool:
+    """With no reasoning parser, the only sign may be a reply that never gets to its call."""
+    rambles = reply.finish_reason == "length" and not reply.calls
+    return bool(reply.reasoning) or "think>" in reply.content or rambles
 
 
 def logprobs_control() -> Case:
     request = {**STEADY, **LOGPROBS, **response_format(colour={"enum": ["teal"]}), "max_tokens": 8}
-    return Case(id="probe/logprobs", stream=False, request=request)
+    return Case(id="probe/logprobs", stream=False, request=request, about=NO_REASONING)
 
 
 def flood_token() -> Case:
@@ -112,14 +120,19 @@ def flood_token() -> Case:
 
 def _rendering(case: Case) -> Case:
     body = chat.request(case, 8)
-    return Case(id=case.id, stream=False, path=f"{chat.PATH}/render", request=body)
+    return Case(
+        id=case.id, stream=False, path=f"{chat.PATH}/render", request=body, about=case.about
+    )
 
 
 def fallbacks(squares: list[Square], seen: Mapping[str, Observation]) -> Iterator[Case]:
-    bias = {str(token): 100 for token in _field(seen.get("probe/tokenize"), "tokens")[-1:]}
+    ids = _field(seen.get("probe/tokenize"), "tokens")
+    bias = (
+        {str(token): 100 for token in ids[-1:] if type(token) is int} if type(ids) is list else {}
+    )
     if bias:
         request = {**STEADY, "logit_bias": bias, "max_tokens": 6}
-        yield Case(id="probe/bias", stream=False, request=request)
+        yield Case(id="probe/bias", stream=False, request=request, about=NO_REASONING)
     yield _rendering(tempting(Square("required", "true"), "render")).but(id="probe/render")
     for square in squares:
         if bias and square.needs_call:
@@ -136,7 +149,7 @@ def renderings(squares: list[Square], seen: Mapping[str, Observation]) -> Iterat
 def _field(observation: Observation | None, key: str) -> Any:
     try:
         return json.loads(observation.exchange.body)[key] if observation else []
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         return []
 
 
@@ -161,7 +174,7 @@ def evidence(square: Square, seen: Mapping[str, Observation]) -> dict[str, Bound
         found["the render endpoint"] = Bounds(
             high=NONE
         )  # a tag that is shown may still not be applied
-    tempted = (own[name] for name in ("logprobs", "invented-name") if name in own)
+    tempted = (own[name] for name in ("logprobs", "plain", "invented-name") if name in own)
     found["a tempting prompt"] = Bounds(
         high=min((_most(square, each) for each in tempted), default=ARGUMENTS)
     )
@@ -193,6 +206,18 @@ def _most(square: Square, observation: Observation) -> int:
     return ENVELOPE if whole else ARGUMENTS
 
 
+def _makes_a_call(observation: Observation, text: str) -> bool:
+    """A call that was cut off or not parsed counts if it has the markup of some format."""
+    call, said = Want(calls=(unit("c"),)), "".join(text.split())
+    spelled = ("".join(formats.get(name).spell(call).split()) for name in formats.names())
+    openings = (each[: each.index(SET_UNIT.name)] + SET_UNIT.name for each in spelled)
+    return bool(observation.reply.calls) or any(
+        # Bare JSON is a call only where it starts the reply.
+        said.startswith(opening) if opening.startswith("{") else opening in said
+        for opening in openings
+    )
+
+
 def _by_masks(square: Square, observation: Observation) -> Bounds:
     said = tokens(observation)
     text = "".join(token.text for token in said)
@@ -209,10 +234,10 @@ def _by_masks(square: Square, observation: Observation) -> Bounds:
     name_at = text.find(SET_UNIT.name)
     if name_at >= 0:
         forced = masked(name_at, SET_UNIT.name)
-        called = observation.reply.calls or _CALL.search(text)
         if forced is False and not any(token.masked for token in said):
-            # Under `auto`, the name in mere prose has not tried the grammar.
-            return Bounds(high=NONE) if called or square.tool_choice != "auto" else Bounds()
+            # The name in prose has not tried the grammar, which may allow text before a call.
+            tried = square.tool_choice == "none" or _makes_a_call(observation, text)
+            return Bounds(high=NONE) if tried else Bounds()
     else:  # a named call can be forced as its bare arguments
         forced = square.tool_choice == "named" and bool(said) and said[0].masked
     if not forced:

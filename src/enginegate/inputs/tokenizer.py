@@ -6,6 +6,7 @@ from pathlib import Path
 
 from enginegate import progress
 from enginegate.errors import CouldNotRun, UsageError
+from enginegate.files import user_path
 from enginegate.secrets import scrub
 
 WANTED = (
@@ -29,7 +30,7 @@ def files(folder: Path, *, with_code: bool) -> list[Path]:
 
 def resolve(written: str, base: Path, *, with_code: bool) -> str:
     """The folder that holds the files, downloaded if it names a repository of the hub."""
-    folder = base / Path(written).expanduser()
+    folder = user_path(base, written)
     if not folder.is_dir():
         if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", written):
             raise UsageError(f"{written}: is neither a folder nor a hub id such as Qwen/Qwen3-8B.")

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from enginegate.checks import all_checks
+from enginegate.judge import results
 from enginegate.judge.grading import Graded
 from enginegate.judge.results import Difference, Fault, Result
+from enginegate.runs.records import EDITION
 from enginegate.runs.store import Run
 from enginegate.snapshots import format as snapshots
 
@@ -19,6 +21,8 @@ class Occurrence:
     graded: Graded
     baseline: Graded | None
     fails: bool
+    undecided: str | None = None
+    """Why nobody can tell whether it is a regression. Unless accepted, there is then no verdict."""
 
 
 @dataclass
@@ -31,105 +35,209 @@ class Gaps:
         self.places[reason, blocking].add(place)
 
 
+NO_REFERENCE = "There is nothing to compare with: no baseline ran, and no snapshot has this."
+NEWER = "is newer than the snapshots, and was not judged. Approve a run to gate on it."
+BASELINE_UNKNOWN = "the baseline could not be judged there"
+BOTH_BROKEN = "the baseline fails in the same way"
+# From this edition on, a snapshot holds every server fault of its run.
+SERVER_FAULTS_EDITION = 3
+
+
 def compare(run: Run, every: list[Graded], gaps: Gaps) -> Iterator[Occurrence]:
     by_place = {(each.check.name, each.deployment.label): each for each in every}
     for graded in every:
-        deployment, check = graded.deployment, graded.check.name
-        counterpart = run.plan.counterpart(deployment)
-        is_baseline = deployment.engine.label == run.plan.baseline
-        baseline = by_place.get((check, counterpart.label)) if counterpart else None
-
-        reference: dict[str, dict[str, Result]] = defaultdict(dict)
-        if baseline and not is_baseline:
-            for key, result in baseline.results.items():
-                reference[baseline.server_of(result)][key] = result
-        for source in filter(None, (counterpart, deployment)):
-            if snapshot := run.header.snapshots.get(snapshots.name(check, source)):
-                for server, approved in snapshots.results(snapshot).items():
-                    reference[server] |= approved
-
-        if not reference and not baseline and _newer_than_snapshots(run, graded):
-            reason = "is newer than the snapshots, and was not judged. Approve a run to gate on it."
-            gaps.add(f"{graded.check.suite}.{check} {reason}", deployment.label)
+        counterpart = run.plan.counterpart(graded.deployment)
+        baseline = by_place.get((graded.check.name, counterpart.label)) if counterpart else None
+        side = _Side(graded, None if baseline is graded else baseline, gaps)
+        if not (side.reference or side.baseline) and _newer_than_snapshots(run, graded):
+            gaps.add(f"{graded.check.suite}.{graded.check.name} {NEWER}", graded.deployment.label)
+            yield from side.server_faults()
             continue
-        side = _Side(graded, baseline, reference, gaps, counterpart is not None, is_baseline)
         yield from side.absences()
         if graded.check.has_cases:
-            yield from side.results(only_drift=run.plan.is_yardstick(deployment.engine.label))
+            yield from side.results()
+
+
+def snapshots_of(graded: Graded, checks: Iterable[str]) -> list[snapshots.Snapshot]:
+    """The deployment's own come last, and so win over those of its counterpart."""
+    run = graded.run
+    sources = filter(None, (run.plan.counterpart(graded.deployment), graded.deployment))
+    names = dict.fromkeys(snapshots.name(check, source) for source in sources for check in checks)
+    return [run.header.snapshots[name] for name in names if name in run.header.snapshots]
 
 
 def _newer_than_snapshots(run: Run, graded: Graded) -> bool:
     """Upgrading enginegate must not fail a gate that rests on snapshots alone."""
-    sources = filter(None, (graded.deployment, run.plan.counterpart(graded.deployment)))
-    names = [snapshots.name(check, source) for source in sources for check in all_checks()]
-    stored = [run.header.snapshots[name] for name in names if name in run.header.snapshots]
+    stored = snapshots_of(graded, list(all_checks()))
     gating = [snapshots.edition(each) for each in stored if each["servers"]]
     return bool(gating) and max(gating) < graded.check.edition
 
 
-@dataclass
 class _Side:
-    graded: Graded
-    baseline: Graded | None
-    reference: dict[str, dict[str, Result]]
-    gaps: Gaps
-    compared: bool
-    is_baseline: bool
+    """One check on one deployment, against its reference."""
 
-    def _occurs(self, difference: Difference, *, fails: bool) -> Occurrence:
-        return Occurrence(
-            difference, self.graded, None if self.is_baseline else self.baseline, fails
-        )
+    def __init__(self, graded: Graded, baseline: Graded | None, gaps: Gaps) -> None:
+        plan, engine = graded.run.plan, graded.deployment.engine.label
+        self.graded, self.gaps = graded, gaps
+        self.baseline = None if engine == plan.baseline else baseline
+        # A baseline's result is reported only if it differs from its snapshot.
+        self.only_drift = plan.is_yardstick(engine)
+        self.compared = plan.counterpart(graded.deployment) is not None
+        self.has_snapshots = any(s["servers"] for s in snapshots_of(graded, list(all_checks())))
+        self.reference: dict[str, dict[str, Result]] = defaultdict(dict)
+        """By the server's label, then by key."""
+        self.snapshot_edition = EDITION
+        for key, result in self.baseline.results.items() if self.baseline else ():
+            assert self.baseline
+            self.reference[self.baseline.server_of(result)][key] = result
+        for snapshot in snapshots_of(graded, [graded.check.name]):
+            edition = snapshots.edition(snapshot)
+            self.snapshot_edition = min(self.snapshot_edition, edition)
+            outdated = {key for key, own in graded.results.items() if own.edition > edition}
+            for server, approved in snapshots.results(snapshot).items():
+                self.reference[server] |= {k: v for k, v in approved.items() if k not in outdated}
 
-    def absences(self) -> Iterable[Occurrence]:
+    def _occurs(
+        self, difference: Difference, *, fails: bool, undecided: str | None = None
+    ) -> Occurrence:
+        return Occurrence(difference, self.graded, self.baseline, fails, undecided)
+
+    def _gap(self, reason: str, *, blocking: bool) -> None:
+        self.gaps.add(reason, self.graded.deployment.label, blocking=blocking)
+
+    def _before(self, after: Result) -> Result | None:
+        return self.reference.get(self.graded.server_of(after), {}).get(after.key)
+
+    def absences(self) -> Iterator[Occurrence]:
         for server, missing in self.graded.absent.items():
             engine = self.graded.deployment.engine.label
-            self.gaps.add(
-                f"Absent: {engine} does not have {missing}.", self.graded.deployment.label
-            )
+            self._gap(f"Absent: {engine} does not have {missing}.", blocking=False)
             if self.reference.get(server):
                 fault = Fault(REMOVED.id, f"{REMOVED.title}: {missing}")
                 gone = Result(f"available {server}", "failed", fault=fault, detail=fault.title)
                 yield self._occurs(Difference("regressed", fault, None, gone), fails=True)
 
-    def results(self, *, only_drift: bool) -> Iterable[Occurrence]:
-        """Of a baseline, only a departure from its snapshot is news."""
-        label = self.graded.deployment.label
-        # What a case's own regression hides is told by that finding, which may be accepted.
-        faulty = {
-            result.case
-            for key, result in self.graded.results.items()
-            if result.fault
-            and (before := self.reference.get(self.graded.server_of(result), {}).get(key))
-            and before.status == "ok"
-        }
-        for key, after in self.graded.results.items():
-            server = self.graded.server_of(after)
-            before = None if after.demanded else self.reference.get(server, {}).get(key)
-            if before and before.status == "unjudged":
-                before = None
-            if after.demanded and only_drift:
-                continue
-            if after.status == "unjudged":
-                lost = before is not None and after.case not in faulty
-                self.gaps.add(after.detail, label, blocking=after.demanded or lost)
-            elif before:
-                found = self.graded.check.compare(before, after)
-                if found and not (only_drift and found.change == "still-failing"):
-                    yield self._occurs(found, fails=found.change == "regressed")
-            else:
-                if self._lacks_reference(server, after):
-                    reason = "There is nothing to compare with: no baseline ran, and no snapshot."
-                    self.gaps.add(reason, label, blocking=True)
-                if after.fault and not only_drift:
-                    found = Difference("still-failing", after.fault, None, after)
-                    yield self._occurs(found, fails=after.demanded or not self.compared)
+    def server_faults(self) -> Iterator[Occurrence]:
+        for after in self.graded.results.values():
+            if after.server_fault:
+                yield from self._server_fault(after)
 
-    def _lacks_reference(self, server: str, after: Result) -> bool:
-        if not self.compared or self.is_baseline or after.demanded or not after.paired:
-            return False
-        baseline = self.baseline
-        return not (
-            baseline
-            and (after.key in baseline.results or server in baseline.absent or baseline.problems)
+    def results(self) -> Iterator[Occurrence]:
+        # What a case's own regression hides is told by that finding, which may be accepted.
+        regressed = {
+            after.case
+            for after in self.graded.results.values()
+            if after.fault and (before := self._before(after)) and before.status == "ok"
+        }
+        yield from self.server_faults()
+        for after in self.graded.results.values():
+            if after.demanded:
+                yield from self._demand(after)
+            elif after.status == "unjudged":
+                yield from self._unjudged(after, explained=after.case in regressed)
+            elif not after.server_fault:
+                yield from self._judged(after)
+        self._note_lacking(regressed)
+
+    def _demand(self, after: Result) -> Iterator[Occurrence]:
+        if self.only_drift:
+            return
+        if after.status == "unjudged":
+            self._gap(after.detail, blocking=True)
+        elif after.fault:
+            yield self._occurs(Difference("still-failing", after.fault, None, after), fails=True)
+
+    def _unjudged(self, after: Result, *, explained: bool) -> Iterator[Occurrence]:
+        before = self._before(after)
+        lost = before is not None and before.status != "unjudged"
+        self._gap(after.detail, blocking=lost and not explained)
+        if before and before.seen and after.seen:
+            found = self.graded.check.compare(before.seen, after.seen)
+            if found and found.change == "regressed":
+                yield self._occurs(found, fails=True)
+
+    def _server_fault(self, after: Result) -> Iterator[Occurrence]:
+        """It is set against what the same trial did before, whatever the check made of that."""
+        assert after.fault
+        before, baseline = self._before(after), self.baseline
+        trial, answered = next(iter(after.trials), ""), Result(after.key, "ok", after.case)
+        if before is None or before.status == "unjudged":
+            before = None
+            if baseline and trial in baseline.items:
+                before = baseline.server_faults.get(trial, answered)
+            elif self.reference.get(self.graded.server_of(after)) and not (
+                baseline or self.only_drift
+            ):
+                before = answered if self.snapshot_edition >= SERVER_FAULTS_EDITION else None
+        found = before and results.compare(before, after)
+        if found and found.change == "regressed":
+            yield self._occurs(found, fails=True)
+        elif self.only_drift:
+            return
+        elif found:
+            # A real model gets only plain requests, so a server that fails one is broken.
+            broken = self.graded.deployment.evidence != "scripted"
+            yield self._occurs(found, fails=False, undecided=BOTH_BROKEN if broken else None)
+        else:
+            found = Difference("still-failing", after.fault, None, after)
+            fails = not self.compared
+            yield self._occurs(found, fails=fails, undecided=None if fails else BASELINE_UNKNOWN)
+
+    def _judged(self, after: Result) -> Iterator[Occurrence]:
+        before = self._before(after)
+        if before is None:
+            yield from self._without_reference(after)
+        elif before.status != "unjudged":
+            found = self.graded.check.compare(before, after)
+            if found and found.change != "still-failing":
+                yield self._occurs(found, fails=found.change == "regressed")
+            elif found and not self.only_drift:
+                unknown = BASELINE_UNKNOWN if before.server_fault else None
+                yield self._occurs(found, fails=False, undecided=unknown)
+        elif after.fault:
+            found = results.compare(before.seen, after) if before.seen else None
+            if found:
+                yield self._occurs(found, fails=found.change == "regressed")
+            else:
+                found = Difference("still-failing", after.fault, None, after)
+                yield self._occurs(found, fails=False, undecided=BASELINE_UNKNOWN)
+        elif after.value and self._baseline_broke_on(before):
+            self._gap("The baseline gave no answer to compare with.", blocking=True)
+
+    def _baseline_broke_on(self, result: Result) -> bool:
+        return bool(self.baseline and self.baseline.server_faults.keys() & result.trials)
+
+    def _without_reference(self, after: Result) -> Iterator[Occurrence]:
+        baseline, check = self.baseline, self.graded.check
+        if self.only_drift:
+            return
+        if after.edition > self.snapshot_edition and not baseline:
+            self._gap(f"{check.suite}.{after.case} {NEWER}", blocking=False)
+            return
+        excused = baseline and (
+            self.graded.server_of(after) in baseline.absent or baseline.problems
         )
+        if (self.compared or self.has_snapshots) and after.paired and not excused:
+            self._gap(NO_REFERENCE, blocking=True)
+        if after.fault:
+            found = Difference("still-failing", after.fault, None, after)
+            unknown = BASELINE_UNKNOWN if self._baseline_broke_on(after) else None
+            yield self._occurs(found, fails=not self.compared, undecided=unknown)
+
+    def _note_lacking(self, explained: set[str]) -> None:
+        own, baseline = self.graded, self.baseline
+        if (
+            baseline
+            and not own.problems
+            and any(
+                before.paired
+                and before.status != "unjudged"
+                and not before.demanded
+                and key not in own.results
+                and before.case not in explained
+                and baseline.server_of(before) not in own.absent
+                for key, before in baseline.results.items()
+            )
+        ):
+            name = f"{own.check.suite}.{own.check.name}"
+            self._gap(f"The baseline has results of {name} that this lacks.", blocking=True)

@@ -9,7 +9,6 @@ from enginegate.engines import flags
 from enginegate.grid.wording import listed
 from enginegate.judge.comparison import Gaps
 from enginegate.judge.grading import Graded
-from enginegate.judge.results import Result
 from enginegate.matrix.jobs import selected_checks
 from enginegate.matrix.policy import matches
 from enginegate.runs.store import Run
@@ -33,6 +32,8 @@ def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
         if deployment.evidence != "scripted" and "overhead" in run.plan.suites:
             reason = "The overhead suite needs the scripted model, and this has a real one."
             gaps.add(reason, deployment.label, blocking=True)
+    if count := run.header.deselected:
+        gaps.add(f"{count:,} tests of the matrix were not selected.", "pytest")
     if not run.plan.only_cases:
         _note_left_out(run, graded, gaps)
     if any(each.check.name == "keywords" for each in graded) and not run.plan.narrowed:
@@ -93,52 +94,3 @@ def note_forks(run: Run, graded: list[Graded], gaps: Gaps) -> None:
                 gaps.add(
                     f"{reason} Pass --acknowledge FILE to go on without one.", name, blocking=True
                 )
-
-
-def note_empty(run: Run, graded: list[Graded], gaps: Gaps) -> None:
-    """Nothing judged is not a pass, and neither is a demand that nothing put to the test."""
-    results: dict[str, list[Result]] = defaultdict(list)
-    for each in graded:
-        results[each.deployment.engine.label] += each.results.values()
-    for engine, found in results.items():
-        if all(result.status == "unjudged" for result in found):
-            gaps.add("Nothing could be judged on this engine.", engine, blocking=True)
-        elif (
-            squares := [r for r in found if r.mark and r.mark.table.startswith("enforcement")]
-        ) and all(result.status == "unjudged" for result in squares):
-            gaps.add("No square of the enforcement grid could be measured.", engine, blocking=True)
-    if not results:
-        gaps.add("The run holds no test.", str(run.folder), blocking=True)
-    _note_uncompared(run, graded, gaps)
-    _note_untested_demands(run, graded, gaps)
-
-
-def _only_errors(results: list[Result]) -> bool:
-    judged = [result for result in results if result.status != "unjudged"]
-    kinds = (".request-rejected", ".server-error")
-    return bool(judged) and all(each.fault and each.fault.id.endswith(kinds) for each in judged)
-
-
-def _note_uncompared(run: Run, graded: list[Graded], gaps: Gaps) -> None:
-    engines = {each.deployment.engine.label for each in graded}
-    if engines == {run.plan.baseline} and not run.header.snapshots:
-        reason = "Only the baseline ran, and it has no snapshot, so nothing was compared."
-        gaps.add(reason, engines.pop(), blocking=True)
-    for engine in engines:
-        own = (
-            g for g in graded if g.deployment.engine.label == engine and g.check.suite != "cases"
-        )
-        if _only_errors([result for each in own for result in each.results.values()]):
-            gaps.add(
-                "Every request got an error, so nothing could get worse.", engine, blocking=True
-            )
-
-
-def _note_untested_demands(run: Run, graded: list[Graded], gaps: Gaps) -> None:
-    tested = {g.deployment.label for g in graded if any(r.demanded for r in g.results.values())}
-    for deployment in (each.deployment for each in graded):
-        exempt = run.plan.is_yardstick(deployment.engine.label)
-        applies = any(demand.includes(deployment) for demand in run.plan.demands)
-        if applies and not exempt and deployment.label not in tested:
-            reason = "A level is demanded, and its squares were not run."
-            gaps.add(reason, deployment.label, blocking=True)

@@ -4,7 +4,6 @@ import dataclasses
 import re
 from collections.abc import Mapping
 
-from enginegate.judge import expectation
 from enginegate.judge.results import Result
 from enginegate.runs.records import Observation
 
@@ -26,9 +25,7 @@ def proven(
         )
     counted = counters.get(server.label, {})
     if not 0 < counted.get(ACCEPTED, 0) < counted.get(PROPOSED, 0):
-        return expectation.unjudged(
-            observation, "The engine's metrics do not show drafts both accepted and rejected."
-        )
+        return result.masked("The engine's metrics do not show drafts both accepted and rejected.")
     return result
 
 

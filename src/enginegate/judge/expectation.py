@@ -1,5 +1,6 @@
 """Does a reply match what its case expects, and if not, what kind of fault is it?"""
 
+import dataclasses
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -7,12 +8,12 @@ from typing import Any, NamedTuple
 
 from enginegate.cases import Call, Case, Expect
 from enginegate.client.reply import Reply
-from enginegate.judge.results import Fault, Result
+from enginegate.judge.results import HARM, SERVER_FAULTS, Fault, Result
 from enginegate.runs.records import Observation
 
 KINDS = {
     "engine-died": "the engine dies or hangs",
-    "server-error": "the request fails with HTTP 500",
+    "server-error": "the server fails",
     "request-rejected": "a valid request is rejected",
     "status": "the HTTP status is wrong",
     "valid-refused": "the grammar refuses a valid reply",
@@ -59,6 +60,22 @@ def failure(observation: Observation) -> Miss | None:
     return None
 
 
+def server_fault(observation: Observation) -> Miss | None:
+    """A death, a 5xx or a reply that is not the API's, unless the case asked for it."""
+    case, reply = observation.case, observation.reply
+    if observation.died:
+        return failure(observation)
+    # An optional endpoint may be missing or answer in any shape.
+    if observation.skipped or case.path or case.expect.status == reply.status != 200:
+        return None
+    if "hang_up_after" in case.about and observation.exchange.status == 200:
+        return None
+    if failed := failure(observation):
+        return failed if failed.kind in SERVER_FAULTS else None
+    unfinished = reply.flaws.get("stream-unfinished")
+    return Miss("stream-unfinished", unfinished) if unfinished else None
+
+
 def too_long(observation: Observation) -> bool:
     """The user's `--max-model-len` has no room for it."""
     reply = observation.reply
@@ -73,7 +90,9 @@ def unconstrained(observation: Observation) -> bool:
 def miss(observation: Observation) -> Miss | None:
     """The first way in which a trial falls short of its `expect`."""
     case, reply = observation.case, observation.reply
-    if case.expect.status != 200 and not observation.died:
+    if failed := server_fault(observation):
+        return failed
+    if case.expect.status != 200:
         wrong = f"Expected HTTP {case.expect.status}, and got {reply}"
         return None if reply.status == case.expect.status else Miss("status", wrong)
     if failed := failure(observation):
@@ -169,7 +188,20 @@ def result(observation: Observation, fault: Fault | None, detail: str = "") -> R
         detail=observation.skipped or detail,
         trials=(case.key,),
         features=features(case),
+        edition=case.about.get("edition", 1),
     )
+
+
+def severity(result: Result) -> tuple[int, bool]:
+    """A key that sorts the worst result first."""
+    return result.fault.harm if result.fault else len(HARM) + 1, result.status == "ok"
+
+
+def worst_of(results: Sequence[Result], key: str) -> Result:
+    """One result for trials among which it is chance which meets a fault."""
+    ordered = sorted(results, key=severity)
+    trials = tuple(trial for each in ordered for trial in each.trials)
+    return dataclasses.replace(ordered[0], key=key, trials=trials)
 
 
 def unjudged(observation: Observation, reason: str) -> Result:

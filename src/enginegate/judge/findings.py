@@ -40,6 +40,12 @@ class Finding:
         return not self.accepted and any(occurrence.fails for occurrence in self.occurrences)
 
     @property
+    def undecided(self) -> str | None:
+        """Why it may or may not be a regression."""
+        reasons = (each.undecided for each in self.occurrences if each.undecided)
+        return None if self.accepted or self.fails else next(reasons, None)
+
+    @property
     def example(self) -> Occurrence:
         return self.occurrences[0]
 
@@ -103,7 +109,7 @@ def group(occurrences: Iterable[Occurrence], plan: Plan) -> tuple[list[Finding],
         accepted = [each for each in plan.accepted if each in covering]
         used += accepted
         unaccepted = [each for each, by in zip(found, covering, strict=True) if by is None]
-        if any(each.fails for each in unaccepted) or not accepted:
+        if any(each.fails or each.undecided for each in unaccepted) or not accepted:
             found, accepted = unaccepted, []
         findings.append(_finding(cause, change, found, accepted, plan))
     findings.sort(
@@ -114,7 +120,26 @@ def group(occurrences: Iterable[Occurrence], plan: Plan) -> tuple[list[Finding],
             each.id,
         )
     )
+    _tell_apart(findings)
     return findings, used
+
+
+def _tell_apart(findings: list[Finding]) -> None:
+    """Where findings share a title, the first keeps it, and the others say how they differ."""
+    first: dict[str, Finding] = {}
+    for finding in findings:
+        other = first.setdefault(finding.title, finding)
+        if other is not finding:
+            change, cases = (
+                finding.change.replace("-", " "),
+                listed(finding.cases[:3] or [finding.id]),
+            )
+            qualifiers = [change] if finding.change != other.change else []
+            qualifiers += [cases] if finding.cases != other.cases else []
+            titles = (f"{finding.title} ({each})" for each in (*qualifiers, finding.id))
+            fallback = f"{finding.title} ({finding.id}, {change})"
+            finding.title = next((title for title in titles if title not in first), fallback)
+            first[finding.title] = finding
 
 
 def _under_failed_controls(occurrences: list[Occurrence]) -> Iterator[Occurrence]:
@@ -147,6 +172,8 @@ def _finding(
     first = found[0]
     same_check = [each.difference for each in found if each.graded.check is first.graded.check]
     title = first.graded.check.headline(same_check)
+    if first.difference.fault.kind == "server-error":
+        title += f" ({_how_it_failed(found)})"
     conditions = _conditions(found)
     if conditions:
         title += f" (only with {listed(conditions)})"
@@ -158,10 +185,17 @@ def _finding(
     return dataclasses.replace(finding, reproduce=_command(first, plan))
 
 
-def _plainness(occurrence: Occurrence) -> tuple[bool, bool, int, bool, bool, int]:
+def _how_it_failed(found: Sequence[Occurrence]) -> str:
+    trials = ((each.graded, trial) for each in found for trial in each.difference.after.trials[:1])
+    statuses = sorted({graded.statuses.get(trial, 0) for graded, trial in trials} - {0})
+    return f"HTTP {listed(map(str, statuses))}" if statuses else "no whole reply"
+
+
+def _plainness(occurrence: Occurrence) -> tuple[bool, bool, bool, int, bool, bool, int]:
     after = occurrence.difference.after
     return (
         not occurrence.fails,
+        not occurrence.undecided,
         occurrence.graded.check.suite != occurrence.difference.fault.id.partition(".")[0],
         len(after.features),
         "streaming" in after.features,
@@ -178,7 +212,9 @@ def _conditions(found: Sequence[Occurrence]) -> list[str]:
         result.features
         for graded in {id(each.graded): each.graded for each in found}.values()
         for result in graded.results.values()
-        if result.status != "unjudged" and (result.case in cases or graded.check.factorial)
+        if result.status != "unjudged"
+        and result.comparable_features
+        and (result.case in cases or graded.check.factorial)
     ]
     contrasts = {features for features in tried if not shared <= features}
     needed = set(shared)

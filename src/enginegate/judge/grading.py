@@ -11,6 +11,7 @@ from enginegate.accuracy.tally import Tally, tallies
 from enginegate.accuracy.traffic import Arm
 from enginegate.checks import Check, Context, all_checks
 from enginegate.errors import UsageError
+from enginegate.judge import expectation, ledger
 from enginegate.judge.results import Result
 from enginegate.matrix.cell import Deployment
 from enginegate.runs.records import Observation, Problem
@@ -39,6 +40,14 @@ class Graded:
     timed: int = 0
     """How many requests the overhead suite timed."""
     shown: dict[str, Observation] = field(default_factory=dict)
+    server_faults: dict[str, Result] = field(default_factory=dict)
+    """By trial, whatever the check made of them."""
+    statuses: dict[str, int] = field(default_factory=dict)
+    """The HTTP status of each trial that has another than 200."""
+    answered: dict[str, bool] = field(default_factory=dict)
+    """Of each trial but the controls."""
+    skipped: set[str] = field(default_factory=set)
+    """Why some trials were never sent."""
 
     @property
     def requests(self) -> int:
@@ -49,6 +58,8 @@ class Graded:
     def show(self, trial: str, observation: Observation) -> None:
         """Make a row into a trial that a finding can point to."""
         self.items[trial], self.shown[trial] = self.recorded[0], observation
+        if observation.reply.status != 200:
+            self.statuses[trial] = observation.reply.status
 
     def observation(self, trial: str) -> Observation | None:
         if trial not in self.items or not self.check.has_cases:
@@ -57,7 +68,8 @@ class Graded:
         return next(each for each in observations if each.case.key == trial)
 
     def server_of(self, result: Result) -> str:
-        return self.items[result.trials[0]].server if result.trials else ""
+        item = self.items.get(result.trials[0]) if result.trials else None
+        return item.server if item else ""
 
 
 def grade(run: Run) -> list[Graded]:
@@ -71,10 +83,14 @@ def grade(run: Run) -> list[Graded]:
             )
         grouped[item.check, item.deployment].append(item)
     with _little_collecting():
-        return [
+        graded = [
             _grade(Graded(run, all_checks()[check], deployments[label]), items)
             for (check, label), items in grouped.items()
         ]
+    for engine, each in {each.deployment.engine.label: each for each in graded}.items():
+        if problem := run.engine_damage(engine):
+            each.problems.append((each.recorded[0], problem))
+    return graded
 
 
 @contextlib.contextmanager
@@ -109,11 +125,29 @@ def _grade(graded: Graded, items: list[Item]) -> Graded:
         graded.recorded.append(item)
         if graded.check.traffic:
             rows = read_rows(graded.run.rows(item.deployment))
+            scoped = any(each.cases for each in graded.run.plan.accepted)
             graded.tallies = (
-                {"sent": Tally.of_totals(batch.totals)} if batch.totals else tallies(rows)
+                {"sent": Tally.of_totals(batch.totals)}
+                if batch.totals
+                else tallies(rows, keep_ids=scoped)
             )
     context = Context(graded.run.plan, graded.deployment, counters)
-    graded.results = {result.key: result for result in graded.check.grade(observations, context)}
+    graded.results = ledger.settle(graded.check, observations, context)
+    for observation in observations:
+        _note_answer(graded, observation)
     if graded.tallies or (graded.check.timed and graded.commands):
         graded.results["measured"] = Result("measured", "ok")
     return graded
+
+
+def _note_answer(graded: Graded, observation: Observation) -> None:
+    key, status = observation.case.key, observation.reply.status
+    if observation.skipped:
+        graded.skipped.add(observation.skipped)
+        return
+    if expectation.server_fault(observation):
+        graded.server_faults[key] = ledger.answer(graded.check, observation)
+    if status != 200:
+        graded.statuses[key] = status
+    if not graded.check.is_control(observation.case):
+        graded.answered[key] = not ledger.unanswered(observation)

@@ -1,23 +1,34 @@
 """What a check concluded about one thing on one engine, and how two such results differ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Status = Literal["ok", "failed", "unjudged"]
 Change = Literal["regressed", "fixed", "changed", "still-failing"]
 
-# From worst to mildest. A fault's id ends in its kind.
+# A fault's id ends in its kind. With these the server gave no answer, and nothing excuses them.
+SERVER_FAULTS = ("engine-died", "server-error", "malformed-reply", "stream-unfinished")
+REJECTED = "request-rejected"
+# From worst to mildest.
 HARM = (
-    "engine-died",
-    "server-error",
+    *SERVER_FAULTS,
     "no-grammar",
+    "name-unconstrained",
     "arguments-unconstrained",
     "invalid-admitted",
+    "call-under-none",
+    "call-invented",
     "call-lost",
     "value-altered",
+    "stream-disagrees",
     "content-altered",
-    "request-rejected",
+    REJECTED,
     "valid-refused",
+    "reasoning-altered",
+    "status",
+    "finish-reason",
+    "call-id",
+    "call-id-changed",
 )
 
 
@@ -28,10 +39,13 @@ class Fault:
     title: str
 
     @property
+    def kind(self) -> str:
+        return self.id.rpartition(".")[2]
+
+    @property
     def harm(self) -> int:
         """Lower is worse."""
-        kind = self.id.rpartition(".")[2]
-        return HARM.index(kind) if kind in HARM else len(HARM)
+        return HARM.index(self.kind) if self.kind in HARM else len(HARM)
 
 
 @dataclass(frozen=True)
@@ -65,6 +79,22 @@ class Result:
     """False: an engine has this result only if it behaves in a certain way."""
     demanded: bool = False
     """The user asked for this, so it fails whatever the baseline does."""
+    seen: "Result | None" = None
+    """Of an unjudged result: what its trial did, though a plainer fault may be the cause."""
+    comparable_features: bool = True
+    """False: it is tried in one way only, so it shows nothing of what a feature changes."""
+    edition: int = 1
+    """Snapshots of an earlier edition hold another trial under this key."""
+
+    @property
+    def server_fault(self) -> bool:
+        return self.fault is not None and self.fault.kind in SERVER_FAULTS
+
+    def masked(self, reason: str) -> "Result":
+        """Not judged, since another fault hides this one's cause. A server fault still fails."""
+        if self.server_fault or self.status == "unjudged":
+            return self
+        return replace(self, status="unjudged", fault=None, value="", detail=reason, seen=self)
 
 
 @dataclass(frozen=True)
@@ -81,6 +111,10 @@ def compare(before: Result, after: Result) -> Difference | None:
     """For two results that could both be judged."""
     if after.fault is None:
         return Difference("fixed", before.fault, before, after) if before.fault else None
-    if before.fault is None or after.fault.harm < before.fault.harm:
+    # A wrong answer is silent and a rejection is total, so either is worse than the other.
+    newly_rejected = after.fault.kind == REJECTED and not (
+        before.server_fault or (before.fault and before.fault.kind == REJECTED)
+    )
+    if before.fault is None or after.fault.harm < before.fault.harm or newly_rejected:
         return Difference("regressed", after.fault, before, after)
     return Difference("still-failing", after.fault, before, after)

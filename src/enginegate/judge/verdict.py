@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from enginegate.accuracy import judging
-from enginegate.judge import coverage, findings
+from enginegate.judge import completeness, coverage, findings
 from enginegate.judge.comparison import Gaps, compare
 from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded, grade
@@ -77,7 +77,7 @@ def judge(run: Run) -> Judgement:
     coverage.note_untried(run, graded, gaps)
     coverage.note_forks(run, graded, gaps)
     if not errors:
-        coverage.note_empty(run, graded, gaps)
+        completeness.note(run, graded, found, gaps)
     explanations = run.explanations
     for finding in found:
         finding.search = explanations.searches.get(finding.id)

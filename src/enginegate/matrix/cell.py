@@ -33,6 +33,8 @@ class Engine(Axis):
     gpus: int | None = None
     mounts: tuple[str, ...] = ()
     start_timeout: float | None = None
+    check_model: bool = True
+    """Of a URL: a model that the server does not list is refused."""
 
     def without_logins(self) -> "Engine":
         source = self.source.model_copy(update={"location": scrub(self.source.location)})

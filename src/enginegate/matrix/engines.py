@@ -8,6 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from enginegate.engines import launch_recipes, source
 from enginegate.errors import UsageError, suggest
+from enginegate.files import user_path
 from enginegate.inputs.text import read_text
 from enginegate.matrix.cell import Engine
 from enginegate.matrix.file import EngineEntry
@@ -30,7 +31,7 @@ def resolve(entry: EngineEntry, folder: Path) -> Engine:
             raise UsageError(f"{scrub(entry.source)}: a {found.kind} engine cannot take {key}.")
     if entry.recipe not in (known := launch_recipes.recipes()):
         raise UsageError(f"Unknown recipe {entry.recipe!r}. {suggest(entry.recipe, known)}")
-    patches = [(folder / Path(patch).expanduser()).absolute() for patch in entry.patches]
+    patches = [user_path(folder, patch).absolute() for patch in entry.patches]
     for patch in patches:
         if not patch.is_file():
             raise UsageError(f"{patch}: there is no such patch.")
@@ -73,7 +74,7 @@ def _requirement(text: str, where: str) -> str:
 
 def _mount(written: str, folder: Path) -> str:
     host, _, inside = written.partition(":")
-    path = (folder / Path(host).expanduser()).absolute()
+    path = user_path(folder, host).absolute()
     if not inside.startswith("/") or not path.exists():
         raise UsageError(
             f"The mount {written!r} must be EXISTING_PATH:/PATH/INSIDE, or that and :ro."

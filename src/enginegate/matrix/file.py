@@ -72,7 +72,13 @@ def _short_for(key: str, entry: Any, short: Any) -> BeforeValidator:
     return BeforeValidator(expand, json_schema_input_type=entry | short)
 
 
+def _switched(given: Any) -> Any:
+    """The key alone, or `true`, turns a suite on with its defaults."""
+    return None if given is False else {} if given is None or given is True else given
+
+
 _OneOrMore = BeforeValidator(as_list)
+_Switch = BeforeValidator(_switched, json_schema_input_type=TrafficEntry | bool | None)
 
 
 class MatrixFile(Written):
@@ -102,9 +108,9 @@ class MatrixFile(Written):
     """Files or folders of tools or logged requests, relative to this file."""
     tool_choice: SentChoice = "auto"
     """What clients send with those tools, where the files do not say."""
-    accuracy: Annotated[TrafficEntry | None, BeforeValidator(lambda given: given or {})] = None
+    accuracy: Annotated[TrafficEntry | None, _Switch] = None
     """With this, the accuracy suite runs on each real model."""
-    slowdown: float = Field(default=SLOWDOWN, gt=1)
+    slowdown: float = Field(default=SLOWDOWN, gt=1, allow_inf_nan=False)
     """For the overhead suite: how many times the baseline's time is a regression."""
     demand: Annotated[tuple[Demand, ...], _OneOrMore] = ()
     accept: Annotated[tuple[Acceptance, ...], _OneOrMore] = ()

@@ -7,12 +7,17 @@ from dataclasses import dataclass
 
 from enginegate.cases import Case
 from enginegate.checks import Check, Context, all_checks
-from enginegate.errors import UsageError
+from enginegate.errors import UsageError, suggest
 from enginegate.matrix.cell import Cell, Deployment
 from enginegate.matrix.plan import Plan
 from enginegate.matrix.policy import matches
 
 BATCH_TRIALS = 400
+NEEDS = {
+    "cases": "It needs --cases FILE, with a case for the format, and the scripted model.",
+    "tools": "It needs --tools FILE, with a tool that has a valid call, and the scripted model.",
+    "overhead": "It needs the scripted model.",
+}
 
 
 @dataclass(frozen=True)
@@ -67,23 +72,73 @@ def jobs(plan: Plan) -> list[Job]:
 
 
 def some_jobs(plan: Plan) -> list[Job]:
-    if not (planned := jobs(plan)):
+    """As `jobs`. A selection of which any part matches nothing is refused."""
+    planned, selected = jobs(plan), plan.selected
+    names = {_case_name(j.check, t) for j in planned for t in j.trials if not j.check.is_control(t)}
+    for pattern in selected.cases:
+        if not any(matches(name, (pattern,)) for name in names):
+            every = jobs(plan.model_copy(update={"only_cases": ()}))
+            known = {_case_name(job.check, trial) for job in every for trial in job.trials}
+            raise UsageError(f"No case matches --case {pattern}. {suggest(pattern, known)}")
+    for suite in selected.suites:
+        if not any(job.check.suite == suite for job in planned):
+            needs = NEEDS.get(suite, "Check --format and --case, and the kind of engine.")
+            raise UsageError(f"The suite {suite} has nothing to run. {needs}")
+    for name in selected.formats:
+        if not any(job.cell.model.format == name for job in planned):
+            raise UsageError(f"No case runs in the format {name}. Check --suite and --case.")
+    on_trial = [each for each in plan.deployments() if not plan.is_yardstick(each.engine.label)]
+    for demand in selected.demands:
+        if not any(map(demand.includes, on_trial)):
+            raise UsageError(
+                f"The demand for {demand.level} applies to nothing: all in its scope is excluded, "
+                "or is the baseline. Widen its scope, or remove it."
+            )
+    if not planned:
         raise UsageError("No case matches these options. Check --format, --suite and --case.")
     return planned
 
 
-def _cases(check: Check, context: Context) -> Iterator[Case]:
+def _case_name(check: Check, case: Case) -> str:
+    """What `--case` is matched against."""
+    return case.id if check.suite == "cases" else case.group
+
+
+def _cases(check: Check, context: Context) -> list[Case]:
     if check.left_out(context):
-        return
-    modes, only = context.reasoning_modes, context.plan.only_cases
+        return []
+    modes, only, cases = context.reasoning_modes, context.plan.only_cases, []
     for case in check.cases(context):
-        chosen = matches(case.id if check.suite == "cases" else case.group, only)
-        if not (chosen or case.about.get("always")):
-            continue
         if case.server.reasoning in modes:
-            yield case
+            cases.append(case)
         elif modes == (True,):
-            yield case.but(server=case.server.model_copy(update={"reasoning": True}))
+            cases.append(_with_reasoning(case))
+    chosen = [
+        case
+        for case in _with_distinct_keys(cases)
+        if case.about.get("always") or matches(_case_name(check, case), only)
+    ]
+    return [] if all(case.about.get("always") for case in chosen) else chosen
+
+
+def _with_reasoning(case: Case) -> Case:
+    """For a case that was written for no reasoning parser. Raw text must follow the reasoning."""
+    wants = (
+        want.model_copy(update={"reasoning": "ok"}) if want.raw and want.reasoning is None else want
+        for want in case.wants
+    )
+    return case.but(server=case.server.model_copy(update={"reasoning": True}), wants=tuple(wants))
+
+
+def _with_distinct_keys(cases: list[Case]) -> Iterator[Case]:
+    """The id `a stream` would have the key of the streamed trial of the id `a`."""
+    ids = {case.id for case in cases}
+    stems = {id[:at] for id in ids for at, letter in enumerate(id) if letter == " "} & ids
+    taken = [(case.id, trial.key) for case in cases if case.id in stems for trial in case.trials()]
+    for case in cases:
+        keys = {trial.key for trial in case.trials()} if taken else set()
+        clashes = any(key in keys and len(id) < len(case.id) for id, key in taken)
+        yield case.but(about=case.about | {"quoted": True}) if clashes else case
 
 
 def _batches(cases: Iterable[Case]) -> Iterator[tuple[int, tuple[Case, ...]]]:
@@ -93,7 +148,9 @@ def _batches(cases: Iterable[Case]) -> Iterator[tuple[int, tuple[Case, ...]]]:
         sharing = by_server[case.server.label]
         if sharing and next(iter(sharing.values())).server != case.server:
             raise UsageError(f"{case.id}: another server has the name {case.server.name!r}.")
-        sharing.update((trial.key, trial) for trial in case.trials())
+        for trial in case.trials():
+            if sharing.setdefault(trial.key, trial) != trial:
+                raise UsageError(f"Two different cases have the id {case.id!r}. Rename one.")
     for trials in by_server.values():
         batches: list[list[Case]] = [[]]
         for _, group in itertools.groupby(trials.values(), lambda trial: trial.group):

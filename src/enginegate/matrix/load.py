@@ -9,6 +9,7 @@ from enginegate import formats
 from enginegate.accuracy.traffic import Traffic, TrafficEntry
 from enginegate.engines import source
 from enginegate.errors import UsageError, suggest
+from enginegate.files import user_path
 from enginegate.inputs.case_file import read_cases
 from enginegate.inputs.document import Document, Place
 from enginegate.inputs.tool_file import read_tools
@@ -84,6 +85,16 @@ def load(path: Path, profile: str | None = None) -> Plan:
                 *(["--profile", profile] if profile else []),
             ),
             "acknowledged": file.acknowledge,
+            "selected": {
+                "suites": (
+                    *file.suites,
+                    *(key for key in ("cases", "tools") if getattr(file, key)),
+                ),
+                "demands": scoped["demand"],
+            },
+            "inputs": [
+                str((path.parent / n).absolute()) for n in (path.name, *file.cases, *file.tools)
+            ],
         }
     )
     if not plan.deployments():
@@ -97,7 +108,7 @@ def snapshot_folder(matrix: Path, profile: str | None = None) -> Path:
 
 
 def _traffic(entry: TrafficEntry, folder: Path) -> Traffic:
-    files = tuple(str(folder / Path(name).expanduser()) for name in entry.requests)
+    files = tuple(str(user_path(folder, name)) for name in entry.requests)
     return Traffic.model_validate(dict(entry) | {"requests": files})
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from enginegate.errors import UsageError
+from enginegate.files import user_path
 from enginegate.inputs import tokenizer
 from enginegate.matrix.cell import Model
 
@@ -11,7 +12,7 @@ def with_files(model: Model, base: Path) -> Model:
     """Paths become absolute, and a hub id becomes the folder that it was fetched to."""
     found = {}
     if model.weights and (model.weights[0] in "./~" or (base / model.weights).exists()):
-        path = base / Path(model.weights).expanduser()
+        path = user_path(base, model.weights)
         if not path.exists():
             raise UsageError(f"{path}: there are no such weights.")
         found["weights"] = str(path.absolute())
@@ -21,7 +22,7 @@ def with_files(model: Model, base: Path) -> Model:
         )
     for key in ("chat_template", "parser_plugin"):
         if written := getattr(model, key):
-            path = base / Path(written).expanduser()
+            path = user_path(base, written)
             if not path.is_file():
                 raise UsageError(f"{path}: there is no such file, for the {key.replace('_', ' ')}.")
             found[key] = str(path.absolute())

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from pathlib import Path
 from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -18,6 +19,18 @@ A = TypeVar("A", bound=Axis)
 Depth = Literal["quick", "full"]
 SentChoice = Literal["auto", "required", "named"]
 SLOWDOWN = 1.5
+RESUME_HINT = "run the same command with --resume and the same --out"
+
+
+class Selected(BaseModel):
+    """What the user asked for by name. Each name must match something."""
+
+    model_config = ConfigDict(frozen=True)
+
+    suites: tuple[str, ...] = ()
+    cases: tuple[str, ...] = ()
+    formats: tuple[str, ...] = ()
+    demands: tuple[Demand, ...] = ()
 
 
 class Plan(BaseModel):
@@ -46,6 +59,8 @@ class Plan(BaseModel):
     """Files of a fork that only a GPU run could test, and that may go untested."""
     fresh: bool = False
     resume: bool = False
+    resume_hint: str = RESUME_HINT
+    """How to go on with an accuracy run, in the options of the command that started it."""
     shard: tuple[int, int] | None = None
     """Only this one, of so many, is recorded."""
     snapshots: str | None = None
@@ -54,6 +69,20 @@ class Plan(BaseModel):
     """Options chose only a part of the matrix."""
     command: tuple[str, ...] = ()
     """The command that runs this plan again, less the options that narrow it."""
+    selected: Selected = Selected()
+    inputs: tuple[str, ...] = ()
+    """Files and folders that were read into the plan, and that no output may replace."""
+
+    @property
+    def input_paths(self) -> list[Path]:
+        of_models = (f for m in self.models for f in (m.chat_template, m.parser_plugin) if f)
+        return [
+            *map(
+                Path, (*self.inputs, *of_models, *(self.traffic.requests if self.traffic else ()))
+            ),
+            *(Path(patch) for engine in self.engines for patch in engine.patches),
+            *(Path(e.source.location) for e in self.engines if e.source.kind == "recording"),
+        ]
 
     def deployments(self) -> list[Deployment]:
         every = itertools.starmap(

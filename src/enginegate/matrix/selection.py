@@ -11,7 +11,7 @@ from enginegate.accuracy.traffic import Traffic
 from enginegate.errors import UsageError, suggest
 from enginegate.inputs.case_file import read_cases
 from enginegate.inputs.tool_file import read_tools
-from enginegate.matrix.plan import Depth, Plan, SentChoice
+from enginegate.matrix.plan import Depth, Plan, Selected, SentChoice
 from enginegate.matrix.policy import Acceptance, Demand
 
 ON_REQUEST = ("cases", "tools", "accuracy", "replay", "overhead")
@@ -73,6 +73,9 @@ class Selection:
                 (self.formats, self.suites, self.only_cases, self.case_files, self.replay)
             ),
         }
+        read = (*self.case_files, *self.tool_files, *filter(None, [self.replay]))
+        changes["inputs"] = (*plan.inputs, *(str(path.absolute()) for path in read))
+        changes["selected"] = self._selected(plan)
         if names := [formats.get(name).name for name in split_commas(self.formats)]:
             for name in names:
                 if name not in (present := {model.format for model in plan.models}):
@@ -138,7 +141,25 @@ class Selection:
         suites = dict.fromkeys([*plan.suites, *["enforcement"] * traffic.constraint_cost])
         return plan.model_copy(update={"traffic": traffic.counted(), "suites": tuple(suites)})
 
+    def _selected(self, plan: Plan) -> Selected:
+        """Options may narrow a matrix, or a file's cases, to nothing in some of their parts."""
+        suites, names = split_commas(self.suites), split_commas(self.formats)
+        if not self.only_cases:
+            files = {"cases": self.case_files, "tools": self.tool_files, "replay": self.replay}
+            suites += [suite for suite, given in files.items() if given]
+        if not any((self.suites, self.only_cases, self.case_files, self.replay, names)):
+            suites += plan.selected.suites
+        return Selected(
+            suites=tuple(suites),
+            cases=tuple(self.only_cases),
+            formats=tuple(formats.get(name).name for name in names),
+            demands=() if names else plan.selected.demands,
+        )
+
     def _suites(self, plan: Plan) -> tuple[str, ...]:
+        for flag, given in (("--suite", self.suites), ("--format", self.formats)):
+            if not all(split_commas([value]) for value in given):
+                raise UsageError(f"{flag} is empty. Give it a name, or leave it out.")
         named = split_commas(self.suites)
         for name in named:
             if name not in checks.suites():

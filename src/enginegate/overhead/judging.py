@@ -1,6 +1,5 @@
 """The overhead suite's part of a verdict."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -9,20 +8,11 @@ from enginegate.judge.comparison import Gaps, Occurrence
 from enginegate.judge.grading import Graded
 from enginegate.judge.results import Difference, Fault, Result
 from enginegate.overhead import probes
+from enginegate.overhead.ratios import Ratio as Ratio
+from enginegate.overhead.ratios import ratio as ratio
 from enginegate.runs.records import Timing
 
-ALPHA = 0.01
 SLOWER = Fault("overhead.slower", "The engine is slower")
-
-
-@dataclass(frozen=True)
-class Ratio:
-    value: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        return f"{self.value:.2f} ({self.low:.2f} to {self.high:.2f})"
 
 
 @dataclass(frozen=True)
@@ -38,17 +28,6 @@ class Figure:
 class Timed:
     graded: Graded
     figures: list[Figure]
-
-
-def ratio(own: Sequence[float], other: Sequence[float]) -> Ratio | None:
-    """The median ratio of the rounds, between order statistics, which no outlier can move far."""
-    count = len(own)
-    tails = (sum(math.comb(count, k) for k in range(n + 1)) / 2**count for n in range(count))
-    dropped = sum(tail <= ALPHA for tail in tails) - 1
-    if dropped < 0 or count != len(other):
-        return None
-    ratios = sorted(a / b for a, b in zip(own, other, strict=True))
-    return Ratio(median(ratios), ratios[dropped], ratios[-1 - dropped])
 
 
 def _milliseconds(timings: dict[str, Timing], name: str, less: str | None = None) -> float | None:
@@ -70,6 +49,10 @@ def _figures(own: dict[str, Timing], other: dict[str, Timing]) -> Iterator[Figur
     for name, more, less in probes.differences():
         if (taken := _milliseconds(own, more, less)) is not None:
             yield Figure(name, taken, _milliseconds(other, more, less))
+
+
+def _accepted(graded: Graded, name: str) -> bool:
+    return any(each.covers(SLOWER.id, graded.deployment, name) for each in graded.run.plan.accepted)
 
 
 def judge(every: Sequence[Graded], gaps: Gaps) -> tuple[list[Timed], list[Occurrence]]:
@@ -99,7 +82,7 @@ def judge(every: Sequence[Graded], gaps: Gaps) -> tuple[list[Timed], list[Occurr
                 after = Result(name, "failed", name, SLOWER, detail=detail, trials=(name,))
                 difference = Difference("regressed", SLOWER, None, after)
                 found.append(Occurrence(difference, graded, None, fails=True))
-            elif measured.value > plan.slowdown:
-                reason = f"{name} seems slower, and the machine was too noisy to be sure."
-                gaps.add(reason, deployment.label)
+            elif measured.high > plan.slowdown and not _accepted(graded, name):
+                reason = f"A slowdown is not ruled out for {name}: {measured}. Use an idle machine."
+                gaps.add(reason, deployment.label, blocking=True)
     return timed, found

@@ -5,15 +5,21 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from enginegate.errors import CouldNotRun, tail
+from enginegate.matrix.plan import SLOWDOWN
 from enginegate.overhead.probes import Probe, probes
+from enginegate.overhead.ratios import ratio
 from enginegate.runs.records import Timing
 from enginegate.runs.sitting import Sitting
 
+# For probes whose first rounds neither prove a slowdown nor rule one out.
+MORE_ROUNDS = 40
 Repeat = Callable[[Callable[[], None]], object]
 """Calls a round once to warm up, and then as often as it counts."""
 
 
-def time_in_turns(sittings: Sequence[Sitting], repeat: Repeat) -> list[dict[str, Timing]]:
+def time_in_turns(
+    sittings: Sequence[Sitting], repeat: Repeat, slowdown: float = SLOWDOWN
+) -> list[dict[str, Timing]]:
     seconds: dict[tuple[int, str], list[float]] = defaultdict(list)
     constrained: dict[tuple[int, str], bool] = {}
     listed, rounds = list(probes(sittings[0].cell.server)), itertools.count()
@@ -26,7 +32,14 @@ def time_in_turns(sittings: Sequence[Sitting], repeat: Repeat) -> list[dict[str,
                     constrained[side, probe.name] = taken[1]
                     seconds[side, probe.name] += [taken[0]] * bool(number)
 
+    def undecided(probe: Probe) -> bool:
+        found = ratio(seconds.get((0, probe.name), ()), seconds.get((1, probe.name), ()))
+        return found is not None and found.low <= slowdown < found.high
+
     repeat(one_round)
+    listed[:] = filter(undecided, listed)
+    for _ in range(MORE_ROUNDS if listed else 0):
+        one_round()
     return [
         {
             name: Timing(seconds=tuple(taken), constrained=constrained[side, name])

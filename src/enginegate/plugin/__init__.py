@@ -11,15 +11,18 @@ from typing import Any
 
 import pytest
 
-from enginegate.checks import Check
 from enginegate.errors import CouldNotRun, UsageError
 from enginegate.files import harness_digest
+from enginegate.matrix.jobs import some_jobs
 from enginegate.matrix.load import load
 from enginegate.matrix.selection import Selection
-from enginegate.plugin import link
+from enginegate.plugin import link, selecting
 from enginegate.plugin.controller import Controller, Order
 from enginegate.plugin.items import BATCH_ATTRIBUTE, WORK, BatchItem, TimedItem, Work
+from enginegate.secrets import scrub
+from enginegate.text import printable
 
+RESUME_HINT = "run pytest again with --gate-resume and the same --gate-out"
 _REPEATED = {
     "format": "run only this format",
     "suite": "run only this suite",
@@ -63,7 +66,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def _order_from_options(config: pytest.Config) -> Order | None:
     option = config.option
     matrix = option.gate_matrix or config.rootpath / config.getini("enginegate_matrix")
-    if not (option.gate_matrix or matrix.exists()):
+    if not (selecting.gate_options_given(config) or matrix.exists()):
         return None
     if matrix.is_relative_to(Path.cwd()):
         matrix = matrix.relative_to(Path.cwd())
@@ -81,17 +84,16 @@ def _order_from_options(config: pytest.Config) -> Order | None:
     )
     try:
         plan = selection.apply(load(matrix, option.gate_profile))
-        plan.check_evidence()
-        return Order(plan, option.gate_out)
+        plan = plan.model_copy(update={"resume_hint": RESUME_HINT})
+        return Order(plan, option.gate_out, jobs=some_jobs(plan))
     except UsageError as error:
-        pytest.exit(str(error), 2)
+        pytest.exit(printable(scrub(str(error))), 2)
     except CouldNotRun as error:
-        pytest.exit(error.cause, 3)
+        pytest.exit(printable(scrub(error.cause)), 3)
 
 
 def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> list[BatchItem] | None:
-    listed = obj if isinstance(obj, list) else [obj]
-    names = {each.name for each in listed if isinstance(each, Check)}
+    names = selecting.check_names(collector, obj)
     if not names:
         return None
     work = collector.config.stash[WORK]
@@ -104,9 +106,14 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> list[
     ]
 
 
-@pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Put a cell's items side by side, so that its server starts once."""
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(
+    config: pytest.Config, items: list[pytest.Item]
+) -> Generator[None, None, None]:
+    collected = list(items)
+    yield
+    selecting.refuse_empty_selection(config, collected, items)
+    # A cell's items go side by side, so that its server starts once.
     if any(isinstance(item, BatchItem) for item in items):
         position = {name: index for index, name in enumerate(config.stash[WORK].jobs)}
         items.sort(key=lambda item: position.get(item.name, -1))

@@ -12,6 +12,7 @@ from enginegate import progress
 from enginegate.accuracy.dispatcher import Dispatcher
 from enginegate.accuracy.resuming import identity
 from enginegate.engines import builds, containers, gpus, launch_recipes, recipe
+from enginegate.engines.served import LiveServer
 from enginegate.errors import CouldNotRun, UsageError
 from enginegate.files import harness_digest
 from enginegate.github import actions
@@ -23,8 +24,10 @@ from enginegate.plugin.items import BATCH_ATTRIBUTE, Work
 from enginegate.report import files, terminal
 from enginegate.runs.records import Batch
 from enginegate.runs.store import Run, Writer
+from enginegate.secrets import scrub
 from enginegate.snapshots import format as snapshots
 from enginegate.snapshots.approve import approve
+from enginegate.text import printable
 
 
 @dataclass(eq=False)
@@ -46,6 +49,8 @@ def _prepare(jobs: Iterable[Job]) -> None:
         progress.say(f"removed {removed} containers that a killed run had left")
     for cell in {job.cell.deployment.label: job.cell for job in jobs}.values():
         with contextlib.suppress(CouldNotRun):
+            if cell.engine.source.kind == "url":
+                LiveServer(cell)  # a wrong model or key is wrong usage
             gpus.require(launch_recipes.gpu_count(cell))
             builds.prepare(cell.engine)
             if cell.evidence == "cpu":
@@ -59,7 +64,7 @@ class Controller:
         self._writer: Writer | None = None
         self._judgement: Judgement | None = None
         self._progress = progress.Counter("recorded")
-        self._others_failed = False
+        self._others_failed = self._collection_failed = False
         self._approved = ""
         self._workers: list[bool] = []
         """Whether each is on this machine."""
@@ -88,10 +93,18 @@ class Controller:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        if self._collection_failed and not self.config.option.continue_on_collection_errors:
+            pytest.exit("Errors during collection.", 2)  # as pytest does without xdist
         self._begin(ids)
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._collection_failed |= report.failed
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if not (self.config.option.collectonly or session.testsfailed):
+        option = self.config.option
+        if not (
+            option.collectonly or (session.testsfailed and not option.continue_on_collection_errors)
+        ):
             self._begin(item.nodeid for item in session.items)
 
     def _begin(self, nodeids: Iterable[str]) -> None:
@@ -105,7 +118,7 @@ class Controller:
             self._open_run(self.order, list(jobs.values()))
         except UsageError as error:
             self.order.refused = str(error)
-            pytest.exit(str(error), 2)
+            pytest.exit(printable(scrub(str(error))), 2)
 
     def _open_run(self, order: Order, jobs: list[Job]) -> None:
         plan = order.plan
@@ -134,6 +147,8 @@ class Controller:
         self._writer = Writer(order.out, plan, listed, approved, senders)
         self.config.add_cleanup(self._writer.close)
         order.recorded = self._writer.folder
+        if deselected := len(self.work.jobs) - len(jobs):
+            self._writer.revise(deselected=deselected)
         if senders:
             paths = {label: self._writer.rows(label) for label in senders}
             self._dispatcher = Dispatcher(plan, paths, approved, self._progress.add)
@@ -194,14 +209,17 @@ class Controller:
                 location=location,
                 keywords={},
                 outcome="failed" if when == "call" else "passed",
-                longrepr=text if when == "call" else None,
+                longrepr=printable(text) if when == "call" else None,
                 when=when,
             )
             self.config.hook.pytest_runtest_logreport(report=report)
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        if self._judgement and not self._others_failed:
-            session.exitstatus = self._judgement.exit_status
+        """pytest's own failures stand. Those of our items are errors, and part of the verdict."""
+        ours = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        if self._judgement and not (self._others_failed or self._collection_failed):
+            status = self._judgement.exit_status
+            session.exitstatus = status if ours or status else exitstatus
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._judgement:

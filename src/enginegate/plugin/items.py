@@ -15,6 +15,7 @@ from enginegate.overhead.probes import ROUNDS
 from enginegate.runs.recorder import Recorder
 from enginegate.runs.records import Batch, Problem
 from enginegate.secrets import scrub
+from enginegate.text import printable
 
 BATCH_ATTRIBUTE = "enginegate_batch"
 
@@ -61,13 +62,13 @@ class BatchItem(pytest.Item):
                 raise UsageError(work.unfit)
             self.batch = work.recorder.record(self.job, work.plan)
         except UsageError as error:
-            self.batch = Batch(problem=Problem(cause=str(error)))
+            self.batch = Batch(problem=Problem(cause=scrub(str(error))))
         except Exception as error:
             log = tail(scrub(traceback.format_exc(), self.job.cell.env))
             cause = scrub(f"enginegate itself failed: {type(error).__name__}: {error}")
             self.batch = Batch(problem=Problem(cause=cause, log=log))
         if self.batch.problem:
-            pytest.fail(self.batch.problem.cause, pytrace=False)
+            pytest.fail(printable(self.batch.problem.cause), pytrace=False)
         if self.batch.absent:
             pytest.skip(f"the engine does not have {self.batch.absent}")
 

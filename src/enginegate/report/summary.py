@@ -84,6 +84,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "title": finding.title,
         "evidence": finding.example.graded.deployment.evidence,
         "fails": finding.fails,
+        "undecided": finding.undecided,
         "accepted": " ".join(each.reason for each in finding.accepted) or None,
         "engines": finding.engines,
         "formats": finding.formats,

@@ -16,6 +16,7 @@ from enginegate.report.example import example, value_diff
 from enginegate.report.tables import GridPair, Table, grid_pairs, tables
 from enginegate.report.wording import one_line, some
 from enginegate.runs.records import Bisection
+from enginegate.text import printable
 
 WIDTH = 100
 LONGEST_VALUE = 260
@@ -43,7 +44,7 @@ def render(judgement: Judgement, folder: Path | None = None) -> str:
         map(one_line, wording.bisection_lines(judgement.run.explanations.bisection or Bisection())),
         iter([_verdict(judgement), f"Report: {(folder or judgement.run.folder) / 'report.html'}"]),
     ]
-    return "\n\n".join(filter(None, ("\n".join(lines) for lines in sections)))
+    return printable("\n\n".join(filter(None, ("\n".join(lines) for lines in sections))))
 
 
 def _verdict(judgement: Judgement) -> str:
@@ -63,11 +64,14 @@ def _heading(judgement: Judgement) -> Iterator[str]:
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
-    # A line that starts with `::` is a command to a GitHub runner.
-    unbroken = one_line(text).replace(" ::", "\N{NO-BREAK SPACE}::")
-    return textwrap.wrap(
-        unbroken, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    lines = textwrap.wrap(
+        one_line(text),
+        WIDTH,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
     )
+    return list(map(one_line, lines))  # wrapping can bring `::` to the start of a line
 
 
 def error_lines(error: Error) -> Iterator[str]:

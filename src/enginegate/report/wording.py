@@ -9,11 +9,7 @@ from enginegate.engines.environment import REPORTED
 from enginegate.judge.findings import CHANGES, Finding
 from enginegate.judge.verdict import Judgement
 from enginegate.runs.records import Bisection
-
-_UNSAFE = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
-
+from enginegate.text import one_line as one_line
 
 EVIDENCE = {
     "scripted": "a real engine with a scripted model",
@@ -43,13 +39,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def one_line(text: str, width: int | None = None) -> str:
-    """Text that cannot move a terminal's cursor, start a line, or be a command to a CI runner."""
-    safe = _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-    safe = safe.replace("##[", "##\\[")
-    return safe if width is None or len(safe) <= width else safe[: width - 3] + "..."
-
-
 def some(names: Sequence[str], most: int = 6) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
@@ -63,6 +52,8 @@ def verdict_word(judgement: Judgement) -> str:
 def change_word(finding: Finding) -> str:
     if finding.accepted:
         return "accepted"
+    if finding.undecided:
+        return "undecided"
     return "failed" if finding.change == "still-failing" and finding.fails else finding.change
 
 
@@ -78,7 +69,7 @@ def subject(judgement: Judgement) -> str:
 
 def tally(judgement: Judgement) -> str:
     counts = Counter(map(change_word, judgement.findings))
-    order = ("failed", *CHANGES, "accepted")
+    order = ("failed", "undecided", *CHANGES, "accepted")
     return ", ".join(f"{counts[word]} {word}" for word in order if counts[word]) or "no findings"
 
 

@@ -4,12 +4,14 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+from enginegate.accuracy.traffic import SUITE
+from enginegate.checks import Check, all_checks
 from enginegate.errors import UsageError
 from enginegate.matrix.cell import Engine
 from enginegate.matrix.jobs import jobs
 from enginegate.matrix.selection import accept_everywhere
 from enginegate.runs.records import Batch
-from enginegate.runs.store import Run, Writer
+from enginegate.runs.store import Item, Run, Writer
 
 
 def _subject(run: Run) -> Engine:
@@ -20,6 +22,11 @@ def _subject(run: Run) -> Engine:
             f"{run.folder}: holds several engines. Record one with `enginegate check`."
         )
     return engines[0]
+
+
+def _items_of(run: Run, engine: Engine) -> list[Item]:
+    own = {each.label for each in run.plan.deployments() if each.engine.label == engine.label}
+    return [item for item in run.header.items if item.deployment in own]
 
 
 def merge(
@@ -65,6 +72,7 @@ def merge(
             "accepted": candidate.plan.accepted * (baseline_label is None)
             + tuple(map(accept_everywhere, accept)),
             "narrowed": True,
+            "inputs": tuple(str(path) for run in runs for path in run.plan.input_paths),
         }
     )
     recorded, edition = {}, min(run.header.edition for run in runs)
@@ -78,12 +86,28 @@ def merge(
             recorded[job.name] = job, runs[side], item, originals[side].label
 
     writer = Writer(out, plan, [job for job, *_ in recorded.values()], {})
-    writer.revise(edition=edition)
+    # Each side owes what its own run planned, which an earlier enginegate may have done.
+    items = (
+        each.model_copy(update={"trials": recorded[each.name][2].trials}) for each in writer.items
+    )
+    used = {
+        (labels.index(job.cell.engine.label), item.name) for job, _, item, _ in recorded.values()
+    }
+    unmatched = (
+        item.name
+        for side, run in enumerate(runs)
+        for item in _items_of(run, originals[side])
+        if (side, item.name) not in used
+        and (item.check == SUITE or not imported)
+        and all_checks().get(item.check, Check()).edition <= edition
+    )
+    writer.revise(edition=edition, items=tuple(items), unmatched=tuple(unmatched))
     for name, (job, run, item, label) in recorded.items():
         if job.check.traffic:
             writer.copy_rows(run.rows(item.deployment), job.cell.deployment.label)
         batch: Batch = run.batch(item)
-        facts = {"engine": run.engine(label), "baseline_timings": {}}
+        problem = batch.problem or run.engine_damage(label)
+        facts = {"engine": run.engine(label), "baseline_timings": {}, "problem": problem}
         writer.add(name, batch.model_copy(update=facts))
     writer.close()
     return Run(writer.folder)

@@ -2,13 +2,13 @@
 
 import contextlib
 import zlib
-from collections.abc import Iterable
 from pathlib import Path
 
 from enginegate import secrets
 from enginegate.accuracy.sender import Link, Sender
 from enginegate.engines import builds, gpus, launch_recipes, recipe
 from enginegate.engines.builds import Build
+from enginegate.engines.named_files import named_files
 from enginegate.engines.pool import Pool
 from enginegate.engines.served import stated_version
 from enginegate.errors import CouldNotRun
@@ -21,11 +21,6 @@ from enginegate.runs.records import Batch, EngineFacts, Problem
 from enginegate.runs.sitting import Sitting
 
 MOST_LOG_CHARACTERS = 200_000
-
-
-def _paths(words: Iterable[str]) -> list[Path]:
-    values = (word.partition("=")[2] or word for word in words)
-    return [Path(value) for value in values if 0 < len(value) < 250]
 
 
 class Recorder:
@@ -48,7 +43,7 @@ class Recorder:
             batch = self._run(job, plan, build.facts)
         except CouldNotRun as failure:
             self._sitting = None
-            return Batch(problem=Problem(cause=failure.cause, log=failure.log))
+            return Batch(problem=Problem(cause=secrets.scrub(failure.cause), log=failure.log))
         if memory and not any(each.exchange.timed_out for each in batch.observations):
             with contextlib.suppress(OSError):
                 write_atomically(memory, batch.pack())
@@ -61,11 +56,10 @@ class Recorder:
         if cell.evidence != "scripted" or unknown_code or not job.check.has_cases:
             return None
         how = recipe.recipe(cell)
-        if any(path.is_dir() for path in _paths([*cell.args, *cell.env.values()])):
+        if (files := named_files([*cell.args, *cell.env.values()], cell.model)) is None:
             return None
-        files = [path for path in _paths([*how.args, *cell.env.values()]) if path.is_file()]
         trials = [trial.model_dump() for trial in job.trials]
-        settings = (build.facts, how, cell.env, digest_files(files))
+        settings = (build.facts, how, cell.env, [(path, digest_files([path])) for path in files])
         return cache("baselines", digest(harness_digest(), job.check.name, settings, trials))
 
     def _run(self, job: Job, plan: Plan, facts: EngineFacts) -> Batch:
@@ -85,7 +79,7 @@ class Recorder:
         if job.check.traffic:
             assert plan.traffic
             assert self.link
-            Sender(sitting, plan.traffic, self.link).run()
+            Sender(sitting, plan.traffic, self.link, plan.resume_hint).run()
         observations = sitting.observe(job.trials)
         for _ in range(job.check.rounds):
             done = {observation.case.key for observation in observations}
@@ -93,6 +87,7 @@ class Recorder:
             observations += sitting.observe([trial for trial in more if trial.key not in done])
         return Batch(
             observations=tuple(observations),
+            follow_ups=tuple(each.case.key for each in observations[len(job.trials) :]),
             command=tuple(secrets.hide_in_args(sitting.server.command)),
             counters=sitting.take_counters(),
             executed=tuple(launcher.executed()) if launcher else (),
@@ -112,7 +107,7 @@ class Recorder:
             beside = other and Cell(other, cell.server)
             if beside and not recipe.lacking(beside, self._baselines.launcher(beside).offers):
                 sittings.append(Sitting(self._baselines, beside))
-            own, *others = time_in_turns(sittings, self.repeat)
+            own, *others = time_in_turns(sittings, self.repeat, plan.slowdown)
         finally:
             self._baselines.stop()
         command = tuple(secrets.hide_in_args(sittings[0].server.command))

@@ -14,7 +14,7 @@ from enginegate.client.transport import Exchange
 
 FORMAT_VERSION = 1
 # Of the bundled checks. Raise it with a check that stored runs and snapshots will lack.
-EDITION = 2
+EDITION = 3
 
 
 class Record(BaseModel):
@@ -130,6 +130,8 @@ class Batch(Record):
     """What one test item recorded."""
 
     observations: tuple[Observation, ...] = ()
+    follow_ups: tuple[str, ...] = ()
+    """The keys of the trials that the check added, having seen the first replies."""
     command: tuple[str, ...] = ()
     counters: dict[str, float] = {}
     """How far the engine's own `/metrics` counters rose."""

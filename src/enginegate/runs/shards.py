@@ -8,7 +8,7 @@ from enginegate import progress
 from enginegate.errors import CouldNotRun, UsageError
 from enginegate.files import write_atomically
 from enginegate.runs.records import Batch, Problem
-from enginegate.runs.store import HEADER, RECORD, ROWS, Run, Writer
+from enginegate.runs.store import CHECKSUMS, HEADER, RECORD, ROWS, Run, Writer
 
 
 def _found(folders: Sequence[Path]) -> dict[int, Run]:
@@ -45,13 +45,18 @@ def join(folders: Sequence[Path], out: Path | None) -> Run:
     snapshots = {k: v for run in runs.values() for k, v in run.header.snapshots.items()}
     writer = Writer(out, plan, [], snapshots)
     writer.revise(
-        items=first.header.items, started=first.header.started, edition=first.header.edition
+        **{
+            name: getattr(first.header, name)
+            for name in ("items", "started", "edition", "checksums")
+        }
     )
     record = writer.folder / RECORD
     for run in runs.values():
         for part in ("batches", "engines", "logs", ROWS):
             if (run.folder / RECORD / part).is_dir():
                 shutil.copytree(run.folder / RECORD / part, record / part, dirs_exist_ok=True)
+    lists = (run.folder / RECORD / CHECKSUMS for run in runs.values())
+    write_atomically(record / CHECKSUMS, b"\n".join(p.read_bytes() for p in lists if p.is_file()))
     for item in (item for item in first.header.items if item.shard not in runs):
         cause = f"Shard {item.shard} of {first.plan.shard[1]} is missing."
         write_atomically(record / item.file, Batch(problem=Problem(cause=cause)).pack())

@@ -1,5 +1,6 @@
 """Sending trials to one cell, and finding the one to blame when the engine dies or hangs."""
 
+import contextlib
 import itertools
 import threading
 import time
@@ -16,11 +17,11 @@ from enginegate.engines import recipe
 from enginegate.engines.pool import Pool
 from enginegate.engines.server import Server
 from enginegate.errors import CouldNotRun, tail
-from enginegate.grid import squares
+from enginegate.grid import probes, squares
 from enginegate.inside.pacing import wait_for_turns
 from enginegate.matrix.cell import Cell
 from enginegate.runs.records import Observation, Trace
-from enginegate.secrets import scrub
+from enginegate.runs.retrying import pause_after
 
 PAUSES_WHEN_BUSY = (1, 2, 4, 8, 16)
 TRY_AGAIN = (429, 502, 503, 504)
@@ -37,6 +38,8 @@ class Sitting:
         self.thinks = self.scripted and recipe.recipe(cell).thinks
         self._keys = itertools.count()
         self._trace_lock = threading.Lock()
+        self._asking_lock = threading.Lock()
+        self._reasoning_off: Json | None = None
         self._log = ""
         self._counters: Counter[str] = Counter()
         self._counted: dict[str, float] = {}
@@ -82,7 +85,8 @@ class Sitting:
         ).body.splitlines():
             name = line.partition("{")[0]
             if line.startswith(COUNTED) and name.endswith("_total"):
-                totals[name] = totals.get(name, 0) + float(line.rpartition(" ")[2])
+                with contextlib.suppress(ValueError, OverflowError):  # such as NaN
+                    totals[name] = totals.get(name, 0) + int(float(line.rpartition(" ")[2]))
         for name, total in totals.items():
             self._counters[name] += int(total - self._counted.get(name, 0))
         self._counted |= totals
@@ -129,11 +133,20 @@ class Sitting:
 
     def _post(self, trial: Case, body: Json) -> Exchange:
         server, leave = self.server, trial.about.get("hang_up_after")
-        url = server.url + (trial.path or APIS[trial.api[0]].PATH)
-        return transport.post(url, body, server.headers, server.reply_seconds, hang_up_after=leave)
+        url = server.address(trial.path or APIS[trial.api[0]].PATH)
+        return transport.post(
+            url,
+            body,
+            server.headers,
+            server.reply_seconds,
+            hang_up_after=leave,
+            closes_at_once=self.scripted,
+        )
 
     def _send_plain(self, trial: Case) -> Observation:
         body = script.plain_request(trial, self.server.model)
+        if trial.about.get("reasoning_off"):
+            body |= self._fields_that_stop_reasoning()
         for pause in PAUSES_WHEN_BUSY:
             exchange = self._post(trial, body)
             if exchange.status in (401, 403) and not trial.path:
@@ -142,11 +155,23 @@ class Sitting:
                 )
             # Before a server that is not ours there may be a gateway, with troubles of its own.
             if exchange.status not in ((429,) if self.server.restartable else TRY_AGAIN):
-                # A server may quote a request's headers in an error.
-                cleaned = exchange.model_copy(update={"body": scrub(exchange.body)})
-                return Observation(case=trial.without_secrets(), request=body, exchange=cleaned)
-            time.sleep(pause)
+                return Observation(
+                    case=trial.without_secrets(),
+                    request=self.server.redactor(body).value(body),
+                    exchange=self.server.without_secrets(exchange, body),
+                )
+            time.sleep(pause_after(exchange, pause))
         raise CouldNotRun(f"The server kept answering HTTP {exchange.status}. Try again later.")
+
+    def _fields_that_stop_reasoning(self) -> Json:
+        """None, unless the model reasons by default and its server takes them."""
+        with self._asking_lock:
+            if self._reasoning_off is None:
+                case, off = probes.reasoning_control(), probes.REASONING_OFF
+                needed = probes.reasons(self._send_plain(case).reply)
+                taken = needed and self._send_plain(case.but(request=case.request | off))
+                self._reasoning_off = off if taken and taken.reply.status == 200 else {}
+            return self._reasoning_off
 
     def _send_scripted(self, trial: Case) -> Observation:
         key = str(next(self._keys))

@@ -54,9 +54,10 @@ class Outcome:
     def result(self, fault: Fault | None) -> Result:
         result = expectation.result(self.observation, fault, self.detail)
         status = "unjudged" if self.kind == "unjudged" else result.status
-        # An invalid instance is tried in one way only, so no feature can be blamed for it.
-        features = frozenset() if self.breaks else result.features
-        return dataclasses.replace(result, key=self.key, status=status, features=features)
+        result = dataclasses.replace(result, key=self.key, status=status)
+        if self.breaks:  # tried in one way only, so no feature can be blamed for it
+            return dataclasses.replace(result, features=frozenset(), comparable_features=False)
+        return result
 
     @property
     def word(self) -> str:
@@ -161,10 +162,11 @@ def _valid(observation: Observation) -> Outcome:
     if observation.skipped:
         return Outcome(name, "unjudged", observation, detail=observation.skipped)
     miss = expectation.miss(observation)
-    if observation.refusal and not observation.died:
+    if observation.refusal and not expectation.server_fault(observation):
         return Outcome(name, "valid-refused", observation, detail=str(observation.refusal))
     ambiguous = itertools.product(calls[:1], case.about.get("or", ()))
-    if miss is None or any(expectation.same(call.parsed, other) for call, other in ambiguous):
+    misread = any(expectation.same(call.parsed, other) for call, other in ambiguous)
+    if miss is None or (misread and miss.kind == "value-altered"):
         return Outcome(name, "intact", observation)
     return Outcome(name, miss.kind, observation, detail=miss.detail)
 

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from enginegate.accuracy.scoring import Mark
 from enginegate.engines import tools
 from enginegate.errors import UsageError, suggest
 from enginegate.judge.grading import grade
@@ -14,14 +15,29 @@ from enginegate.snapshots import format
 JOB_VARIABLE = "ENGINEGATE_APPROVAL"
 
 
-def approve(run: Run, folder: Path, engine: str | None = None) -> tuple[list[str], int]:
-    """The names of the snapshots that changed, and how many did not."""
+def _engine(run: Run, engine: str | None) -> str:
     labels = [each.label for each in run.plan.engines]
     engine = engine or run.plan.baseline or (labels[0] if len(labels) == 1 else None)
     if engine is None:
         raise UsageError("This run has no baseline. Name the engine to approve with --engine.")
     if engine not in labels:
         raise UsageError(f"The run has no engine {engine!r}. {suggest(engine, labels)}")
+    return engine
+
+
+def mostly_failed(run: Run, engine: str | None = None) -> bool:
+    engine = _engine(run, engine)
+    for each in (each for each in grade(run) if each.deployment.engine.label == engine):
+        usable = each.tallies["sent"].rate(Mark.USABLE) if "sent" in each.tallies else None
+        answers = each.answered.values() if each.check.suite != "cases" else ()
+        if (usable and usable.value < 0.5) or 2 * sum(answers) < len(answers):
+            return True
+    return False
+
+
+def approve(run: Run, folder: Path, engine: str | None = None) -> tuple[list[str], int]:
+    """The names of the snapshots that changed, and how many did not."""
+    engine = _engine(run, engine)
     graded = {
         format.name(each.check.name, each.deployment): each
         for each in grade(run)

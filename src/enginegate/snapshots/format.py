@@ -89,4 +89,6 @@ def updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot:
         if result.status != "unjudged" and not result.demanded:
             servers.setdefault(graded.server_of(result), {})[key] = _entry(result)
     latest = max(edition(snapshot or {}), graded.run.header.edition)
+    if snapshot and graded.run.plan.only_cases:
+        latest = edition(snapshot)  # its other cases are still of that edition
     return {"format_version": FORMAT_VERSION, "edition": latest, "servers": servers}

@@ -1,0 +1,167 @@
+"""What keeps a run from passing, though it has no failing finding: too little was shown."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from enginegate.checks import Context
+from enginegate.grid.squares import SQUARES
+from enginegate.judge.comparison import Gaps, snapshots_of
+from enginegate.judge.findings import Finding
+from enginegate.judge.grading import Graded
+from enginegate.judge.results import REJECTED, Result
+from enginegate.matrix.policy import matches
+from enginegate.runs.store import Run
+from enginegate.snapshots import format as snapshots
+
+Reasons = Iterator[tuple[str, str]]
+"""Each reason, with the place that it is about."""
+
+
+def note(run: Run, graded: list[Graded], findings: list[Finding], gaps: Gaps) -> None:
+    for reasons in (
+        _undecided(findings),
+        _mostly_unanswered(run, graded, findings),
+        _nothing_judged(run, graded),
+        _selections_not_judged(run, graded),
+        _one_sided(run, graded),
+        _untested_demands(run, graded),
+    ):
+        for reason, place in reasons:
+            gaps.add(reason, place, blocking=True)
+
+
+def _undecided(findings: list[Finding]) -> Reasons:
+    for finding in (each for each in findings if each.undecided):
+        reason = f"{finding.id} may be a regression: {finding.undecided}. Mend or accept it."
+        for occurrence in (each for each in finding.occurrences if each.undecided):
+            yield reason, occurrence.graded.deployment.label
+
+
+def _by_suite(graded: Iterable[Graded]) -> dict[tuple[str, str], list[Graded]]:
+    grouped: dict[tuple[str, str], list[Graded]] = defaultdict(list)
+    for each in graded:
+        grouped[each.deployment.label, each.check.suite].append(each)
+    return grouped
+
+
+def _mostly_unanswered(run: Run, graded: list[Graded], findings: list[Finding]) -> Reasons:
+    """A server that is broken cannot get worse, and is no measure for another."""
+    accepted = {
+        (id(each.graded), trial)
+        for finding in findings
+        if finding.accepted
+        for each in finding.occurrences
+        for trial in each.difference.after.trials
+    }
+    for (label, suite), own in _by_suite(graded).items():
+        is_baseline = run.plan.is_yardstick(own[0].deployment.engine.label)
+        # A case file is often made of what the baseline cannot answer.
+        if is_baseline and suite == "cases":
+            continue
+        parts: dict[str, list[bool]] = defaultdict(list)
+        for each in own:
+            for trial, answered in each.answered.items():
+                for part in (
+                    "",
+                    f"{suite}.{each.check.name}",
+                    f"the server {each.items[trial].cell}",
+                ):
+                    parts[part].append(answered or (id(each), trial) in accepted)
+        whole = parts.pop("", [])
+        if 2 * sum(whole) < len(whole):
+            yield f"Most requests of {suite} got an error or an empty reply.", label
+        elif not is_baseline:
+            broken = (part for part, answers in parts.items() if not any(answers))
+            yield from ((f"Every request of {part} got an error.", label) for part in broken)
+        stored = [s for each in own for s in snapshots_of(each, [each.check.name])]
+        if suite != "cases" and mostly_errors(stored):
+            yield f"The snapshots of {suite} are of a run that mostly failed.", label
+
+
+def mostly_errors(stored: Iterable[snapshots.Snapshot]) -> bool:
+    errors = [
+        result.server_fault or bool(result.fault and result.fault.kind == REJECTED)
+        for snapshot in stored
+        for results in snapshots.results(snapshot).values()
+        for result in results.values()
+    ]
+    return 2 * sum(errors) > len(errors)
+
+
+def _judged(graded: Iterable[Graded]) -> list[Result]:
+    return [r for each in graded for r in each.results.values() if r.status != "unjudged"]
+
+
+def _nothing_judged(run: Run, graded: list[Graded]) -> Reasons:
+    if not graded:
+        yield "The run holds no test.", str(run.folder)
+    for engine in {each.deployment.engine.label for each in graded}:
+        if not _judged(each for each in graded if each.deployment.engine.label == engine):
+            yield "Nothing could be judged on this engine.", engine
+    for (label, suite), own in _by_suite(graded).items():
+        results = [result for each in own for result in each.results.values()]
+        squares = [r for r in results if r.mark and r.mark.table.startswith("enforcement")]
+        if any(not each.absent for each in own) and not _judged(own):
+            yield f"Nothing of {suite} could be judged.", label
+        elif suite == "enforcement" and squares and all(r.status == "unjudged" for r in squares):
+            yield "No square of the enforcement grid could be measured.", label
+        for each in own:
+            yield from ((reason, label) for reason in each.skipped)
+            ungraded = (r for key, r in each.results.items() if key.startswith("ungraded "))
+            if not _judged([each]) and (result := next(ungraded, None)):
+                yield result.detail, label
+
+
+def _selections_not_judged(run: Run, graded: list[Graded]) -> Reasons:
+    on_trial = [g for g in graded if not run.plan.is_yardstick(g.deployment.engine.label)]
+    cases = {result.case for result in _judged(on_trial)}
+    for pattern in run.plan.selected.cases:
+        if not any(matches(case, (pattern,)) for case in cases):
+            yield "This case was asked for, and could not be judged.", pattern
+    for name in run.plan.selected.formats:
+        own = [each for each in on_trial if each.deployment.model.format == name]
+        if own and not _judged(own):
+            yield "This format was asked for, and could not be judged.", name
+
+
+def _one_sided(run: Run, graded: list[Graded]) -> Reasons:
+    plan, engines = run.plan, {each.deployment.engine.label for each in graded}
+    for name in run.header.unmatched:
+        yield "Only one of the two runs has these tests.", name
+    # For a lone engine, the comparison names each snapshot that is missing.
+    unapproved = not run.header.snapshots or (
+        len(plan.engines) > 1 and not all(snapshots_of(g, [g.check.name]) for g in graded)
+    )
+    if engines == {plan.baseline} and unapproved:
+        reason = "Only the baseline ran, and it has no snapshot, so nothing was compared."
+        yield reason, str(plan.baseline)
+    ran = {(each.check.name, each.deployment.label) for each in graded}
+    candidates = defaultdict(list)
+    for deployment in plan.deployments():
+        counterpart, engine = plan.counterpart(deployment), deployment.engine.label
+        if counterpart and engine in engines - {plan.baseline}:
+            candidates[counterpart.label, engine].append(deployment)
+    for each in graded:
+        for engine in engines:
+            owing = [
+                deployment
+                for deployment in candidates.get((each.deployment.label, engine), ())
+                if not each.check.left_out(Context(plan, deployment))
+            ]
+            if owing and not any((each.check.name, other.label) in ran for other in owing):
+                name = f"{each.check.suite}.{each.check.name}"
+                yield f"{name} ran on the baseline, and not here.", owing[0].label
+
+
+def _untested_demands(run: Run, graded: list[Graded]) -> Reasons:
+    tested = {
+        (g.deployment.label, r.case) for g in graded for r in g.results.values() if r.demanded
+    }
+    deployments = {each.deployment.label: each.deployment for each in graded}
+    for label, deployment in deployments.items():
+        if not run.plan.is_yardstick(deployment.engine.label) and any(
+            demand.covers(square, deployment) and (label, square.id) not in tested
+            for demand in run.plan.demands
+            for square in SQUARES
+        ):
+            yield "A level is demanded, and some of its squares were not run.", label

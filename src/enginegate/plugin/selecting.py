@@ -1,0 +1,57 @@
+"""What pytest collects and selects must be what the user asked for."""
+
+import re
+from collections.abc import Sequence
+
+import pytest
+
+from enginegate.checks import Check, is_registered
+from enginegate.plugin.items import BatchItem
+
+NOT_REGISTERED = (
+    "{name} is a Check that enginegate does not know, so it would not run. Give an instance of it "
+    "an entry point in the group `enginegate.checks`, and install its package."
+)
+OPERATORS = ("and", "or", "not")
+
+
+def gate_options_given(config: pytest.Config) -> bool:
+    return any(value for name, value in vars(config.option).items() if name.startswith("gate_"))
+
+
+def check_names(collector: pytest.Collector, obj: object) -> set[str]:
+    """Of the checks in an attribute of a test module. A check that could not run is refused."""
+    if isinstance(obj, type) and issubclass(obj, Check):
+        module = collector.getparent(pytest.Module)
+        own = module is not None and obj.__module__ == module.obj.__name__ and "name" in vars(obj)
+        if own and not is_registered(obj, obj.name):
+            raise collector.CollectError(NOT_REGISTERED.format(name=obj.__name__))
+        return set()
+    values = list(obj.values()) if isinstance(obj, dict) else obj
+    listed = values if isinstance(values, list | tuple | set | frozenset) else [obj]
+    checks = [each for each in listed if isinstance(each, Check)]
+    for check in checks:
+        if not is_registered(type(check), getattr(check, "name", None)):
+            raise collector.CollectError(NOT_REGISTERED.format(name=type(check).__name__))
+    return {check.name for check in checks}
+
+
+def refuse_empty_selection(
+    config: pytest.Config, collected: Sequence[pytest.Item], selected: Sequence[pytest.Item]
+) -> None:
+    """As a collection error, which reaches the controller from a worker too."""
+    reason = None
+    if any(isinstance(item, BatchItem) for item in collected):
+        words = set(re.findall(r"[^\s()]+", config.option.keyword)).difference(OPERATORS)
+        names = {name.lower() for item in collected for name in _keywords(item)} if words else ()
+        if unmatched := sorted(w for w in words if not any(w.lower() in name for name in names)):
+            reason = f"-k: no test matches {', '.join(unmatched)}. See pytest --collect-only."
+    if gate_options_given(config) and not any(isinstance(item, BatchItem) for item in selected):
+        reason = reason or "A --gate option is given, and no test of the matrix is selected."
+    if reason:
+        report = pytest.CollectReport("enginegate", "failed", longrepr=reason, result=[])
+        config.hook.pytest_collectreport(report=report)
+
+
+def _keywords(item: pytest.Item) -> list[str]:
+    return [*item.keywords, *item.listextrakeywords(), *(node.name for node in item.listchain())]

@@ -1,0 +1,21 @@
+"""Text from users and servers, made safe for a terminal and for the log of a CI runner."""
+
+import re
+
+_UNSAFE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+# A GitHub runner obeys `::` at the start of a line, even an indented one, and `##[` anywhere.
+_COMMAND = re.compile(r"^(\s*)::")
+
+
+def one_line(text: str, width: int | None = None) -> str:
+    """Text that cannot move a terminal's cursor, start a line, or be a command to a CI runner."""
+    safe = _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    safe = _COMMAND.sub(r"\1\\::", safe.replace("##[", "##\\["))
+    return safe if width is None or len(safe) <= width else safe[: width - 3] + "..."
+
+
+def printable(text: str) -> str:
+    """As `one_line`, for text of several lines."""
+    return "\n".join(map(one_line, text.split("\n")))
