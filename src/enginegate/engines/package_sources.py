@@ -67,7 +67,7 @@ def pip_setting(name: str) -> str | None:
     files = [*(each / "pip/pip.conf" for each in system), Path("/etc/pip.conf")]
     if not Path(named).is_file():
         files += [Path.home() / ".pip/pip.conf", user / "pip/pip.conf"]
-    found = {}
+    found: dict[tuple[str, str], str] = {}
     for path in (*files, Path(sys.prefix) / "pip.conf", Path(named)):
         config = configparser.RawConfigParser()
         with contextlib.suppress(configparser.Error, UnicodeDecodeError):

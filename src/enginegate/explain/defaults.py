@@ -17,6 +17,9 @@ KINDS = {
     "reasoning_parsers": "reasoning parser",
     "draft_methods": "speculative method",
 }
+UNKNOWN = "..."
+"""Stands for a default that is an object, a path or random."""
+_NO_VALUE = re.compile(r"==SUPPRESS==|\w+_(?=.*[A-Z].*[A-Z])(?=.*[a-z])[\w-]{22}")
 # Only an order in which to show and to try things. What cures a regression is found by running.
 TOPICAL = re.compile(
     r"tool|strict|grammar|structur|reasoning|think|chat.template|parser|schema", re.I
@@ -35,17 +38,23 @@ class ChangedDefault:
 
     def __str__(self) -> str:
         what = {
-            "added": "is new" + (f" (default {self.after})" if self.after is not None else ""),
+            "added": "is new"
+            + (f" (default {self.after})" if self.after not in (None, UNKNOWN) else ""),
             "removed": "is gone",
             "default": f"defaulted to {self.before}, and now to {self.after}",
         }
         return f"{self.kind} {self.name} {what[self.change]}" + (", and you use it" * self.used)
 
 
+def _telling(default: Any) -> Any:
+    """Runs of earlier editions recorded these as if they were values."""
+    return UNKNOWN if isinstance(default, str) and _NO_VALUE.fullmatch(default) else default
+
+
 def _defaults(offers: Json, key: str) -> dict[str, Any]:
     offered = offers.get(key, {})
     if key == "flags":
-        return {name: flag["default"] for name, flag in offered.items()}
+        return {name: _telling(flag["default"]) for name, flag in offered.items()}
     return offered if isinstance(offered, dict) else dict.fromkeys(offered)
 
 
@@ -63,7 +72,7 @@ def differences(before: Json, after: Json, used: Sequence[str] = ()) -> list[Cha
                         new.get(name),
                         name in used,
                     )
-                elif old[name] != new[name] and "..." not in (old[name], new[name]):
+                elif old[name] != new[name] and UNKNOWN not in (old[name], new[name]):
                     yield ChangedDefault(kind, name, "default", old[name], new[name], name in used)
 
     return sorted(

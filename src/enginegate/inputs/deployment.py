@@ -1,20 +1,19 @@
 """How a user serves today: a `vllm serve` line, a Compose file or a Kubernetes manifest."""
 
+import itertools
 import re
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
 from enginegate.errors import UsageError
-from enginegate.inputs.document import syntax_error
+from enginegate.inputs import shell
+from enginegate.inputs.document import Document
 from enginegate.inputs.model import as_text
 from enginegate.inputs.text import read_text
 
+_SHELL = re.compile(r"(.*/)?(ba|da|z|a)?sh")
 _PROGRAM = re.compile(r"(.*/)?vllm|vllm\.entrypoints\.\S+")
 _VARIABLE = re.compile(r"([A-Z_][A-Z0-9_]*)=(.*)", re.DOTALL)
 
@@ -31,35 +30,52 @@ def read_serving(written: str) -> Serving:
     is_line = " " in written and not (len(written) < 250 and Path(written).exists())
     where, text = ("--from", written) if is_line else (written, read_text(Path(written)))
     if is_line or not re.search(r"(?m)^\s*\"?(services|kind)\"?\s*:", text):
-        lines = text.replace("\\\n", " ").splitlines()
-        exported = [line.removeprefix("export ") for line in lines if line.startswith("export ")]
-        found = [
-            _from_words(_split(" ".join([*exported, line]), where))
-            for line in lines
-            if "vllm" in line
-        ]
+        found = list(_from_script(text, where, {}))
     else:
-        try:
-            documents = list(YAML(typ="safe", pure=True).load_all(text))
-        except YAMLError as error:
-            raise UsageError(syntax_error(Path(written), text, error)) from None
-        found = [_from_container(each, where) for each in _containers(documents, 0)]
-    if not (servings := [each for each in found if each]):
+        found = [
+            serving
+            for document in Document.read_all(Path(written))
+            for place, container in _containers(document.data, ())
+            for serving in _from_container(container, document.below(*place))
+        ]
+    if not found:
         raise UsageError(
             f"{where}: holds no `vllm serve` command, and no vLLM image with arguments."
         )
-    if len(servings) > 1:
+    if len(found) > 1:
         raise UsageError(
-            f"{where}: holds {len(servings)} vLLM servers. Give a file or a line with one."
+            f"{where}: holds {len(found)} vLLM servers. Give a file or a line with one."
         )
-    return servings[0]
+    return found[0]
 
 
-def _split(line: str, where: str) -> list[str]:
-    try:
-        return shlex.split(line, comments=True)
-    except ValueError as error:
-        raise UsageError(f"{where}: cannot split the command: {error}.") from None
+def _assignments(words: list[str]) -> dict[str, str]:
+    return {found[1]: found[2] for found in map(_VARIABLE.fullmatch, words) if found}
+
+
+def _from_script(script: str, where: str, given: Mapping[str, str]) -> Iterator[Serving]:
+    known, exported = dict(given), set()
+    for command in shell.commands(script):
+        if not re.search(r"vllm|^\s*(export\s|\w+=)", command):
+            continue
+        words = shell.split(shell.expand(command, known), where)
+        if words[0] == "export" or all(map(_VARIABLE.fullmatch, words)):
+            known |= _assignments(words)
+            exported |= {word.partition("=")[0] for word in words if words[0] == "export"}
+        elif (inner := _script_of(words)) is not None:
+            yield from _from_script(inner, where, known)
+        elif serving := _from_words(words):
+            env = {name: value for name, value in known.items() if name in exported}
+            yield Serving(serving.args, env | serving.env, serving.image)
+
+
+def _script_of(words: list[str]) -> str | None:
+    """What follows `sh -c`, `bash -lc` or `bash -e -o pipefail -c`."""
+    if words and _SHELL.fullmatch(words[0]):
+        for option, following in itertools.pairwise(words):
+            if re.fullmatch(r"-[a-z]*c[a-z]*", option):
+                return following
+    return None
 
 
 def _from_words(words: list[str], image: str | None = None) -> Serving | None:
@@ -75,32 +91,56 @@ def _from_words(words: list[str], image: str | None = None) -> Serving | None:
     elif start is None and (not (words and "vllm" in str(image)) or 0 in named):
         return None
     before, args = (words[:start], words[start + 1 :]) if start is not None else ([], words)
-    end = next((n for n, word in enumerate(args) if re.match(r"[|&;]|\d?>", word)), len(args))
-    env = {found[1]: found[2] for found in map(_VARIABLE.fullmatch, before) if found}
-    return Serving([word for word in args[:end] if word != "serve"], env, image)
+    return Serving([word for word in args if word != "serve"], _assignments(before), image)
 
 
-def _containers(node: Any, depth: int) -> Iterator[dict[str, Any]]:
+def _containers(
+    node: Any, place: tuple[str | int, ...]
+) -> Iterator[tuple[tuple[str | int, ...], dict[str, Any]]]:
     if isinstance(node, dict) and isinstance(node.get("image"), str):
-        yield node
-    elif isinstance(node, dict | list) and depth < 12:
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _containers(child, depth + 1)
+        yield place, node
+    elif isinstance(node, dict | list) and len(place) < 12:
+        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+            # Compose runs nothing under `x-`: such a block is there to be merged into services.
+            if not str(key).startswith("x-"):
+                yield from _containers(child, (*place, key))
 
 
-def _from_container(container: dict[str, Any], where: str) -> Serving | None:
-    words: list[str] = []
-    for part in filter(None, (container.get(key) for key in ("entrypoint", "command", "args"))):
-        words += _split(part, where) if isinstance(part, str) else [str(as_text(w)) for w in part]
-    if "-c" in words[:2] and len(words) > 2:  # a shell, and its script
-        words = _split(words[-1].replace("\\\n", " "), where)
-    found = _from_words(words, container["image"])
-    listed = container.get("environment") or container.get("env") or {}
-    if isinstance(listed, list):
-        pairs = (
-            e.partition("=")[::2] if isinstance(e, str) else (e.get("name"), e.get("value"))
+def _environment(container: dict[str, Any], document: Document) -> dict[str, str]:
+    key = "environment" if "environment" in container else "env"
+    listed = container.get(key) or {}
+    if isinstance(listed, list) and all(isinstance(each, str | dict) for each in listed):
+        listed = dict(
+            e.partition("=")[::2] if isinstance(e, str) else (str(e.get("name")), e.get("value"))
             for e in listed
         )
-        listed = dict(pairs)
-    env = {str(name): str(as_text(value)) for name, value in listed.items() if value is not None}
-    return found and Serving(found.args, env | found.env, found.image)
+    if not isinstance(listed, dict):
+        raise document.error([key], f"{key} must be a list of variables, or a mapping.")
+    return {str(name): str(as_text(value)) for name, value in listed.items() if value is not None}
+
+
+def _dotenv(path: Path) -> dict[str, str]:
+    lines = shell.commands(read_text(path)) if path.is_file() else []
+    return _assignments([word for line in lines for word in shell.split(line, str(path))])
+
+
+def _from_container(container: dict[str, Any], document: Document) -> Iterator[Serving]:
+    where, image = str(document.path), container["image"]
+    env = _environment(container, document)
+    is_compose = document.prefix[:1] == ("services",)
+    outer = _dotenv(document.path.parent / ".env") if is_compose else env
+
+    def expand(text: object) -> str:
+        # In Compose, `$$` leaves a variable to the container's shell.
+        return "$".join(shell.expand(part, outer) for part in str(as_text(text)).split("$$"))
+
+    words: list[str] = []
+    for key in ("entrypoint", "command", "args"):
+        part = container.get(key) or []
+        if not isinstance(part, str | list):
+            raise document.error([key], f"{key} must be a command line, or a list of words.")
+        words += shell.split(expand(part), where) if isinstance(part, str) else map(expand, part)
+    env, image = {name: expand(value) for name, value in env.items()}, expand(image)
+    script = _script_of(words)
+    found = [_from_words(words, image)] if script is None else _from_script(script, where, env)
+    yield from (Serving(each.args, env | each.env, image) for each in found if each)

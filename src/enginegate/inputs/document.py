@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
-from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import YAMLError
 
 from enginegate.errors import UsageError, suggest
@@ -25,6 +25,14 @@ Place = Sequence[str | int]
 
 
 class _Constructor(SafeConstructor):
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            kind = str(node.tag).rpartition(":")[2]
+            problem = f"this cannot be read as `{kind}`"
+            raise ConstructorError(None, None, problem, node.start_mark) from None
+
     def written_float(self, node: Any) -> WrittenFloat:
         number = WrittenFloat(self.construct_yaml_float(node))
         number.text = node.value
@@ -45,15 +53,24 @@ class Document:
 
     @classmethod
     def read(cls, path: Path) -> "Document":
+        documents = cls.read_all(path)
+        if not documents:
+            raise UsageError(f"{path}:1:1: the file is empty.")
+        if len(documents) > 1:
+            raise documents[1].error((), "a second document starts here. Remove the `---` above.")
+        return documents[0]
+
+    @classmethod
+    def read_all(cls, path: Path) -> list["Document"]:
+        """The documents of a file that may hold several, with `---` between them."""
         text = read_text(path)
         yaml = YAML(typ="safe", pure=True)
         yaml.Constructor = _Constructor
         try:
-            root = yaml.compose(text)
-            if root is None:
-                raise UsageError(f"{path}:1:1: the file is empty.")
-            _measure(path, root, 0, {})
-            return cls(path, yaml.constructor.construct_document(root), root)
+            roots = list(yaml.compose_all(text))
+            for root in roots:
+                _measure(path, root, 0, {})
+            return [cls(path, yaml.constructor.construct_document(root), root) for root in roots]
         except RecursionError:
             raise UsageError(f"{path}: is nested more than {DEEPEST} levels deep.") from None
         except YAMLError as error:
@@ -132,6 +149,8 @@ def syntax_error(path: Path, text: str, error: YAMLError) -> str:
     cure = "Check the indentation, quotes and brackets here."
     if "\\t" in problem:
         cure = "Indent with spaces, not tabs."
+    elif "cannot be read as" in problem:
+        cure = "Correct the value, or put it in quotes with no tag."
     elif "duplicate" in problem:
         cure = "Keep one of the two."
     return f"{path}:{mark.line + 1}:{mark.column + 1}: not valid YAML: {problem}. {cure}"

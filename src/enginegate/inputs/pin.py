@@ -17,6 +17,11 @@ _PINS = (
     rf"VLLM_VERSION[\"']?\s*[:=]\s*{_VERSION}",
     rf"^baseline:\s*{_VERSION}",  # a matrix
 )
+# Beside such an image, a VLLM_VERSION says nothing about what runs.
+_FLOATING = re.compile(
+    rf"""{_IMAGE}(?::(?!v?\d+\.\d|[$"'{{])[\w.-]+|@sha256:\w+)"""
+    rf"""|(?:(?<=FROM )|(?<=image: )){_IMAGE}(?![:\w-])(?!{_NEXT_LINES}tag:)"""
+)
 
 
 def pinned(text: str, name: str) -> str:
@@ -29,6 +34,12 @@ def pinned(text: str, name: str) -> str:
     }
     if baseline := re.search(_PINS[-1], code, re.MULTILINE):
         return baseline[1]  # a matrix names other releases too
+    if floating := _FLOATING.search(code):
+        line = code.count("\n", 0, floating.start()) + 1
+        raise UsageError(
+            f"{name}:{line}: pins no release of vLLM, since {floating[0]} can be any. "
+            "Use a tag such as vllm/vllm-openai:v0.31.0."
+        )
     if not found:
         raise UsageError(
             f"{name}: pins no release of vLLM. Give the file that has vllm==X, "

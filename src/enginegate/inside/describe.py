@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import enum
 import importlib.metadata
+import json
 import os
 import re
 import typing
@@ -28,7 +29,7 @@ def describe() -> dict[str, Any]:
         "tool_parsers": sorted(tools.list_registered()),
         "reasoning_parsers": sorted(reasoning.list_registered()),
         "draft_methods": sorted(_literals(methods)),
-        "flags": _flags(compat.serve_parser()),
+        "flags": _settled_flags(),
         "variables": _variables(),
         "request_fields": _request_fields(),
     }
@@ -44,9 +45,29 @@ def _plain(value: Any) -> Any:
     """A default as JSON. One that is an object, a path or random says nothing, and is left out."""
     if isinstance(value, enum.Enum):
         return _plain(value.value)
-    if isinstance(value, str):
+    if isinstance(value, str) and value != argparse.SUPPRESS:
         return "..." if value.startswith("/") or re.search(r"[0-9a-f]{16}", value) else value
     return value if isinstance(value, bool | int | float | None) else "..."
+
+
+def _settled_flags() -> dict[str, Any]:
+    """Read in two processes: a default on which they differ is made up anew at each start."""
+    reading, writing = os.pipe()
+    if not (child := os.fork()):
+        try:
+            with os.fdopen(writing, "w") as pipe:
+                json.dump(_flags(compat.serve_parser()), pipe)
+        finally:
+            os._exit(0)
+    os.close(writing)
+    flags = _flags(compat.serve_parser())
+    with os.fdopen(reading) as pipe:
+        again = json.loads(pipe.read() or "{}")
+    os.waitpid(child, 0)
+    for name in flags.keys() & again.keys():
+        if repr(flags[name]["default"]) != repr(again[name]["default"]):
+            flags[name]["default"] = "..."
+    return flags
 
 
 def _flags(parser: argparse.ArgumentParser) -> dict[str, Any]:

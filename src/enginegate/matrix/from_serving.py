@@ -7,6 +7,7 @@ import shlex
 from enginegate import formats, secrets
 from enginegate.engines import flags
 from enginegate.errors import UsageError, suggest
+from enginegate.inputs import shell
 from enginegate.inputs.deployment import Serving
 
 # Parsers that read the same markup as one of our formats.
@@ -46,6 +47,10 @@ def matrix_text(serving: Serving, current: str | None) -> tuple[str, list[str]]:
     kept = [w for g in groups if flags.name(g) not in (*left_out, *SET_BY_THE_MODEL) for w in g]
     shown = secrets.hide_in_env(serving.env)
     env = {k: v for k, v in serving.env.items() if k.startswith("VLLM_") and shown[k] == v}
+    if unset := shell.VARIABLE.search(" ".join([*kept, *env.values()])):
+        raise UsageError(
+            f"The command uses {unset[0]}, which has no value there. Write the value in its place."
+        )
     left_out = [*dict.fromkeys(left_out), *(name for name in serving.env if name not in env)]
     lines = [
         "# yaml-language-server: $schema=matrix.schema.json",

@@ -10,7 +10,7 @@ import dataclasses
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,7 @@ from enginegate.runs.records import Observation
 from enginegate.schemas.instances import Instance
 from enginegate.schemas.oracle import Oracle, Undecidable
 
+CONDITIONAL = frozenset({"then", "else", "unevaluatedProperties"})
 WORDS = {
     "invalid-admitted": "ignored",
     "valid-refused": "valid refused",
@@ -64,16 +65,29 @@ class Outcome:
         return WORDS.get(self.kind, self.kind.replace("-", " "))
 
 
-def readings(arguments: Any, format: Format) -> Iterator[Any]:
+def readings(arguments: Any, format: Format, keys: Container[str] | None = None) -> Iterator[Any]:
     """Markup writes `7` and `"7"` alike, so one spelling can stand for other arguments too."""
     if format.json_arguments or not isinstance(arguments, dict):
         return
     for key, value in arguments.items():
+        if keys is not None and key not in keys:
+            continue
         others = [value.strip()] if isinstance(value, str) else [spell_json(value)]
         if isinstance(value, str):
             with contextlib.suppress(ValueError):
                 others.append(json.loads(value))
-        yield from ({**arguments, key: other} for other in others)
+        yield from ({**arguments, key: other} for other in others if other != value)
+
+
+def _keys_that_could_mend(arguments: Any, oracle: Oracle) -> set[str] | None:
+    """Where another value could make the arguments valid. None: under any key."""
+    for error in oracle.errors(arguments):
+        if not CONDITIONAL.intersection(error.absolute_schema_path):
+            if error.absolute_path:
+                return {str(error.absolute_path[0])}
+            if error.validator in ("required", "additionalProperties"):
+                return set()
+    return None
 
 
 def cases(
@@ -81,11 +95,12 @@ def cases(
 ) -> Iterator[Case]:
     """For the first of `tools`, less the instances that the format cannot spell unambiguously."""
     tool, about = tools[0], fields.pop("about", {})
-    oracle = Oracle(tool.parameters or {})
+    oracle = Oracle(tool.parameters or {}, remember=True)
     valid, invalid = [], []
     for instance in instances:
         with contextlib.suppress(Undecidable):
-            others = [each for each in readings(instance.arguments, format) if oracle.valid(each)]
+            keys = _keys_that_could_mend(instance.arguments, oracle)
+            others = list(filter(oracle.valid, readings(instance.arguments, format, keys)))
             if instance.breaks is None and format.can_spell(instance.arguments):
                 valid.append((instance, [] if format.typed_arguments else others))
             elif instance.breaks and not others:

@@ -5,6 +5,7 @@ becomes a finding.
 """
 
 import contextlib
+import itertools
 import math
 import random
 import re
@@ -15,11 +16,13 @@ from urllib.parse import unquote
 
 from rstr.xeger import Xeger
 
-from enginegate.schemas.oracle import Oracle
+from enginegate.schemas.oracle import Oracle, Undecidable
 
 DEEPEST = 6
 LONGEST = 2000
 MOST_INVALID = 200
+MOST_STEPS = 5000
+"""For one instance. Past it, a shallower one is tried."""
 AWKWARD_TEXT = ' a "b"\n'
 NOTHING: Any = object()
 
@@ -46,25 +49,43 @@ class Instance:
     """The keyword that makes it invalid."""
 
 
+class _TooLarge(Exception):
+    pass
+
+
 class Deriver:
     def __init__(self, schema: dict[str, Any]) -> None:
         self.root = schema
-        self.oracle = Oracle(schema)
+        self.oracle = Oracle(schema, remember=True)
+        self._flattened: dict[tuple[int, int], tuple[Any, dict[str, Any]]] = {}
+        self._deepest, self._steps_left = 2 * DEEPEST, MOST_STEPS
+        self._entered: list[Any] = []
+        """The references that lead to the value being made."""
 
     def instances(self) -> list[Instance]:
         """The fullest valid one comes first: the invalid ones are each one step from it."""
         valid: list[Instance] = []
         for style in ("full", "least", "awkward"):
-            value = self._value(self.root, style, 0)
+            value = self._whole(style)
             if isinstance(value, dict) and all(value != each.arguments for each in valid):
                 valid.append(Instance(style, value))
-        return [*valid, *self._invalid(valid[0].arguments)] if valid else []
+        if not valid:
+            return []
+        return [*valid, *itertools.islice(self._invalid(valid[0].arguments), MOST_INVALID)]
+
+    def _whole(self, style: str) -> Any:
+        while self._deepest:
+            self._steps_left, self._entered = MOST_STEPS, []
+            try:
+                return self._value(self.root, style, 0)
+            except _TooLarge:
+                self._deepest //= 2
+        raise Undecidable("its instances are too large")
 
     def _invalid(self, base: Any) -> Iterator[Instance]:
         seen: set[str] = set()
-        for place, mutant in self._mutants(self.root, base, "", 0):
-            errors = self.oracle.errors(mutant) if isinstance(mutant, dict) else []
-            if errors and len(seen) < MOST_INVALID:
+        for place, mutant in itertools.islice(self._mutants(self.root, base, "", 0), MOST_STEPS):
+            if errors := self.oracle.errors(mutant) if isinstance(mutant, dict) else []:
                 keywords = sorted({str(error.validator or "false") for error in errors})
                 keyword = "type" if "type" in keywords else keywords[0]
                 if (name := f"{keyword} {place}".strip()) not in seen:
@@ -75,10 +96,12 @@ class Deriver:
         """One mapping with `$ref` and `allOf` folded in, near enough to propose from."""
         if not isinstance(schema, dict) or depth > DEEPEST:
             return {}
-        flat = {key: value for key, value in schema.items() if key not in ("$ref", "allOf")}
-        for part in (self._target(schema.get("$ref")), *schema.get("allOf", ())):
-            flat = _merged(flat, self._flat(part, depth + 1))
-        return flat
+        if (id(schema), depth) not in self._flattened:
+            flat = {key: value for key, value in schema.items() if key not in ("$ref", "allOf")}
+            for part in (self._target(schema.get("$ref")), *schema.get("allOf", ())):
+                flat = _merged(flat, self._flat(part, depth + 1))
+            self._flattened[id(schema), depth] = schema, flat
+        return self._flattened[id(schema), depth][1]
 
     def _target(self, reference: Any) -> Any:
         target: Any = self.root if str(reference).startswith("#") else None
@@ -90,10 +113,24 @@ class Deriver:
         return None
 
     def _value(self, schema: Any, style: str, depth: int) -> Any:
-        if depth > 2 * DEEPEST:
-            return NOTHING
-        proposals = self._proposals(self._flat(schema), style, depth)
-        return next((each for each in proposals if self.oracle.valid(each, schema)), NOTHING)
+        outer = self._entered
+        try:
+            proposals = self._entering(schema, {}, style, depth)
+            return next((each for each in proposals if self.oracle.valid(each, schema)), NOTHING)
+        finally:
+            self._entered = outer
+
+    def _entering(self, part: Any, rest: dict[str, Any], style: str, depth: int) -> Iterator[Any]:
+        """A recursive type is nested once in itself: each further level multiplies the size."""
+        self._steps_left -= 1
+        if self._steps_left < 0:
+            raise _TooLarge
+        outer = self._entered
+        reference = part.get("$ref") if isinstance(part, dict) else None
+        if depth <= self._deepest and outer.count(reference) < 2:
+            self._entered = [*outer, reference] if reference else outer
+            yield from self._proposals(_merged(rest, self._flat(part)), style, depth)
+            self._entered = outer
 
     def _proposals(self, schema: dict[str, Any], style: str, depth: int) -> Iterator[Any]:
         if "const" in schema:
@@ -101,8 +138,8 @@ class Deriver:
         yield from schema.get("enum", [])[:: -1 if style == "awkward" else 1]
         for choice in ("anyOf", "oneOf"):
             rest = {key: value for key, value in schema.items() if key != choice}
-            for branch in schema.get(choice, ()) if depth <= 2 * DEEPEST else ():
-                yield from self._proposals(_merged(rest, self._flat(branch)), style, depth + 1)
+            for branch in schema.get(choice, ()):
+                yield from self._entering(branch, rest, style, depth + 1)
         for kind in _types(schema, depth):
             if kind == "object":
                 yield from self._objects(schema, style, depth)
@@ -137,7 +174,11 @@ class Deriver:
         values = [self._value(each, style, depth + 1) for each in fixed]
         wanted = least if style == "least" or depth >= DEEPEST else max(least, 1)
         if wanted > len(values) and not isinstance(items, list):
+            before = self._steps_left
             values += [self._value(items, style, depth + 1)] * (wanted - len(values))
+            self._steps_left -= (before - self._steps_left) * (wanted - 1)  # for the copies
+            if self._steps_left < 0:
+                raise _TooLarge
         if all(value is not NOTHING for value in values):
             yield values
             yield [_vary(value, n) for n, value in enumerate(values)]
@@ -170,7 +211,7 @@ def _merged(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
     if "properties" in first and "properties" in second:
         merged["properties"] = first["properties"] | second["properties"]
     if "required" in first and "required" in second:
-        merged["required"] = [*first["required"], *second["required"]]
+        merged["required"] = list(dict.fromkeys([*first["required"], *second["required"]]))
     return merged
 
 
@@ -204,13 +245,13 @@ def _numbers(schema: dict[str, Any], kind: str, style: str) -> Iterator[float]:
     if style == "awkward":
         yield from (*bounds, -2.5) if kind == "number" else (*bounds, -2)
     step = schema.get("multipleOf", 1)
-    yield from (
-        3,
-        step,
-        *(math.floor(bound / step) * step + n * step for bound in bounds for n in (1, 0, -1)),
-    )
+    yield from (3, step)
+    for bound in bounds:
+        with contextlib.suppress(ArithmeticError, ValueError):  # a bound near the largest float
+            yield from (math.floor(bound / step) * step + n * step for n in (1, 0, -1))
     if len(bounds) > 1:
-        yield (bounds[0] + bounds[-1]) / 2
+        with contextlib.suppress(OverflowError):
+            yield (bounds[0] + bounds[-1]) / 2
 
 
 def _bounds(schema: dict[str, Any]) -> list[float]:

@@ -1,8 +1,10 @@
-"""`jsonschema` says what is valid. It never fetches a `$ref`, and no `pattern` can hang it."""
+"""`jsonschema` says what is valid. It never fetches a `$ref`, and no schema can hang it."""
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 import jsonschema
@@ -12,13 +14,54 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 PATTERN_SECONDS = 0.5
+MOST_REFERENCES = 20_000
 ON_KEYS = ("patternProperties", "additionalProperties", "unevaluatedProperties")
+REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 # Other formats need optional packages, and a verdict must not depend on what is installed.
 FORMATS = jsonschema.FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
 
 
 class Undecidable(Exception):
     """The oracle cannot say. The message says why."""
+
+
+@dataclass
+class _Evaluation:
+    valid: dict[tuple[int, int], tuple[Any, Any]]
+    """Parts of the schema with values that meet them. Holding both keeps their ids in use."""
+    references_left: int = MOST_REFERENCES
+
+
+_evaluation: ContextVar[_Evaluation] = ContextVar("evaluation")
+
+
+def _once(part: Any, instance: Any, check: Callable[[], Iterable[Any]]) -> Iterator[Any]:
+    """Each branch of a recursive `anyOf` would otherwise validate the same values again."""
+    valid, key = _evaluation.get().valid, (id(part), id(instance))
+    if key not in valid:
+        errors = list(check())
+        if not errors:
+            valid[key] = part, instance
+        yield from errors
+
+
+def _reference(usual: Callable[..., Any]) -> Callable[..., Any]:
+    def bounded(validator: Any, target: Any, instance: Any, schema: Any) -> Any:
+        evaluation = _evaluation.get()
+        evaluation.references_left -= 1
+        if evaluation.references_left < 0:
+            raise Undecidable("its references take too long to follow")
+        return _once(target, instance, lambda: usual(validator, target, instance, schema))
+
+    return bounded
+
+
+def _properties(validator: Any, parts: Any, instance: Any, schema: Any) -> Iterator[Any]:
+    valid = _evaluation.get().valid
+    for key, part in parts.items() if isinstance(instance, dict) else ():
+        if key in instance and (id(part), id(instance[key])) not in valid:
+            check = functools.partial(validator.descend, instance[key], part, key, key)
+            yield from _once(part, instance[key], check)
 
 
 def _matches(pattern: str, text: str) -> bool:
@@ -50,11 +93,21 @@ def _bounded(dialect: Any) -> Any:
     keywords = {
         k: _on_own_keys(k, dialect.VALIDATORS[k]) for k in ON_KEYS if k in dialect.VALIDATORS
     }
+    keywords |= {
+        k: _reference(dialect.VALIDATORS[k]) for k in REFERENCES if k in dialect.VALIDATORS
+    }
+    if dialect is not jsonschema.Draft3Validator:  # whose `properties` also does `required`
+        keywords["properties"] = _properties
     return jsonschema.validators.extend(dialect, {"pattern": _pattern, **keywords})  # type: ignore[no-untyped-call]
 
 
 def _dialect(schema: Any) -> Any:
-    return jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+    usual = jsonschema.Draft202012Validator
+    named = isinstance(schema, dict) and isinstance(schema.get("$schema"), str)
+    try:
+        return jsonschema.validators.validator_for(schema, default=usual) if named else usual
+    except ValueError:  # `$schema` is no URL
+        return usual
 
 
 def schema_fault(schema: Any) -> str | None:
@@ -65,21 +118,27 @@ def schema_fault(schema: Any) -> str | None:
 
 
 class Oracle:
-    def __init__(self, schema: Any, *, formats: bool = True) -> None:
+    def __init__(self, schema: Any, *, formats: bool = True, remember: bool = False) -> None:
+        """`remember` speeds up many instances that share values. None of them may then change."""
         bounded = _bounded(_dialect(schema))
         checker = FORMATS if formats else None
+        if isinstance(schema, dict):
+            # A `$ref` back to a root with `$schema` would switch to the unbounded validator.
+            schema = {key: value for key, value in schema.items() if key != "$schema"}
         self._validator = bounded(schema, registry=Registry(), format_checker=checker)
+        self._valid: dict[tuple[int, int], tuple[Any, Any]] | None = {} if remember else None
 
     def errors(self, instance: Any, part: Any = None) -> list[ValidationError]:
         """Against the schema, or against a part of it whose references lead into the whole."""
         validator = self._validator if part is None else self._validator.evolve(schema=part)
+        _evaluation.set(_Evaluation({} if self._valid is None else self._valid))
         try:
             return list(validator.iter_errors(instance))
         except Unresolvable as error:
             raise Undecidable(f"its $ref {error.ref} leads outside the schema") from None
         except TimeoutError:
             raise Undecidable("one of its patterns takes too long to match") from None
-        except (re.error, regex.error, RecursionError, OverflowError, ValueError) as error:
+        except (re.error, regex.error, RecursionError, ArithmeticError, ValueError) as error:
             raise Undecidable(f"it cannot be evaluated ({type(error).__name__})") from None
 
     def valid(self, instance: Any, part: Any = None) -> bool:
