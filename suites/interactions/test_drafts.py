@@ -109,7 +109,9 @@ class Speculation(Check):
         undrafted = {twin(o.case): o for o in observations if not o.case.server.drafts}
         for observation in observations:
             plain = undrafted.get(twin(observation.case))
-            if reason := observation.skipped or _hidden(plain):
+            if observation is plain and _json_reply_is_damaged(plain):
+                yield expectation.grade(plain, "interactions.json-reply", "A JSON reply")
+            elif reason := observation.skipped or _hidden(plain):
                 subject = "With drafts" if observation.case.server.drafts else "Without drafts"
                 unnarrowed = observation.case.but(about={})
                 seen = observation.model_copy(update={"case": unnarrowed})
@@ -138,6 +140,12 @@ class DraftedEdges(Speculation):
         for server, _ in servers(context):
             for case in edges(context, REASONING if server.reasoning else None):
                 yield from drafted(case, server, thorough=False, both_ways=False)
+
+
+def _json_reply_is_damaged(plain: Observation) -> bool:
+    """No other check sends a response format alone, so this one reports it."""
+    said_it = plain.trace and not (plain.skipped or plain.refusal)
+    return bool(plain.case.about["topic"] == "json" and said_it and expectation.miss(plain))
 
 
 def _hidden(plain: Observation | None) -> str | None:

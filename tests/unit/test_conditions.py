@@ -42,7 +42,7 @@ def test_a_case_too_long_for_the_users_server_is_no_finding(tmp_path):
 
 def test_a_field_need_not_be_taken_but_must_not_be_dropped(tmp_path):
     declining = engine(answers=lambda case: "seed" in case.request and Exchange(status=400))
-    assert outcome(tmp_path, "with-a-seed", declining, declining) == ("pass", [])
+    assert outcome(tmp_path, "with-a-seed", declining, declining) == ("inconclusive", [])
     assert outcome(tmp_path, "with-a-seed", engine(), declining) == (
         "regressed",
         ["interactions.with-a-seed.request-rejected"],

@@ -41,7 +41,12 @@ def old_run(tmp_path):
 
 
 def test_an_old_run_is_the_baseline_of_what_it_knew(tmp_path, old_run):
-    new = record(tmp_path / "new", check_plan(**CASES), ENGINE, unless_api_grids)
+    asked = check_plan(**CASES)
+    new = record(tmp_path / "asked", asked, ENGINE, unless_api_grids)
+    judgement = judge(merge(old_run, new, tmp_path / "both"))
+    assert (judgement.verdict, judgement.gaps[0].places) == ("inconclusive", ["large-enum"])
+    unasked = asked.model_copy(update={"selected": check_plan().selected})
+    new = record(tmp_path / "unasked", unasked, ENGINE, unless_api_grids)
     assert judge(merge(old_run, new, tmp_path / "both")).verdict == "pass"
 
 

@@ -81,7 +81,9 @@ def _drops(own: Measured, whole: Decision, gated: Decision) -> Iterator[Occurren
         decision = gated if measure == failing else whole
         if not ((change := decision.changes.get(measure)) and change.proven):
             continue
-        rows = _first(own, _loss(own, measure, accepted=measure != failing))
+        rows = _first(own, _loss(own, measure, accepted=False)) if measure == failing else []
+        if own.graded.run.plan.accepted and (rows or measure != failing):
+            rows += _first(own, _loss(own, measure, accepted=True))
         if measure == failing or rows or measure in own.accepted(""):
             low, high = (100 * each for each in change.interval)
             title = (

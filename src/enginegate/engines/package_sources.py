@@ -85,7 +85,7 @@ def _read_uv_file(path: Path) -> dict[str, Any] | None:
     except ValueError as error:
         if path.name == "pyproject.toml":
             return None  # uv passes over it too
-        raise UsageError(f"{path}: {error}. Mend it, or set UV_NO_CONFIG=1.") from None
+        raise UsageError(f"{path}: {error}. Fix it, or set UV_NO_CONFIG=1.") from None
     own = table.get("tool", {}).get("uv") if path.name == "pyproject.toml" else table
     return None if own is None else own | own.get("pip", {})
 

@@ -32,7 +32,7 @@ def note(run: Run, graded: list[Graded], findings: list[Finding], gaps: Gaps) ->
 
 def _undecided(findings: list[Finding]) -> Reasons:
     for finding in (each for each in findings if each.undecided):
-        reason = f"{finding.id} may be a regression: {finding.undecided}. Mend or accept it."
+        reason = f"{finding.id} may be a regression: {finding.undecided}. Fix or accept it."
         for occurrence in (each for each in finding.occurrences if each.undecided):
             yield reason, occurrence.graded.deployment.label
 
