@@ -39,6 +39,7 @@ class FakeServer(ThreadingHTTPServer):
 
     daemon_threads = True
     request_queue_size = 128
+    lists_models = True
 
     def __init__(self, answer):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -61,9 +62,11 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def reply(self, status, text, missing=0):
+    def reply(self, status, text, missing=0, headers=None):
         data = text.encode()
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.send_header("Content-Length", str(len(data) + missing))
         self.end_headers()
         self.wfile.write(data)
@@ -71,7 +74,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         facts = {"data": [{"id": "fake"}], "version": self.server.version}
-        self.reply(200 if self.server.up else 503, json.dumps(facts))
+        status = 404 if not self.server.lists_models else 200 if self.server.up else 503
+        self.reply(status, json.dumps(facts if status == 200 else {}))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -120,3 +120,21 @@ def redated(folder, started):
     header = folder / "record/run.json"
     header.write_text(json.dumps(json.loads(header.read_bytes()) | {"started": started}))
     return Run(folder)
+
+
+def with_exchange(observation, **exchange):
+    return observation.model_copy(update={"exchange": Exchange(**exchange)})
+
+
+def died(observation):
+    gone = {"exchange": Exchange(broken="closed"), "trace": None, "died": "AssertionError"}
+    return observation.model_copy(update=gone)
+
+
+def changed(engine, change):
+    """`engine`, with each observation replaced by what `change` returns for it, if anything."""
+
+    def behave(job):
+        return Batch(observations=[change(each) or each for each in engine(job).observations])
+
+    return behave

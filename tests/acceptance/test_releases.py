@@ -111,3 +111,17 @@ def test_the_watch_compares_each_new_release_once(tmp_path):
     assert f"PASS: {pinned} -\\> {newest}" in (tmp_path / "out/issue.md").read_text()
     assert "no new release" in gate(tmp_path, *command).expect(0).text
     assert not (tmp_path / "out/issue.md").exists()
+
+
+@pytest.mark.parametrize("attempt", range(5))
+def test_no_default_changes_between_two_starts_of_a_release(tmp_path, attempt):
+    outcome = gate(tmp_path, "diff", "0.35.0", "0.35.0", "--format", "kimi_k2", "--fresh").expect(0)
+    assert outcome.findings("regressed", "changed", "fixed") == {}
+    assert not any(outcome.summary["changed_defaults"].values())
+
+
+def test_text_after_a_call_is_tried_once_the_reasoning_is_closed(tmp_path, shared):
+    template = shared / "data/chat-templates/ik-llama-cpp/Qwen3.5-4B.jinja"
+    model = ("--format", "qwen3_coder", "--reasoning", "--chat-template", template)
+    outcome = gate(tmp_path, "diff", "0.30.0", "0.35.0", *model, "--case", "text-after-the-call")
+    assert outcome.expect(0).findings() == {}

@@ -51,6 +51,23 @@ def test_a_valid_reply_proves_nothing_and_silence_needs_a_control(control, spell
 
 
 @pytest.mark.parametrize(
+    ("spelled", "bounds"),
+    [
+        ('I could call |set_unit| with "|unit|": "|c', {}),
+        (
+            '<tool_call>\n{"name": "|set_unit|", "arguments": {"|unit|": "|c',
+            {"masked logprobs": (0, 0)},
+        ),
+    ],
+)
+def test_prose_that_names_a_tool_and_a_key_is_no_call(spelled, bounds):
+    square, text = Square("auto", "true"), spelled.replace("|", "")
+    observed = seen(probes.logprobs_control(), "{^")
+    observed |= seen(probes.tempting(square, "logprobs"), spelled, text=text)
+    assert probes.evidence(square, observed) == bounds
+
+
+@pytest.mark.parametrize(
     ("reply", "most"),
     [
         ({"calls": [unit("kelvin")]}, 1),

@@ -2,9 +2,10 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jsonschema
@@ -14,7 +15,8 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 PATTERN_SECONDS = 0.5
-MOST_REFERENCES = 20_000
+MOST_VISITS = 200
+"""Of one value by one reference. Past it, the work is growing exponentially."""
 ON_KEYS = ("patternProperties", "additionalProperties", "unevaluatedProperties")
 REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 # Other formats need optional packages, and a verdict must not depend on what is installed.
@@ -29,7 +31,7 @@ class Undecidable(Exception):
 class _Evaluation:
     valid: dict[tuple[int, int], tuple[Any, Any]]
     """Parts of the schema with values that meet them. Holding both keeps their ids in use."""
-    references_left: int = MOST_REFERENCES
+    visits: Counter[tuple[int, int]] = field(default_factory=Counter)
 
 
 _evaluation: ContextVar[_Evaluation] = ContextVar("evaluation")
@@ -47,9 +49,9 @@ def _once(part: Any, instance: Any, check: Callable[[], Iterable[Any]]) -> Itera
 
 def _reference(usual: Callable[..., Any]) -> Callable[..., Any]:
     def bounded(validator: Any, target: Any, instance: Any, schema: Any) -> Any:
-        evaluation = _evaluation.get()
-        evaluation.references_left -= 1
-        if evaluation.references_left < 0:
+        visits = _evaluation.get().visits
+        visits[id(target), id(instance)] += 1
+        if isinstance(instance, dict | list) and visits[id(target), id(instance)] > MOST_VISITS:
             raise Undecidable("its references take too long to follow")
         return _once(target, instance, lambda: usual(validator, target, instance, schema))
 
