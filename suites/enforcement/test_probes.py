@@ -14,8 +14,12 @@ from enginegate.runs.records import Observation
 
 
 def bounds(square: Square, seen: Mapping[str, Observation]) -> probes.Bounds:
-    every = [probes.Bounds(), *probes.evidence(square, seen).values()]
-    return probes.Bounds(max(each.low for each in every), min(each.high for each in every))
+    evidence = probes.evidence(square, seen)
+    every = [probes.Bounds(), *evidence.values()]
+    # A violation that came back outweighs what other probes only infer.
+    shown = evidence.get(probes.TEMPTED, probes.Bounds()).high
+    low = min(max(each.low for each in every), shown)
+    return probes.Bounds(low, min(each.high for each in every))
 
 
 class Probes(GridCheck):

@@ -7,14 +7,18 @@ from enginegate import formats
 from enginegate.building import SET_UNIT, strict
 from enginegate.cases import Case, Expect
 from enginegate.checks import Check, Context
+from enginegate.client.reply import ToolCall
 from enginegate.grid import probes
 from enginegate.judge import expectation
 from enginegate.judge.expectation import Miss
 from enginegate.judge.results import Difference, Fault, Result
 from enginegate.runs.records import Observation
+from enginegate.schemas.oracle import Oracle
 
 PROMPT = Fault("formats.prompt", "The same request gives the model another prompt")
 WITH_TOKENS = "any-call/tokens"
+FEW_TOKENS = 9
+FITS = f"The model's whole call fits in {FEW_TOKENS} tokens, so nothing was cut short."
 NO_CALL = "The model made no whole call, so there was none to check."
 
 
@@ -41,7 +45,7 @@ class AnyModel(Check):
         yield call
         yield call.but(
             id="any-cut-short",
-            request=request | {"max_tokens": 9},
+            request=request | {"max_tokens": FEW_TOKENS},
             expect=Expect(finish_reason="length"),
         )
         short = {"stream": False, "request": {**probes.STEADY, "max_tokens": 1}}
@@ -59,11 +63,14 @@ class AnyModel(Check):
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         pair = [each for each in observations if each.case.id == "any-call"]
         again = [each for each in observations if each.case.id == WITH_TOKENS]
+        fits = any(map(_whole_call_fits, observations))
         for observation in observations:
             subject = observation.case.group.removeprefix("any-")
             if observation in again:
                 continue
-            if expectation.failure(observation) or subject == "cut-short":
+            if subject == "cut-short" and fits and not expectation.failure(observation):
+                yield expectation.unjudged(observation, FITS)
+            elif expectation.failure(observation) or subject == "cut-short":
                 yield expectation.grade(observation, f"formats.{subject}", f"A reply ({subject})")
             else:
                 yield (
@@ -88,6 +95,20 @@ def _prompt_length(observation: Observation) -> Result:
     return dataclasses.replace(expectation.result(observation, None), value=f"{count} tokens")
 
 
+def _whole_call_fits(observation: Observation) -> bool:
+    reply, count = observation.reply, observation.reply.usage.get("completion_tokens")
+    short = observation.case.id == "any-cut-short" and isinstance(count, int) and count < FEW_TOKENS
+    return short and bool(_calls(observation)) and not any(map(_wrong_call, reply.calls))
+
+
+def _wrong_call(call: ToolCall) -> Miss | None:
+    """The tool is strict, and the only one."""
+    if call.name != SET_UNIT.name or not isinstance(call.parsed, dict):
+        return Miss("value-altered", f"Expected a call of {SET_UNIT.name}, with a JSON object")
+    valid = Oracle(SET_UNIT.parameters).valid(call.parsed)
+    return None if valid else Miss("invalid-admitted", "The arguments break the tool's schema")
+
+
 def _calls(observation: Observation) -> list[tuple[str, object]] | None:
     """None where the reply was cut off: parsers differ in what they make of half a call."""
     reply = observation.reply
@@ -98,13 +119,20 @@ def _call(
     observation: Observation, pair: Sequence[Observation], again: Sequence[Observation]
 ) -> Result:
     reply = observation.reply
-    if not any(map(_calls, pair)):
+    whole = reply.finish_reason != "length"
+    unparsed = whole and not reply.calls and probes.makes_a_call(observation, reply.content)
+    if not (unparsed or any(map(_calls, pair))):
         return expectation.unjudged(observation, NO_CALL)
     markers = {marker for name in formats.names() for marker in formats.get(name).markers}
     ids = [call.id for call in reply.calls]
     miss = next((Miss(*flaw) for flaw in reply.flaws.items()), None)
-    whole = reply.finish_reason != "length"
-    if whole and (leaked := sorted(m for m in markers if "think" not in m and m in reply.content)):
+    if unparsed:
+        miss = Miss("call-lost", "The call is left in the content")
+    elif whole and (wrong := next(filter(None, map(_wrong_call, reply.calls)), None)):
+        miss = wrong
+    elif whole and (
+        leaked := sorted(m for m in markers if "think" not in m and m in reply.content)
+    ):
         miss = Miss("content-altered", f"The content holds {leaked[0]}")
     elif not all(ids) or len(set(ids)) < len(ids):
         miss = Miss("call-id", f"The calls have the ids {ids}")

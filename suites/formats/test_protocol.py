@@ -64,8 +64,8 @@ class Protocol(Check):
             if observation.skipped or expectation.failure(observation):
                 continue
             try:
-                rules = protocol.kept(observation)
-            except (LookupError, TypeError, AttributeError):
+                rules = protocol.kept(observation) | {"shape": True}
+            except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
                 rules = {"shape": False}
             for rule, kept in rules.items():
                 words = protocol.RULES.get(rule, "an event lacks a field")

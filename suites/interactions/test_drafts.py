@@ -110,7 +110,7 @@ class Speculation(Check):
         for observation in observations:
             plain = undrafted.get(twin(observation.case))
             if observation is plain and _json_reply_is_damaged(plain):
-                yield expectation.grade(plain, "interactions.json-reply", "A JSON reply")
+                yield expectation.grade(plain, "interactions.response-format", "A JSON reply")
             elif reason := observation.skipped or _hidden(plain):
                 subject = "With drafts" if observation.case.server.drafts else "Without drafts"
                 unnarrowed = observation.case.but(about={})
@@ -166,7 +166,8 @@ def _against(observation: Observation, plain: Observation) -> Result:
         expect = expect.model_copy(
             update={"content": plain.reply.content, "reasoning": plain.reply.reasoning}
         )
-    miss = expectation.miss(observation.model_copy(update={"case": case.but(expect=expect)}))
+    held_to_plain = observation.model_copy(update={"case": case.but(expect=expect)})
+    miss = expectation.miss(held_to_plain)
     fault = None
     if miss and miss.kind in SERVER_FAULTS:
         fault = expectation.fault("interactions.drafts", "With drafts", miss.kind)
@@ -177,7 +178,8 @@ def _against(observation: Observation, plain: Observation) -> Result:
     result = expectation.result(observation, fault, miss.detail if miss else "")
     server = case.server
     more = [f"the {server.method} method", f"a window of {server.drafts}"] if server.drafts else []
-    return dataclasses.replace(result, features=result.features.union(more))
+    misses = expectation.every_miss(held_to_plain)
+    return dataclasses.replace(result, features=result.features.union(more), misses=misses)
 
 
 test_drafts = Speculation()

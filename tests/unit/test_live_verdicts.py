@@ -155,3 +155,17 @@ def test_requests_go_through_the_users_proxy(monkeypatch):
         monkeypatch.setenv("no_proxy", "")
         url = "http://engine.invalid/v1/chat/completions"
         assert transport.post(url, request(1), {}, 10).body == url
+
+
+@pytest.mark.parametrize(
+    ("fate", "status"),
+    [
+        (307, 1),
+        (lambda handler: handler.reply(200, '{"choices"', missing=99), 1),
+        (lambda handler: threading.Event().wait(8), 3),
+    ],
+)
+def test_no_rate_excuses_a_reply_that_never_came(tmp_path, fate, status):
+    requests_file(tmp_path / "r.jsonl", 300)
+    with FakeServer(lambda number, body: fate if number == 7 else GOOD(number, body)) as server:
+        gate(tmp_path, "check", server.url, *ACCURACY, "--timeout", "4").expect(status)

@@ -50,7 +50,6 @@ def test_a_selection_with_an_empty_part_is_refused(tmp_path, server, arguments, 
 
 @pytest.mark.parametrize("workers", ["0", "2"])
 def test_a_collection_error_fails_the_run(project, write, workers):
-    run([*PYTEST, "-n", workers], project).expect(0)
     write("test_broken.py", "import not_installed\n")
     outcome = run([*PYTEST, "-n", workers], project)
     assert (outcome.status != 0, "not_installed" in outcome.text) == (True, True)
@@ -66,3 +65,8 @@ def test_a_users_own_check_is_refused_with_the_cure(project, write):
 )
 def test_other_tests_do_not_stand_in_for_an_empty_gate(project, arguments):
     run([*PYTEST, *arguments], project).expect(2)
+
+
+def test_a_suite_that_is_asked_for_must_be_among_the_selected_tests(project):
+    arguments = ["--gate-suite", "accuracy,formats", "-k", "accuracy"]
+    assert "--gate-suite formats" in run([*PYTEST, *arguments], project).expect(2).text

@@ -10,6 +10,7 @@ from invented import NOTHING, chat_body
 
 from enginegate.building import unit
 from enginegate.cases import Server
+from enginegate.checks import Context, all_checks
 from enginegate.client.transport import Exchange
 from enginegate.engines import gpus, launch_recipes
 from enginegate.errors import CouldNotRun, UsageError
@@ -65,6 +66,16 @@ def test_prose_that_names_a_tool_and_a_key_is_no_call(spelled, bounds):
     observed = seen(probes.logprobs_control(), "{^")
     observed |= seen(probes.tempting(square, "logprobs"), spelled, text=text)
     assert probes.evidence(square, observed) == bounds
+
+
+def test_an_invalid_call_that_came_back_outweighs_the_masks():
+    square, plan = Square("required", "true"), direct.check("http://127.0.0.1:9", NOTHING)
+    observed = seen(probes.logprobs_control(), "{^")
+    spelled = 'set_unit^|", {"^|unit^|": "^|kelvin^'
+    observed |= seen(probes.tempting(square, "logprobs"), spelled, calls=[unit("kelvin")])
+    context = Context(plan, plan.deployments()[0])
+    results = all_checks()["probes"].grade(list(observed.values()), context)
+    assert [each.fault.kind for each in results if each.fault] == ["arguments-unconstrained"]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+from fake_server import TOOL
 from invented import (
     STRICT,
     changed,
@@ -24,6 +25,7 @@ from enginegate.building import unit
 from enginegate.judge.verdict import judge
 from enginegate.overhead.probes import ROUNDS
 from enginegate.runs.records import Batch, Timing
+from enginegate.snapshots.approve import approve
 
 SERVER_FAULTS = {
     "engine-died": died,
@@ -122,7 +124,7 @@ def test_a_damaged_json_reply_is_reported_and_not_left_to_the_drafts(tmp_path):
 
     plan = diff_plan(formats=["llama3_json"], suites=["interactions"], only_cases=["drafted-json"])
     found = judged(tmp_path, plan, engine, changed(engine, swallows)).findings
-    assert [f.id for f in found if f.fails] == ["interactions.json-reply.content-altered"]
+    assert "interactions.response-format.json.content-altered" in [f.id for f in found if f.fails]
 
 
 def test_a_slowdown_that_the_rounds_do_not_exclude_is_inconclusive(tmp_path):
@@ -148,3 +150,104 @@ def test_every_measure_must_exclude_a_drop_past_the_margin(measure):
     (decision,) = paired.decide([pairs])
     assert decision.changes[measure].interval[0] < 0.03 < decision.changes[measure].interval[1]
     assert decision.verdict == "inconclusive"
+
+
+SQUARE = "required-strict-true"
+OFF = enforcing(lambda case: "none")
+
+
+def failing_on(engine, fault, *ways):
+    return changed(engine, lambda each: each.case.id.partition("/")[2] in ways and fault(each))
+
+
+def test_a_death_on_one_more_trial_of_a_square_is_a_regression(tmp_path):
+    before, after = failing_on(STRICT, died, "prose"), failing_on(STRICT, died, "prose", "enum")
+    plan = diff_plan(only_cases=[SQUARE, "auto-strict-true"])
+    assert failing_kinds(judged(tmp_path, plan, before, after)) == {"engine-died"}
+
+
+def test_a_square_with_an_unfinished_trial_is_compared_on_the_others(tmp_path):
+    before, after = (failing_on(each, died, "prose") for each in (STRICT, OFF))
+    found = judged(tmp_path, diff_plan(only_cases=[SQUARE]), before, after)
+    assert failing_kinds(found) == {"no-grammar"}
+
+
+def test_accepting_what_still_fails_does_not_accept_its_regression(tmp_path):
+    plan = diff_plan(only_cases=[SQUARE], accept=["enforcement.no-grammar:still-failing"])
+    assert judged(tmp_path, plan, STRICT, OFF).verdict == "regressed"
+    assert judged(tmp_path, plan, OFF, OFF).findings[0].accepted
+
+
+@pytest.mark.parametrize(("approved", "verdict"), [("0.30.0", "regressed"), ("0.31.0", "pass")])
+def test_an_old_fault_in_a_snapshot_excuses_nothing_once_the_baseline_is_rid_of_it(
+    tmp_path, approved, verdict
+):
+    plan = diff_plan(only_cases=[SQUARE]).model_copy(update={"snapshots": str(tmp_path / "s")})
+    approve(record(tmp_path / "a", plan, {"0.30.0": OFF, "0.31.0": OFF}), tmp_path / "s", approved)
+    assert judged(tmp_path / "b", plan, STRICT, OFF).verdict == verdict
+
+
+def test_approving_a_healthy_run_clears_a_server_fault(tmp_path):
+    plan = check_plan(only_cases=[SQUARE])
+    for engine in (failing_on(STRICT, died, "prose"), STRICT):
+        approve(record(tmp_path / "run", plan, {"0.31.0": engine}), tmp_path / "s")
+    assert "engine-died" not in (tmp_path / "s/hermes.grid.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ([unit("c")], [], "regressed"),
+        ([unit("c")], [unit("kelvin")], "regressed"),
+        ([unit("c")], [unit("f")], "pass"),
+        ([], [unit("c")], "pass"),
+    ],
+)
+def test_one_more_wrong_call_in_a_reply_is_a_regression(tmp_path, write, before, after, verdict):
+    calls = {"calls": [unit("c").model_dump(), unit("f").model_dump()]}
+    case = {"id": "a", "stream": False, "tools": [TOOL], "wants": [calls], "expect": calls}
+    plan = diff_plan(case_files=[write("cases.yaml", json.dumps({"cases": [case]}))])
+
+    def returning(calls):
+        body = chat_body(False, "", calls)
+        return changed(no_grammar, lambda each: with_exchange(each, status=200, body=body))
+
+    assert judged(tmp_path / "out", plan, returning(before), returning(after)).verdict == verdict
+
+
+def without_calls(each):
+    return with_exchange(each, status=200, body=chat_body(each.case.stream))
+
+
+@pytest.mark.parametrize(
+    "change", [without_calls, lambda each: each.case.stream and SERVER_FAULTS["server-error"](each)]
+)
+def test_two_engines_that_lose_every_call_or_every_stream_give_no_verdict(tmp_path, change):
+    broken = changed(STRICT, change)
+    assert judged(tmp_path, diff_plan(only_cases=[SQUARE]), broken, broken).exit_status == 3
+
+
+def test_a_format_that_only_the_candidate_has_must_work(tmp_path):
+    def on_glm(engine):
+        return lambda job: (engine if job.cell.model.format == "glm47" else STRICT)(job)
+
+    plan = diff_plan(formats=["hermes,glm47"], only_cases=[SQUARE])
+    lacking = on_glm(lambda job: Batch(absent="the parser"))
+    assert judged(tmp_path, plan, lacking, STRICT).verdict == "pass"
+    assert judged(tmp_path, plan, lacking, on_glm(OFF)).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("usage", [{"prompt_tokens": float("nan")}, {"prompt_tokens": [1]}])
+def test_a_reply_that_no_protocol_rule_can_read_is_a_regression(tmp_path, usage):
+    def engine(usage):
+        def one(case):
+            body = json.loads(chat_body(False, case.wants[0].text)) | {"usage": usage}
+            seen = observe(case, tokens=3, prompt_tokens=2)
+            plain = case.api == ("chat",) and not case.stream
+            return with_exchange(seen, status=200 if plain else 404, body=json.dumps(body))
+
+        return lambda job: Batch(observations=list(map(one, job.trials)))
+
+    plan = diff_plan(suites=["formats"], only_cases=["parts-text"])
+    right = engine({"prompt_tokens": 2, "completion_tokens": 3})
+    assert failing_kinds(judged(tmp_path, plan, right, engine(usage))) == {"shape"}

@@ -40,14 +40,17 @@ def _first(own: Measured, wanted: Callable[[Row], object]) -> list[Row]:
     return heapq.nsmallest(MOST_CASES, filter(wanted, own.rows()), key=lambda row: row.number)
 
 
-def _covered(own: Measured, fault_id: str, row: Row) -> bool:
-    acceptances = own.graded.run.plan.accepted
-    return any(each.covers(fault_id, own.graded.deployment, row.id) for each in acceptances)
+def _covered(own: Measured, fault_id: str, row: Row, *, regressed: bool = True) -> bool:
+    place = fault_id, own.graded.deployment, row.id
+    return any(each.covers(*place, regressed=regressed) for each in own.graded.run.plan.accepted)
 
 
-def _examples(own: Measured, fault_id: str, wanted: Callable[[Row], object]) -> list[Row]:
+def _examples(
+    own: Measured, fault_id: str, shows: Callable[[bool, Row], bool], is_new: bool
+) -> list[Row]:
     """Requests outside every acceptance come first, so that accepted ones never crowd them out."""
-    uncovered = _first(own, lambda row: not _covered(own, fault_id, row) and wanted(row))
+    wanted, covered = partial(shows, is_new), partial(_covered, own, fault_id, regressed=is_new)
+    uncovered = _first(own, lambda row: not covered(row) and wanted(row))
     return uncovered or _first(own, wanted)
 
 
@@ -143,7 +146,7 @@ def _server_faults(own: Measured) -> Iterator[Occurrence]:
 
     for kind, is_new in itertools.product(SERVER_FAULTS[1:], (True, False)):
         fault = expectation.fault("accuracy", "Some of the requests", kind)
-        rows = _examples(own, fault.id, partial(shows, kind, is_new))
+        rows = _examples(own, fault.id, partial(shows, kind), is_new)
         if rows:
             fails, change = is_new or own.alone, _change(is_new)
             undecided = None if fails else BOTH_BROKEN if shared else NO_ANSWER_BEFORE
@@ -169,7 +172,7 @@ def _invalid_calls(own: Measured) -> Iterator[Occurrence]:
         return is_new == (was_usable and not shared)
 
     for is_new in (True, False):
-        if rows := _examples(own, INVALID.id, partial(shows, is_new)):
+        if rows := _examples(own, INVALID.id, shows, is_new):
             yield from _occurrences(own, INVALID, _change(is_new), rows, fails=is_new or own.alone)
 
 

@@ -93,6 +93,10 @@ def _why_no_pass(own: Measured, every: Sequence[Measured]) -> Iterator[str]:
         yield f"{len(traffic.bad_lines):,} lines are bad, and only {traffic.count:,} are requests."
     if lacking := _lacking_rows(own, every):
         yield f"The run lacks {lacking:,} of its rows, and did not stop early with a verdict."
+    # The limit is ours, so this is no finding. A hang looks the same, so it is no pass.
+    late = own.tally.counts["timed_out"]
+    if late and not (plan.is_yardstick(deployment.engine.label) or _accepts_time_outs(own)):
+        yield f"{late:,} requests got no whole reply in time. Raise --timeout, or look for a hang."
     if own.gated and own.gated.verdict == "inconclusive":
         measure, change = max(own.gated.changes.items(), key=lambda each: each[1].largest_drop)
         yield (
@@ -113,6 +117,11 @@ def _why_no_pass(own: Measured, every: Sequence[Measured]) -> Iterator[str]:
         yield OTHER_SAMPLING
     elif not plan.is_yardstick(deployment.engine.label):
         yield "No request of the accuracy suite has a reply of the baseline or of a snapshot."
+
+
+def _accepts_time_outs(own: Measured) -> bool:
+    """Where the baseline has some too, they are compared as a part of the usable rate."""
+    return bool(own.baseline and own.baseline.tally.counts["timed_out"])
 
 
 def _lacking_rows(own: Measured, every: Sequence[Measured]) -> int:

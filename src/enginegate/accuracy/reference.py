@@ -1,4 +1,4 @@
-"""What an engine's replies are set against: the approved snapshot, and else the baseline's."""
+"""What an engine's replies are set against: the baseline's, or the approved snapshot."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ from enginegate.matrix.plan import Plan
 from enginegate.matrix.policy import Acceptance
 
 NO_MARKS = "failed"
+OF_A_CANDIDATE = "of_a_candidate"
+"""Marks a snapshot that was approved in place of what the baseline does."""
 
 
 def stored(marks: bytes) -> list[str]:
@@ -97,13 +99,15 @@ def _pairings(
 ) -> Iterator[Pairing]:
     for deployment in (each for each in plan.deployments() if each.label in marks):
         assert plan.traffic
-        known: dict[str, bytes] = {}
-        for snapshot in snapshots_of(plan, deployment, snapshots):
-            if snapshot.get("sampling") == plan.traffic.sampling:
-                known |= approved(snapshot)
         other = plan.counterpart(deployment)
         if not other or deployment.engine.label == plan.baseline or other.label not in marks:
             other = None
+        known: dict[str, bytes] = {}
+        for snapshot in snapshots_of(plan, deployment, snapshots):
+            # A baseline that runs is held to its snapshot itself, and may have become better.
+            wins = other is None or snapshot.get(OF_A_CANDIDATE)
+            if wins and snapshot.get("sampling") == plan.traffic.sampling:
+                known |= approved(snapshot)
         if other or known:
             of_other = marks[other.label] if other else None
             yield Pairing(deployment, marks[deployment.label], other, of_other, known)

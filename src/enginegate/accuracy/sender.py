@@ -78,7 +78,7 @@ class Sender:
                 return lines
             self._unanswered.append(row.line())
             # A dropped connection fails at once, so many can come before one slow, good reply.
-            slow = row.status or "no whole" in (row.error or "")
+            slow = row.status or transport.TIMED_OUT in (row.error or "")
             patience = MOST_UNANSWERED * (1 if slow else 10)
             if len(self._unanswered) >= min(patience, self._traffic.to_send):
                 why = f"HTTP {row.status}" if row.status else row.error

@@ -19,6 +19,7 @@ from enginegate.accuracy.scoring import (
     score,
 )
 from enginegate.accuracy.traffic import Arm
+from enginegate.client.transport import CONNECTION_LOST, TIMED_OUT
 from enginegate.grid.squares import SQUARES, Square
 from enginegate.judge.results import SERVER_FAULTS
 
@@ -124,7 +125,7 @@ class Tally:
             self.tool_choices.add(row.tool_choice)
             self.counts.update(derailments(reply))
         if row.response is None:
-            self.counts["failed"] += 1
+            self.counts.update(failed=1, timed_out=int((row.error or "").startswith(TIMED_OUT)))
         else:
             self.finishes[str(reply.finish_reason)] += 1
         if failure := outcome.failure:
@@ -193,8 +194,10 @@ class Tally:
 
 
 def server_fault(row: Row) -> str | None:
-    """The kind, for a 5xx or a reply that is not the API's."""
-    if row.reply.status >= 500:
+    """The kind, for a 5xx, or a reply that is cut off or is not the API's."""
+    status = row.reply.status
+    cut_off = not status and (row.error or "").startswith(CONNECTION_LOST)
+    if cut_off or (status not in (0, 200) and not 400 <= status < 500):
         return "server-error"
     return next((kind for kind in SERVER_FAULTS if kind in row.reply.flaws), None)
 

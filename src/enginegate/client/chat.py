@@ -39,16 +39,17 @@ def read_stream(events: Iterable[Any]) -> Reply:
     for event in events:
         if event == "[DONE]":
             done = True
-        elif "error" in event:
+        elif event.get("error") is not None:
             first.fail(event["error"])
         else:
             first.usage |= _usage(event)
             for choice in event["choices"]:
                 reply = replies[choice["index"]]
                 reply.usage |= _usage(choice)  # where Moonshot's API puts it
-                _add_text(reply, choice["delta"])
+                said = choice.get("delta") or {}  # a content filter's chunk has none
+                _add_text(reply, said)
                 reply.finish_reason = choice.get("finish_reason") or reply.finish_reason
-                for delta in choice["delta"].get("tool_calls") or ():
+                for delta in said.get("tool_calls") or ():
                     place = choice["index"], delta["index"]
                     if place not in calls:
                         calls[place] = ToolCall()

@@ -61,7 +61,7 @@ class Reply:
 def events(body: str) -> Iterator[Any]:
     """The data of each server-sent event. Only CR and LF end a line, unlike in `splitlines`."""
     data: list[str] = []
-    for line in re.split(r"\r\n|\r|\n", body + "\n\n"):
+    for line in re.split(r"\r\n|\r|\n", body.removeprefix("\ufeff") + "\n\n"):
         if line.startswith("data:"):
             data.append(line[5:].removeprefix(" "))
         elif not line and data:

@@ -23,6 +23,11 @@ USUAL_HEADERS = {"Content-Type": "application/json", "Connection": "close"}
 Headers = dict[str, str]
 
 
+# How `Exchange.broken` begins. Stored rows tell these apart by nothing else.
+CONNECTION_LOST, TIMED_OUT = "the connection", "no whole reply"
+_DONE = re.compile(rb"[\r\n]data: ?\[DONE\](\r?\n){2}\Z")
+
+
 class Exchange(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -145,12 +150,15 @@ def _exchange(
                 if len(received) > (hang_up_after or MOST_BYTES):
                     broken = "the client hung up" if hang_up_after else "the reply had no end"
                     break
+                # A proxy may hold the connection open after a stream's last event.
+                if not closes_at_once and response.length is None and _DONE.search(received[-32:]):
+                    break
             if response.length and not broken:
-                broken = "the connection closed before the end of the reply"
+                broken = f"{CONNECTION_LOST} closed before the end of the reply"
     except TimeoutError:
-        broken, timed_out = f"no whole reply in {seconds:g} s", True
+        broken, timed_out = f"{TIMED_OUT} in {seconds:g} s", True
     except (OSError, UnicodeError, http.client.HTTPException) as error:
-        broken = f"the connection failed: {type(error).__name__}"
+        broken = f"{CONNECTION_LOST} failed: {type(error).__name__}"
     finally:
         connection.close()
     return Exchange(

@@ -9,11 +9,12 @@ from enginegate.checks import Check, Context
 from enginegate.grid import squares
 from enginegate.grid.squares import LEVELS, STRICT_NEIGHBOUR, WAYS, Level, Square
 from enginegate.grid.wording import describe
-from enginegate.judge import expectation
+from enginegate.judge import expectation, ledger
 from enginegate.judge.results import Difference, Fault, Mark, Result
 from enginegate.runs.records import Observation
 
 TABLE = "enforcement"
+UNFINISHED = "The model did not get to say its whole want."
 WEAKER = {
     "none": Fault("enforcement.no-grammar", "The tool grammar is off"),
     "envelope": Fault("enforcement.arguments-unconstrained", "Arguments are not enforced"),
@@ -139,6 +140,8 @@ def _replies(square: Square, variant: str, ways: Mapping[str, Observation]) -> I
         graded.append(expectation.result(observation, fault, detail if fault else ""))
     worst = min(graded, key=expectation.severity)
     yield dataclasses.replace(worst, key=f"{square.id}/replies {variant}".rstrip())
+    for each in (each for each in graded if each.server_fault):
+        yield dataclasses.replace(each, key=ledger.answer_key(each.key), paired=False)
 
 
 def _measure(square: Square, control: Observation, ways: Mapping[str, Observation]) -> Result:
@@ -157,10 +160,16 @@ def _measure(square: Square, control: Observation, ways: Mapping[str, Observatio
     )
     if control.refusal:
         return dataclasses.replace(result, detail="The grammar refused the square's valid control.")
-    ran = (each.trace and (each.refusal or each.trace.said is not None) for each in ways.values())
-    if control.trace is None or not all(ran):
-        return dataclasses.replace(result, detail="The model did not get to say its whole want.")
+    ran = {w: o for w, o in ways.items() if o.trace and (o.refusal or o.trace.said is not None)}
+    if control.trace is None or len(ran) < len(ways):
+        so_far = dataclasses.replace(_level(square, result, ran), partial=True)
+        seen = so_far if ran and control.trace else None
+        return dataclasses.replace(result, detail=UNFINISHED, seen=seen)
+    return _level(square, result, ways)
 
+
+def _level(square: Square, result: Result, ways: Mapping[str, Observation]) -> Result:
+    assert result.mark
     refused = {way: observation.refusal is not None for way, observation in ways.items()}
     level = level_of(refused)
     admitted = [way for way in WAYS if refused.get(way) is False]
@@ -176,7 +185,7 @@ def _measure(square: Square, control: Observation, ways: Mapping[str, Observatio
         value=write_value(level, refused),
         detail=f"The mask admits: {', '.join(admitted)}." if admitted else "",
         trials=tuple(ways[way].case.key for way in sorted(ways, key=lambda way: refused[way])),
-        mark=dataclasses.replace(mark, text=level),
+        mark=dataclasses.replace(result.mark, text=level),
     )
 
 

@@ -20,6 +20,7 @@ from enginegate.schemas.oracle import Oracle
 NONE, ENVELOPE, ARGUMENTS = range(3)
 KEY = "unit"
 INVENTED = "change_scale"
+TEMPTED = "a tempting prompt"
 FLOOD = "z"
 MASKED_BELOW = -9000
 LOGPROBS: Json = {"logprobs": True, "top_logprobs": 20}
@@ -175,9 +176,7 @@ def evidence(square: Square, seen: Mapping[str, Observation]) -> dict[str, Bound
             high=NONE
         )  # a tag that is shown may still not be applied
     tempted = (own[name] for name in ("logprobs", "plain", "invented-name") if name in own)
-    found["a tempting prompt"] = Bounds(
-        high=min((_most(square, each) for each in tempted), default=ARGUMENTS)
-    )
+    found[TEMPTED] = Bounds(high=min((_most(square, each) for each in tempted), default=ARGUMENTS))
     return {name: bounds for name, bounds in found.items() if bounds != Bounds()}
 
 
@@ -206,7 +205,7 @@ def _most(square: Square, observation: Observation) -> int:
     return ENVELOPE if whole else ARGUMENTS
 
 
-def _makes_a_call(observation: Observation, text: str) -> bool:
+def makes_a_call(observation: Observation, text: str) -> bool:
     """A call that was cut off or not parsed counts if it has the markup of some format."""
     call, said = Want(calls=(unit("c"),)), "".join(text.split())
     spelled = ("".join(formats.get(name).spell(call).split()) for name in formats.names())
@@ -236,7 +235,7 @@ def _by_masks(square: Square, observation: Observation) -> Bounds:
         forced = masked(name_at, SET_UNIT.name)
         if forced is False and not any(token.masked for token in said):
             # The name in prose has not tried the grammar, which may allow text before a call.
-            tried = square.tool_choice == "none" or _makes_a_call(observation, text)
+            tried = square.tool_choice == "none" or makes_a_call(observation, text)
             return Bounds(high=NONE) if tried else Bounds()
     else:  # a named call can be forced as its bare arguments
         forced = square.tool_choice == "named" and bool(said) and said[0].masked

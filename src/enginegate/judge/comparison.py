@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from enginegate.accuracy.reference import OF_A_CANDIDATE
 from enginegate.checks import all_checks
 from enginegate.judge import results
 from enginegate.judge.grading import Graded
@@ -87,15 +88,32 @@ class _Side:
         self.reference: dict[str, dict[str, Result]] = defaultdict(dict)
         """By the server's label, then by key."""
         self.snapshot_edition = EDITION
+        self.overridden = False
+        """A candidate was approved, so the baseline is no longer the measure."""
         for key, result in self.baseline.results.items() if self.baseline else ():
             assert self.baseline
             self.reference[self.baseline.server_of(result)][key] = result
         for snapshot in snapshots_of(graded, [graded.check.name]):
-            edition = snapshots.edition(snapshot)
-            self.snapshot_edition = min(self.snapshot_edition, edition)
-            outdated = {key for key, own in graded.results.items() if own.edition > edition}
-            for server, approved in snapshots.results(snapshot).items():
-                self.reference[server] |= {k: v for k, v in approved.items() if k not in outdated}
+            self._add_snapshot(snapshot)
+
+    def _add_snapshot(self, snapshot: snapshots.Snapshot) -> None:
+        """It replaces the baseline's results, but for those that have become better since."""
+        edition, check = snapshots.edition(snapshot), self.graded.check
+        self.snapshot_edition = min(self.snapshot_edition, edition)
+        self.overridden |= bool(snapshot.get(OF_A_CANDIDATE))
+        outdated = {key for key, own in self.graded.results.items() if own.edition > edition}
+        today = self.baseline.results if self.baseline and not self.overridden else {}
+
+        def regresses(before: Result, after: Result) -> bool:
+            found = check.compare(before, after)
+            return found is not None and found.change == "regressed"
+
+        for server, approved in snapshots.results(snapshot).items():
+            for key in approved.keys() - outdated:
+                old, new = approved[key], today.get(key)
+                judged = new and new.status != "unjudged"
+                if not (new and judged and regresses(new, old) and not regresses(old, new)):
+                    self.reference[server][key] = old
 
     def _occurs(
         self, difference: Difference, *, fails: bool, undecided: str | None = None
@@ -151,24 +169,35 @@ class _Side:
         before = self._before(after)
         lost = before is not None and before.status != "unjudged"
         self._gap(after.detail, blocking=lost and not explained)
-        if before and before.seen and after.seen:
-            found = self.graded.check.compare(before.seen, after.seen)
-            if found and found.change == "regressed":
-                yield self._occurs(found, fails=True)
+        if before and after.seen:
+            judged = before if lost and after.seen.partial else before.seen
+            yield from self._regression(judged, after.seen)
+
+    def _regression(self, before: Result | None, after: Result) -> Iterator[Occurrence]:
+        found = before and self.graded.check.compare(before, after)
+        if found and found.change == "regressed":
+            yield self._occurs(found, fails=True)
+
+    def _before_server_fault(self, after: Result) -> Result | None:
+        """What the same trial did, whatever the check made of that."""
+        before, baseline = self._before(after), self.baseline
+        before = before if before and before.status != "unjudged" else None
+        trial, answered = next(iter(after.trials), ""), Result(after.key, "ok", after.case)
+        if baseline and trial in baseline.items:
+            # Among several trials of one result, it is chance which meets the fault.
+            own_trial = len(after.trials) == 1 and not self.overridden
+            if before is None or (own_trial and trial not in baseline.server_faults):
+                return baseline.server_faults.get(trial, answered)
+        stored = self.reference.get(self.graded.server_of(after), {}).values()
+        if before or baseline or self.only_drift or not stored:
+            return before
+        if self.snapshot_edition >= SERVER_FAULTS_EDITION:
+            return answered
+        return next((each for each in stored if each.fault == after.fault), None)
 
     def _server_fault(self, after: Result) -> Iterator[Occurrence]:
-        """It is set against what the same trial did before, whatever the check made of that."""
         assert after.fault
-        before, baseline = self._before(after), self.baseline
-        trial, answered = next(iter(after.trials), ""), Result(after.key, "ok", after.case)
-        if before is None or before.status == "unjudged":
-            before = None
-            if baseline and trial in baseline.items:
-                before = baseline.server_faults.get(trial, answered)
-            elif self.reference.get(self.graded.server_of(after)) and not (
-                baseline or self.only_drift
-            ):
-                before = answered if self.snapshot_edition >= SERVER_FAULTS_EDITION else None
+        before = self._before_server_fault(after)
         found = before and results.compare(before, after)
         if found and found.change == "regressed":
             yield self._occurs(found, fails=True)
@@ -194,6 +223,12 @@ class _Side:
             elif found and not self.only_drift:
                 unknown = BASELINE_UNKNOWN if before.server_fault else None
                 yield self._occurs(found, fails=False, undecided=unknown)
+        elif (
+            before.seen
+            and before.seen.partial
+            and (lost := [*self._regression(before.seen, after)])
+        ):
+            yield from lost
         elif after.fault:
             found = results.compare(before.seen, after) if before.seen else None
             if found:
@@ -222,6 +257,9 @@ class _Side:
         if after.fault:
             found = Difference("still-failing", after.fault, None, after)
             unknown = BASELINE_UNKNOWN if self._baseline_broke_on(after) else None
+            # What only the candidate has may have flaws, but its plain calls must work.
+            if excused and after.fault.id.startswith("enforcement."):
+                unknown = BASELINE_UNKNOWN
             yield self._occurs(found, fails=not self.compared, undecided=unknown)
 
     def _note_lacking(self, explained: set[str]) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from enginegate.checks import Context
-from enginegate.grid.squares import SQUARES
+from enginegate.grid.squares import CONTROL, SQUARES
 from enginegate.judge.comparison import Gaps, snapshots_of
 from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded
@@ -61,18 +61,29 @@ def _mostly_unanswered(run: Run, graded: list[Graded], findings: list[Finding]) 
         parts: dict[str, list[bool]] = defaultdict(list)
         for each in own:
             for trial, answered in each.answered.items():
-                for part in (
-                    "",
-                    f"{suite}.{each.check.name}",
-                    f"the server {each.items[trial].cell}",
-                ):
-                    parts[part].append(answered or (id(each), trial) in accepted)
+                excused, cell = (id(each), trial) in accepted, each.items[trial].cell
+                for part in ("", f"{suite}.{each.check.name}", f"the server {cell}"):
+                    parts[part].append(answered or excused)
+                # The scripted suites also try modes that a format may rightly turn down.
+                if each.deployment.evidence == "scripted":
+                    answered = trial not in each.server_faults
+                for mode in each.modes[trial]:
+                    parts[f"{suite} with `{mode}`"].append(answered or excused)
         whole = parts.pop("", [])
         if 2 * sum(whole) < len(whole):
             yield f"Most requests of {suite} got an error or an empty reply.", label
         elif not is_baseline:
             broken = (part for part, answers in parts.items() if not any(answers))
             yield from ((f"Every request of {part} got an error.", label) for part in broken)
+        controls = [
+            not (result.fault and result.fault.kind == "call-lost") or (id(each), trial) in accepted
+            for each in own
+            for result in each.results.values()
+            for trial in result.trials[:1]
+            if suite == "enforcement" and f"/{CONTROL}" in result.key
+        ]
+        if 2 * sum(controls) < len(controls):
+            yield "Most of the plain, valid calls of enforcement were lost.", label
         stored = [s for each in own for s in snapshots_of(each, [each.check.name])]
         if suite != "cases" and mostly_errors(stored):
             yield f"The snapshots of {suite} are of a run that mostly failed.", label
@@ -80,7 +91,7 @@ def _mostly_unanswered(run: Run, graded: list[Graded], findings: list[Finding]) 
 
 def mostly_errors(stored: Iterable[snapshots.Snapshot]) -> bool:
     errors = [
-        result.server_fault or bool(result.fault and result.fault.kind == REJECTED)
+        result.server_fault or bool(result.fault and result.fault.kind in (REJECTED, "call-lost"))
         for snapshot in stored
         for results in snapshots.results(snapshot).values()
         for result in results.values()
@@ -120,7 +131,7 @@ def _selections_not_judged(run: Run, graded: list[Graded]) -> Reasons:
             yield "This case was asked for, and could not be judged.", pattern
     for name in run.plan.selected.formats:
         own = [each for each in on_trial if each.deployment.model.format == name]
-        if own and not _judged(own):
+        if on_trial and not _judged(own):
             yield "This format was asked for, and could not be judged.", name
 
 

@@ -110,6 +110,24 @@ def miss(observation: Observation) -> Miss | None:
     return None
 
 
+def every_miss(observation: Observation) -> tuple[str, ...]:
+    """The kind of each way in which a trial falls short, and of each call that does."""
+    first, expect, reply = miss(observation), observation.case.expect, observation.reply
+    kinds = [each.kind for each in _misses(expect, reply)] if reply.status == 200 else []
+    if first is None or kinds[:1] != [first.kind]:
+        return (first.kind,) if first else ()  # the rest only follows from it
+    if expect.calls is None or len(expect.calls) == len(reply.calls):
+        return tuple(kinds)
+    # After a call that is lost or invented, the others are no longer at their places.
+    wrong = sum(
+        not any(got.name == call.name and same(got.parsed, call.arguments) for call in expect.calls)
+        for got in reply.calls
+    )
+    surplus = len(reply.calls) - len(expect.calls)
+    others = [kind for kind in kinds[1:] if kind != "value-altered"]
+    return (*[first.kind] * abs(surplus), *["value-altered"] * (wrong - max(surplus, 0)), *others)
+
+
 def _misses(expect: Expect, reply: Reply) -> Iterator[Miss]:
     if expect.calls is not None:
         detail = f"Expected {_show(expect.calls)}"
@@ -221,4 +239,5 @@ def grade(observation: Observation, topic: str, subject: str | None = None) -> R
     if "topic" in about:
         topic = f"{topic}.{about['topic']}"
     subject = about.get("subject") or subject or observation.case.group
-    return result(observation, fault(topic, subject, found.kind), found.detail)
+    graded = result(observation, fault(topic, subject, found.kind), found.detail)
+    return dataclasses.replace(graded, misses=every_miss(observation))

@@ -161,8 +161,9 @@ def _acceptance(occurrence: Occurrence, plan: Plan) -> Acceptance | None:
     difference = occurrence.difference
     if difference.change in ("fixed", "changed"):
         return None
+    regressed = difference.change == "regressed"
     place = difference.fault.id, occurrence.graded.deployment, difference.after.case
-    return next((each for each in plan.accepted if each.covers(*place)), None)
+    return next((each for each in plan.accepted if each.covers(*place, regressed=regressed)), None)
 
 
 def _finding(

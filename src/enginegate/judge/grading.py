@@ -46,6 +46,8 @@ class Graded:
     """The HTTP status of each trial that has another than 200."""
     answered: dict[str, bool] = field(default_factory=dict)
     """Of each trial but the controls."""
+    modes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Of the same trials: whether each is streamed, and its tool choice."""
     skipped: set[str] = field(default_factory=set)
     """Why some trials were never sent."""
 
@@ -151,3 +153,6 @@ def _note_answer(graded: Graded, observation: Observation) -> None:
         graded.statuses[key] = status
     if not graded.check.is_control(observation.case):
         graded.answered[key] = not ledger.unanswered(observation)
+        streamed = f"stream: {str(bool(observation.case.stream)).lower()}"
+        choice = (f"tool_choice: {observation.case.tool_choice}",) * bool(observation.case.tools)
+        graded.modes[key] = streamed, *choice

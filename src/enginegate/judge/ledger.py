@@ -12,12 +12,17 @@ from enginegate.judge.results import Result
 from enginegate.runs.records import Observation
 
 
+def answer_key(trial: str) -> str:
+    """Of a result that a trial has only when the server fails on it."""
+    return f"answer {trial}"
+
+
 def answer(check: Check, observation: Observation) -> Result:
     """Whether the server answered a trial at all."""
     name, failed = f"{check.suite}.{check.name}", expectation.server_fault(observation)
     fault = expectation.fault(name, f"A request of {name}", failed.kind) if failed else None
     result = expectation.result(observation, fault, failed.detail if failed else "")
-    return dataclasses.replace(result, key=f"answer {result.key}", paired=False)
+    return dataclasses.replace(result, key=answer_key(result.key), paired=False)
 
 
 def unanswered(observation: Observation) -> bool:
@@ -43,7 +48,7 @@ def settle(
         for trial in result.trials
     }
     # A check from another package need not say which trials its results rest on.
-    lists_trials = all(result.trials for result in results.values())
+    lists_trials = not results or any(result.trials for result in results.values())
     for observation in observations:
         case = observation.case
         if expectation.server_fault(observation):

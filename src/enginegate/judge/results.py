@@ -83,6 +83,10 @@ class Result:
     """Of an unjudged result: what its trial did, though a plainer fault may be the cause."""
     comparable_features: bool = True
     """False: it is tried in one way only, so it shows nothing of what a feature changes."""
+    misses: tuple[str, ...] = ()
+    """The kind of each thing that is wrong with the reply, where `fault` names only the first."""
+    partial: bool = False
+    """It rests on some of its trials only, and holds as far as it goes."""
     edition: int = 1
     """Snapshots of an earlier edition hold another trial under this key."""
 
@@ -107,6 +111,11 @@ class Difference:
     """The trial that shows it best, if not the result's first."""
 
 
+def _harms(kinds: tuple[str, ...]) -> list[int]:
+    """Sorts first if it has a worse fault, or the same faults and one more."""
+    return [*sorted(Fault(kind, "").harm for kind in kinds), len(HARM) + 1]
+
+
 def compare(before: Result, after: Result) -> Difference | None:
     """For two results that could both be judged."""
     if after.fault is None:
@@ -115,6 +124,7 @@ def compare(before: Result, after: Result) -> Difference | None:
     newly_rejected = after.fault.kind == REJECTED and not (
         before.server_fault or (before.fault and before.fault.kind == REJECTED)
     )
-    if before.fault is None or after.fault.harm < before.fault.harm or newly_rejected:
+    worse = before.misses and after.misses and _harms(after.misses) < _harms(before.misses)
+    if before.fault is None or after.fault.harm < before.fault.harm or newly_rejected or worse:
         return Difference("regressed", after.fault, before, after)
     return Difference("still-failing", after.fault, before, after)

@@ -72,6 +72,8 @@ class Acceptance(Scope):
             )
         return self
 
-    def covers(self, fault_id: str, deployment: Deployment, case: str) -> bool:
-        accepted = self.id.removesuffix(":still-failing")
+    def covers(
+        self, fault_id: str, deployment: Deployment, case: str, *, regressed: bool = True
+    ) -> bool:
+        accepted = self.id if regressed else self.id.removesuffix(":still-failing")
         return accepted == fault_id and self.includes(deployment) and matches(case, self.cases)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pytest
 
 from enginegate.checks import Check, is_registered
+from enginegate.matrix.selection import split_commas
 from enginegate.plugin.items import BatchItem
 
 NOT_REGISTERED = (
@@ -48,6 +49,9 @@ def refuse_empty_selection(
             reason = f"-k: no test matches {', '.join(unmatched)}. See pytest --collect-only."
     if gate_options_given(config) and not any(isinstance(item, BatchItem) for item in selected):
         reason = reason or "A --gate option is given, and no test of the matrix is selected."
+    suites = {item.job.check.suite for item in selected if isinstance(item, BatchItem)}
+    for suite in (each for each in split_commas(config.option.gate_suite) if each not in suites):
+        reason = reason or f"--gate-suite {suite}: the paths or -k select none of its tests."
     if reason:
         report = pytest.CollectReport("enginegate", "failed", longrepr=reason, result=[])
         config.hook.pytest_collectreport(report=report)

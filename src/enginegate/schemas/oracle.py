@@ -49,11 +49,15 @@ def _once(part: Any, instance: Any, check: Callable[[], Iterable[Any]]) -> Itera
 
 def _reference(usual: Callable[..., Any]) -> Callable[..., Any]:
     def bounded(validator: Any, target: Any, instance: Any, schema: Any) -> Any:
-        visits = _evaluation.get().visits
-        visits[id(target), id(instance)] += 1
-        if isinstance(instance, dict | list) and visits[id(target), id(instance)] > MOST_VISITS:
-            raise Undecidable("its references take too long to follow")
-        return _once(target, instance, lambda: usual(validator, target, instance, schema))
+        def check() -> Any:
+            visits, key = _evaluation.get().visits, (id(target), id(instance))
+            visits[key] += 1
+            # Equal numbers or strings may be one object, at many places.
+            if visits[key] > MOST_VISITS * (1 if isinstance(instance, dict | list) else 100):
+                raise Undecidable("its references take too long to follow")
+            return usual(validator, target, instance, schema)
+
+        return _once(target, instance, check)
 
     return bounded
 

@@ -8,6 +8,7 @@ from typing import Any
 from enginegate.accuracy import reference
 from enginegate.errors import UsageError
 from enginegate.inputs.text import read_text
+from enginegate.judge import ledger
 from enginegate.judge.grading import Graded
 from enginegate.judge.results import Fault, Result
 from enginegate.matrix.cell import Deployment
@@ -61,7 +62,8 @@ def _result(key: str, entry: Any) -> Result:
     fault = Fault(entry["fault"], entry["title"]) if "fault" in entry else None
     value = entry.get("value", "")
     value = value if isinstance(value, str) else "\n".join(value)
-    return Result(key, "failed" if fault else "ok", fault=fault, value=value)
+    misses = tuple(map(str, entry.get("misses", ())))
+    return Result(key, "failed" if fault else "ok", fault=fault, value=value, misses=misses)
 
 
 def _entry(result: Result) -> Any:
@@ -69,11 +71,17 @@ def _entry(result: Result) -> Any:
     if result.fault is None and len(lines) == 1:
         return f"{OK}: {result.value}" if result.value else OK
     entry: dict[str, Any] = {"value": lines if len(lines) > 1 else lines[0]} if result.value else {}
+    entry |= {"misses": list(result.misses)} if result.misses else {}
     return entry | ({"fault": result.fault.id, "title": result.fault.title} if result.fault else {})
 
 
 def updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot:
     """What the run did not judge stays as it was, so a partial run deletes nothing."""
+    on_purpose = graded.run.plan.baseline not in (None, graded.deployment.engine.label)
+    return _updated(snapshot, graded) | ({reference.OF_A_CANDIDATE: True} if on_purpose else {})
+
+
+def _updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot:
     if traffic := graded.check.traffic and graded.run.plan.traffic:
         same = snapshot and snapshot.get("sampling") == traffic.sampling
         marks = graded.tallies["sent"].marks
@@ -85,9 +93,15 @@ def updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot:
             "requests": (snapshot["requests"] if snapshot and same else {}) | seen,
         }
     servers = {label: dict(e) for label, e in (snapshot or {}).get("servers", {}).items()}
+    # A server fault that has gone must not stay approved.
+    for trial, item in graded.items.items():
+        servers.get(item.server, {}).pop(ledger.answer_key(trial), None)
     for key, result in graded.results.items():
+        entries = servers.get(graded.server_of(result), {})
         if result.status != "unjudged" and not result.demanded:
             servers.setdefault(graded.server_of(result), {})[key] = _entry(result)
+        elif key in entries and _result(key, entries[key]).server_fault:
+            del entries[key]
     latest = max(edition(snapshot or {}), graded.run.header.edition)
     if snapshot and graded.run.plan.only_cases:
         latest = edition(snapshot)  # its other cases are still of that edition
