@@ -71,7 +71,8 @@ def _mostly_unanswered(run: Run, graded: list[Graded], findings: list[Finding]) 
                     parts[f"{suite} with `{mode}`"].append(answered or excused)
         whole = parts.pop("", [])
         if 2 * sum(whole) < len(whole):
-            yield f"Most requests of {suite} got an error or an empty reply.", label
+            cure = "Fix that, or leave this deployment out."
+            yield f"Most requests of {suite} got an error or an empty reply. {cure}", label
         elif not is_baseline:
             broken = (part for part, answers in parts.items() if not any(answers))
             yield from ((f"Every request of {part} got an error.", label) for part in broken)
