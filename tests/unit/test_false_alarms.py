@@ -83,20 +83,18 @@ def test_a_title_gives_the_status_that_came_back(tmp_path):
 
 
 def test_no_feature_is_blamed_unless_a_server_ran_without_it(tmp_path):
-    def engine(admitted):
-        def behave(job):
-            seen = (observe(case, sweep=[admitted] * len(case.sweep)) for case in job.trials)
-            follow = job.check.follow_up(seen := list(seen))
-            return Batch(observations=[*seen, *(observe(t) for c in follow for t in c.trials())])
+    def engine(job):
+        return Batch(observations=[observe(t, sweep=[False] * len(t.sweep)) for t in job.trials])
 
-        return behave
+    def loses_the_call(each):
+        return with_exchange(each, status=200, body=chat_body(each.case.stream))
 
     plan = diff_plan(suites=["formats"], only_cases=["enum"])
     plan = plan.model_copy(
         update={"models": tuple(m.model_copy(update={"reasoning": True}) for m in plan.models)}
     )
-    (finding,) = judged(tmp_path, plan, engine(False), engine(True)).findings
-    assert "only with" not in finding.title
+    (finding,) = judged(tmp_path, plan, engine, changed(engine, loses_the_call)).findings
+    assert "reasoning parser" not in finding.title
 
 
 def test_no_two_findings_share_a_title(tmp_path):
