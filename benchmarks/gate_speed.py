@@ -13,15 +13,15 @@ from pathlib import Path
 
 from measuring import ENGINEGATE, Figure, cost, main
 
+from enginegate.checks.jobs import jobs
 from enginegate.client import transport
+from enginegate.config import direct
+from enginegate.config.selection import Selection
 from enginegate.engines import builds, launcher, recipe
 from enginegate.engines.pool import START_SECONDS, Pool
-from enginegate.engines.tools import kill_group
-from enginegate.matrix import direct
-from enginegate.matrix.cell import Cell
-from enginegate.matrix.jobs import jobs
-from enginegate.matrix.selection import Selection
-from enginegate.runs.recorder import Recorder
+from enginegate.model.cell import Cell
+from enginegate.runner.recorder import Recorder
+from enginegate.util.process import kill_group
 
 DIFF = (*ENGINEGATE, "diff", "0.30.0", "0.31.0")
 ONE_FORMAT = ("--format", "kimi_k2")
@@ -123,7 +123,7 @@ def profile(scratch: Path) -> Iterator[Figure]:
         for job in jobs(plan):
             before = time.monotonic()
             if job.cell != cell:
-                recorder.sit(cell := job.cell)
+                recorder.session_on(cell := job.cell)
             ready = time.monotonic()
             recorder.record(job, plan)
             seconds["importing and starting servers"] += ready - before

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from ruamel.yaml import YAML
 
 from enginegate.engines import forks
-from enginegate.runs.session import default_workers
+from enginegate.plugin.session import default_workers
 
 RELEASE = "0.35.0"
 DEPTHS = ("quick", "full")

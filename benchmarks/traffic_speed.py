@@ -10,12 +10,12 @@ from pathlib import Path
 from measuring import ENGINEGATE, Cost, Figure, cost, main
 
 from enginegate import formats
-from enginegate.building import SAVE, counting, round_trip, save
+from enginegate.checks.builders import SAVE, counting, round_trip, save
+from enginegate.checks.jobs import jobs
 from enginegate.client import script
+from enginegate.config import direct
+from enginegate.config.selection import Selection
 from enginegate.engines.pool import Pool
-from enginegate.matrix import direct
-from enginegate.matrix.jobs import jobs
-from enginegate.matrix.selection import Selection
 
 PEERS = (sys.executable, Path(__file__).with_name("peers.py"))
 CONCURRENCY = 32

@@ -41,7 +41,7 @@ def image():
     import images
 
     from enginegate.engines import containers
-    from enginegate.errors import CouldNotRun
+    from enginegate.util.errors import CouldNotRun
 
     try:
         containers.client()
@@ -53,7 +53,7 @@ def image():
 @pytest.fixture(scope="session")
 def small_model():
     from enginegate.engines import weights
-    from enginegate.errors import CouldNotRun
+    from enginegate.util.errors import CouldNotRun
 
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     try:

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from invented import chat_body
 
-from enginegate.building import unit
+from enginegate.checks.builders import unit
 
 SCHEMA = {"type": "object", "properties": {"unit": {"enum": ["c", "f"]}}, "required": ["unit"]}
 TOOL = {"type": "function", "function": {"name": "set_unit", "parameters": SCHEMA}}

@@ -13,8 +13,9 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from enginegate.engines import containers, environment, forks, launcher, source
-from enginegate.files import cache, digest
+from enginegate.engines import containers, environment, forks, launcher
+from enginegate.util.files import cache
+from enginegate.util.hashing import digest
 
 PYTHON = Path(sys.executable).resolve()
 MOUNTS = [f"{folder}:{folder}:ro" for folder in (cache("engines"), sys.base_prefix)]
@@ -47,7 +48,7 @@ def _add_text(archive, name, text):
 
 @functools.cache
 def build(release):
-    packages = environment.ensure(source.release(release)).site_packages
+    packages = environment.ensure(release(release)).site_packages
     worker = launcher.plugin_folder()
     name = f"enginegate-test:{release}-{digest(packages, worker, Path(__file__).read_text())[:6]}"
     if containers.client().images.list(name):

@@ -3,15 +3,16 @@
 import json
 
 from enginegate import formats
+from enginegate.checks.jobs import jobs
 from enginegate.client import script
-from enginegate.client.transport import Exchange
+from enginegate.config import direct
+from enginegate.config.selection import Selection
+from enginegate.judge import snapshots
 from enginegate.judge.verdict import judge
-from enginegate.matrix import direct
-from enginegate.matrix.jobs import jobs
-from enginegate.matrix.selection import Selection
-from enginegate.runs.records import Batch, Observation, Problem, Refusal, Trace
-from enginegate.runs.store import Run, Writer
-from enginegate.snapshots import format as snapshots
+from enginegate.model.exchange import Exchange
+from enginegate.model.records import Batch, Observation, Problem, Refusal, Trace
+from enginegate.runner.writer import Writer
+from enginegate.store.run import Run
 
 NOTHING = direct.Settings()
 ENVELOPE = {"invented-name", "other-tool", "prose"}

@@ -3,12 +3,11 @@
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 
-from enginegate.cases import Case
-from enginegate.checks import Check, Context
-from enginegate.judge import expectation
-from enginegate.judge.model_limits import within_limits
-from enginegate.judge.results import Difference, Fault, Result
-from enginegate.runs.records import Observation
+from enginegate.checks import Check, Context, expectation
+from enginegate.checks.model_limits import within_limits
+from enginegate.model.cases import Case
+from enginegate.model.records import Observation
+from enginegate.model.results import Difference, Fault, Result
 
 ADMITTED = Fault(
     "replay.invalid-admitted", "Invalid calls that your model made are now let through"

@@ -3,12 +3,11 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from enginegate.cases import Case
-from enginegate.checks import Check, Context
-from enginegate.judge import drafts, expectation
-from enginegate.judge.model_limits import within_limits
-from enginegate.judge.results import Result
-from enginegate.runs.records import Observation
+from enginegate.checks import Check, Context, drafts, expectation
+from enginegate.checks.model_limits import within_limits
+from enginegate.model.cases import Case
+from enginegate.model.records import Observation
+from enginegate.model.results import Result
 
 
 class CaseFiles(Check):

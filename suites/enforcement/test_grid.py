@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from enginegate.cases import Case, Server
 from enginegate.checks import Context
-from enginegate.grid import squares
-from enginegate.grid.check import GridCheck
+from enginegate.checks.grid.cases import square_cases
+from enginegate.checks.grid.check import GridCheck
+from enginegate.model import squares
+from enginegate.model.cases import Case, Server
 
 
 class Grid(GridCheck):
@@ -29,7 +30,7 @@ class Grid(GridCheck):
                 for stream in (False, True) if streamed else (False,):
                     telling = stream or square.tool_choice == "none" or not plainest
                     every_way = context.full or not telling
-                    yield from squares.cases(
+                    yield from square_cases(
                         square,
                         context.format,
                         reasoning=reasoning,

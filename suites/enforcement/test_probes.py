@@ -3,14 +3,13 @@
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 
-from enginegate.cases import Case
-from enginegate.checks import Context
-from enginegate.grid import probes
-from enginegate.grid.check import TABLE, WEAKER, GridCheck, demands, rank
-from enginegate.grid.squares import LEVELS, SQUARES, Square
-from enginegate.judge import expectation
-from enginegate.judge.results import Mark, Result
-from enginegate.runs.records import Observation
+from enginegate.checks import Context, expectation
+from enginegate.checks.grid import probes
+from enginegate.checks.grid.check import TABLE, WEAKER, GridCheck, demands, rank
+from enginegate.model.cases import Case
+from enginegate.model.records import Observation
+from enginegate.model.results import Result, TableEntry
+from enginegate.model.squares import LEVELS, SQUARES, Square
 
 
 def bounds(square: Square, seen: Mapping[str, Observation]) -> probes.Bounds:
@@ -93,7 +92,7 @@ def _measure(square: Square, first: Observation, seen: Mapping[str, Observation]
         key=square.id,
         value=level if low == high else "",
         detail=f"It is at most {LEVELS[high]}, by {by}." if broken and low != high else detail,
-        mark=Mark(TABLE, square.tool_choice, square.strict, level, by if low == high else ""),
+        mark=TableEntry(TABLE, square.tool_choice, square.strict, level, by if low == high else ""),
     )
     return result if low == high or broken else dataclasses.replace(result, status="unjudged")
 

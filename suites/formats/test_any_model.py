@@ -4,15 +4,14 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 from enginegate import formats
-from enginegate.building import SET_UNIT, strict
-from enginegate.cases import Case, Expect
-from enginegate.checks import Check, Context
-from enginegate.client.reply import ToolCall
-from enginegate.grid import probes
-from enginegate.judge import expectation
-from enginegate.judge.expectation import Miss
-from enginegate.judge.results import Difference, Fault, Result
-from enginegate.runs.records import Observation
+from enginegate.checks import Check, Context, expectation
+from enginegate.checks.builders import SET_UNIT, strict
+from enginegate.checks.expectation import Miss
+from enginegate.checks.grid import probes
+from enginegate.model.cases import Case, Expect
+from enginegate.model.records import Observation
+from enginegate.model.reply import ToolCall
+from enginegate.model.results import Difference, Fault, Result
 from enginegate.schemas.oracle import Oracle
 
 PROMPT = Fault("formats.prompt", "The same request gives the model another prompt")

@@ -4,15 +4,14 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from enginegate.building import SET_UNIT, round_trip, save, unit
-from enginegate.cases import Api, Case, Expect, Want, named
-from enginegate.checks import Check, Context
-from enginegate.client import official
-from enginegate.grid import squares
-from enginegate.grid.check import GridCheck, read_value
-from enginegate.judge import expectation
-from enginegate.judge.results import Fault, Result
-from enginegate.runs.records import Observation
+from enginegate.checks import Check, Context, expectation, official_clients
+from enginegate.checks.builders import SET_UNIT, round_trip, save, unit
+from enginegate.checks.grid.cases import square_cases
+from enginegate.checks.grid.check import GridCheck, read_value
+from enginegate.model import squares
+from enginegate.model.cases import Api, Case, Expect, Want, named
+from enginegate.model.records import Observation
+from enginegate.model.results import Fault, Result
 
 APIS: tuple[Api, ...] = ("chat", "responses", "messages")
 QUICK_WAYS = ("enum", "invented-name", "prose")
@@ -33,7 +32,7 @@ class ApiGrids(GridCheck):
         stricts = ("unset", "true") if context.thorough else ("true",)
         for square in squares.SQUARES:
             if context.full or (square.tool_choice != "none" and square.strict in stricts):
-                yield from squares.cases(
+                yield from square_cases(
                     square,
                     context.format,
                     reasoning=False,
@@ -117,7 +116,7 @@ class ApiRoundTrips(Check):
 
 def _read_officially(observation: Observation) -> Result:
     try:
-        names = official.call_names(observation)
+        names = official_clients.call_names(observation)
         trouble = "" if names == [c.name for c in observation.reply.calls] else f"It sees {names}."
     except ImportError:
         raise

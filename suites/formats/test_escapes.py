@@ -4,13 +4,12 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from enginegate.building import SAVE, SET_UNIT, save, unit
-from enginegate.cases import Call, Case, Expect, Want, named
-from enginegate.checks import Context
-from enginegate.holding import HoldingCheck, held
-from enginegate.judge import expectation
-from enginegate.judge.results import Difference, Fault, Result
-from enginegate.runs.records import Observation
+from enginegate.checks import Context, expectation
+from enginegate.checks.builders import SAVE, SET_UNIT, save, unit
+from enginegate.checks.enforced import EnforcedCheck, enforced_case
+from enginegate.model.cases import Call, Case, Expect, Want, named
+from enginegate.model.records import Observation
+from enginegate.model.results import Difference, Fault, Result
 
 CHOICES = {"auto": "auto", "required": "required", "named": named(SET_UNIT.name)}
 BAD_ARGUMENTS: dict[str, Any] = {
@@ -74,7 +73,7 @@ def _refused_elsewhere(observation: Observation) -> bool:
     return any(other.want and other.said == refusal.said for other in trace.refusals)
 
 
-class Escapes(HoldingCheck):
+class Escapes(EnforcedCheck):
     """Engines differ in which of these they stop. What the baseline stopped must stay stopped."""
 
     suite = "formats"
@@ -83,7 +82,7 @@ class Escapes(HoldingCheck):
     def conditions(self, context: Context) -> Iterator[Case]:
         for choice in CHOICES if context.thorough else ("required",):
             for name, *wants in escapes(context, choice):
-                yield held(
+                yield enforced_case(
                     f"{name}/{choice}",
                     [SET_UNIT, SAVE],
                     [],

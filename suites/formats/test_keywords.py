@@ -4,13 +4,11 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from enginegate.cases import Case, Tool
-from enginegate.checks import Check, Context, fixture
-from enginegate.grid.squares import closed_object
-from enginegate.judge import expectation
-from enginegate.judge.results import Mark, Result
-from enginegate.runs.records import Observation
-from enginegate.schemas import conformance
+from enginegate.checks import Check, Context, conformance, expectation, fixture
+from enginegate.model.cases import Case, Tool
+from enginegate.model.records import Observation
+from enginegate.model.results import Result, TableEntry
+from enginegate.model.squares import closed_object
 from enginegate.schemas.instances import Instance
 
 NO_GRAMMAR = "Keywords were not judged: a strict tool gets no grammar at all."
@@ -65,11 +63,13 @@ class Keywords(Check):
                 result = outcome.result(fault)
                 free = expectation.unconstrained(outcome.observation)
                 if outcome.fault and outcome.breaks and free:
-                    mark = Mark("keywords", keyword, name, "no grammar")
+                    mark = TableEntry("keywords", keyword, name, "no grammar")
                     result = dataclasses.replace(result.masked(NO_GRAMMAR), mark=mark)
                 elif outcome.fault or not (troubled or outcome.kind == "unjudged"):
                     word = outcome.word if outcome.fault else "enforced"
-                    result = dataclasses.replace(result, mark=Mark("keywords", keyword, name, word))
+                    result = dataclasses.replace(
+                        result, mark=TableEntry("keywords", keyword, name, word)
+                    )
                 yield result
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from enginegate.building import SAVE, SET_UNIT, round_trip, save, strict, unit
-from enginegate.cases import Call, Case, Expect, Tool, Want, named
 from enginegate.checks import FIRST_ONLY, Check, Context, fixture
-from enginegate.grid.squares import closed_object
+from enginegate.checks.builders import SAVE, SET_UNIT, round_trip, save, strict, unit
+from enginegate.model.cases import Call, Case, Expect, Tool, Want, named
+from enginegate.model.squares import closed_object
 
 JSON_TYPES = {
     str: "string",

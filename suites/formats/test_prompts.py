@@ -5,14 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from enginegate.building import SAVE, SET_UNIT, counting, strict
-from enginegate.cases import Case, Json, Tool, Want
-from enginegate.checks import FIRST_ONLY, Check, Context, fixture
-from enginegate.files import digest
-from enginegate.grid.squares import closed_object
-from enginegate.judge import expectation
-from enginegate.judge.results import Difference, Fault, Mark, Result
-from enginegate.runs.records import Observation
+from enginegate.checks import FIRST_ONLY, Check, Context, expectation, fixture
+from enginegate.checks.builders import SAVE, SET_UNIT, counting, strict
+from enginegate.model.cases import Case, Json, Tool, Want
+from enginegate.model.records import Observation
+from enginegate.model.results import Difference, Fault, Result, TableEntry
+from enginegate.model.squares import closed_object
+from enginegate.util.hashing import digest
 
 CHANGED = Fault("formats.prompt", "The same request gives the model another prompt")
 NO_TURN = Fault("formats.prompt.no-turn", "A prompt does not end by giving the model its turn")
@@ -100,7 +99,7 @@ class Prompts(Check):
             if prompt and case.id == "prompt/typed-marker":
                 control = f"a⟦{context.format.turns.stop}⟧b" in prompt
                 word = "becomes a control token" if control else "stays text"
-                mark = Mark("prompts", "a marker typed by a user", "result", word)
+                mark = TableEntry("prompts", "a marker typed by a user", "result", word)
             # A conversation that a model's template cannot express may be rejected.
             value = prompt or f"rejected with HTTP {observation.reply.status}"
             result = expectation.result(observation, fault, failed.detail if failed else "")

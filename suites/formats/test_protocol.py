@@ -3,13 +3,11 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from enginegate.building import round_trip, save, unit
-from enginegate.cases import Api, Case, Expect, Server, Want, named
-from enginegate.checks import FIRST_ONLY, Check, Context
-from enginegate.client import protocol
-from enginegate.judge import expectation
-from enginegate.judge.results import Fault, Result
-from enginegate.runs.records import Observation
+from enginegate.checks import FIRST_ONLY, Check, Context, expectation, protocol
+from enginegate.checks.builders import round_trip, save, unit
+from enginegate.model.cases import Api, Case, Expect, Server, Want, named
+from enginegate.model.records import Observation
+from enginegate.model.results import Fault, Result
 
 APIS: tuple[Api, ...] = ("chat", "responses", "messages")
 

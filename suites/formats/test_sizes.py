@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from enginegate.building import SET_UNIT, counting, round_trip, unit
-from enginegate.cases import Call, Case, Server, Tool, named
 from enginegate.checks import FIRST_ONLY, Context
-from enginegate.grid.squares import closed_object
-from enginegate.holding import HoldingCheck, held
+from enginegate.checks.builders import SET_UNIT, counting, round_trip, unit
+from enginegate.checks.enforced import EnforcedCheck, enforced_case
+from enginegate.model.cases import Call, Case, Server, Tool, named
+from enginegate.model.squares import closed_object
 
 UNIT = {"type": "string", "enum": ["c", "f"]}
 TOOLS = 130
@@ -35,7 +35,7 @@ KEYS = {
 def one_tool(id: str, schema: dict[str, Any], wrong: Any, right: Any, **fields: Any) -> Case:
     name = fields.pop("name", "save")
     calls = ([Call(name=name, arguments=arguments)] for arguments in (wrong, right))
-    return held(id, [Tool(name=name, parameters=schema)], *calls, **fields)
+    return enforced_case(id, [Tool(name=name, parameters=schema)], *calls, **fields)
 
 
 def last_key(id: str, keys: list[str], **fields: Any) -> Case:
@@ -52,10 +52,10 @@ def among_many(position: int, value: str, label: str) -> Case:
         for n, each in enumerate(values)
     ]
     wrong, right = ([Call(name=f"t{position}", arguments={"unit": v})] for v in ("k", value))
-    return held(f"many-tools/{label}", tools, wrong, right)
+    return enforced_case(f"many-tools/{label}", tools, wrong, right)
 
 
-class Sizes(HoldingCheck):
+class Sizes(EnforcedCheck):
     """The last place of something large is still held, and all before it comes back."""
 
     suite = "formats"
@@ -86,7 +86,7 @@ class Sizes(HoldingCheck):
         keys = [f"k{n}" for n in range(70)]
         yield (case := last_key("many-keys/enum", keys))
         lacking = Call(name="save", arguments=dict.fromkeys(keys[:-1], "c"))
-        yield held("many-keys/missing", case.tools, [lacking], case.wants[1].calls)
+        yield enforced_case("many-keys/missing", case.tools, [lacking], case.wants[1].calls)
         optional = {"type": "object", "properties": dict.fromkeys(keys[:40], UNIT)}
         yield one_tool("many-keys/optional", optional, {"k39": "kelvin"}, {"k39": "c"})
         enum = closed_object(unit={"type": "string", "enum": [f"u{n}" for n in range(600)]})
@@ -99,10 +99,12 @@ class Sizes(HoldingCheck):
         usual = [SET_UNIT], [unit("kelvin")], [unit("c")]
         described = closed_object(unit=UNIT | {"description": counting(5000)})
         tool = Tool(name=SET_UNIT.name, description=counting(5000), parameters=described)
-        yield held("long-descriptions", [tool], *usual[1:])
+        yield enforced_case("long-descriptions", [tool], *usual[1:])
         turns = [{"role": ("user", "assistant")[n % 2], "content": str(n)} for n in range(201)]
-        yield held("long-history", *usual, messages=turns)
-        yield held("long-prompt", *usual, messages=[{"role": "user", "content": counting(34_000)}])
+        yield enforced_case("long-history", *usual, messages=turns)
+        yield enforced_case(
+            "long-prompt", *usual, messages=[{"role": "user", "content": counting(34_000)}]
+        )
 
     def _replies(self, context: Context) -> Iterator[Case]:
         schema = closed_object(units={"type": "array", "items": UNIT})
@@ -111,13 +113,15 @@ class Sizes(HoldingCheck):
         yield long_argument("long-argument", 1100)
         if not context.format.one_call:
             calls = [unit("cf"[n % 3 % 2]) for n in range(34 if context.full else 12)]
-            yield held("late-call", [SET_UNIT], [*calls, unit("kelvin")], [*calls, unit("c")])
+            yield enforced_case(
+                "late-call", [SET_UNIT], [*calls, unit("kelvin")], [*calls, unit("c")]
+            )
         usual = [SET_UNIT], [unit("kelvin")], [unit("c")]
         if context.format.text_beside_calls:
-            yield held("long-text", *usual, text=counting(1100), request={})
+            yield enforced_case("long-text", *usual, text=counting(1100), request={})
         if True in context.reasoning_modes:
             server = Server(reasoning=True)
-            yield held("long-reasoning", *usual, reasoning=counting(1100), server=server)
+            yield enforced_case("long-reasoning", *usual, reasoning=counting(1100), server=server)
 
 
 def long_argument(id: str, length: int) -> Case:
@@ -125,7 +129,7 @@ def long_argument(id: str, length: int) -> Case:
     return one_tool(id, schema, *({"text": text, "unit": value} for value in ("kelvin", "c")))
 
 
-class Names(HoldingCheck):
+class Names(EnforcedCheck):
     """Tools and keys with names of any usual shape come back, and are held."""
 
     suite = "formats"
@@ -138,7 +142,9 @@ class Names(HoldingCheck):
         cases = [last_key(f"tool-name/{k}", ["unit"], name=v) for k, v in TOOL_NAMES.items()]
         cases += [last_key(f"key-name/{kind}", keys) for kind, keys in KEYS.items()]
         alike = [SET_UNIT.model_copy(update={"name": name}) for name in ("set", "set_unit_2")]
-        cases.append(held("tool-name/alike", [*alike, SET_UNIT], [unit("kelvin")], [unit("c")]))
+        cases.append(
+            enforced_case("tool-name/alike", [*alike, SET_UNIT], [unit("kelvin")], [unit("c")])
+        )
         for case in cases:
             about = {"optional": "." in case.tools[0].name}
             yield case.but(stream=None if context.full else False, about=about)

@@ -5,12 +5,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from enginegate.cases import Case
-from enginegate.checks import Check, Context
-from enginegate.grid import squares
-from enginegate.judge import expectation
-from enginegate.judge.results import Difference, Fault, Result
-from enginegate.runs.records import Observation
+from enginegate.checks import Check, Context, expectation
+from enginegate.checks.grid.cases import square_cases
+from enginegate.model import squares
+from enginegate.model.cases import Case
+from enginegate.model.records import Observation
+from enginegate.model.results import Difference, Fault, Result
 
 CHANGED = Fault("formats.tag", "The grammar that the engine builds is written differently")
 
@@ -45,7 +45,7 @@ class Tags(Check):
         for square in squares.SQUARES:
             if square.strict == "true" and square.tool_choice != "none":
                 fields = {"server": context.server, "stream": False, "record": ("constraint",)}
-                (control,) = squares.cases(
+                (control,) = square_cases(
                     square, context.format, reasoning=False, ways=(), **fields
                 )
                 yield control.but(id=f"tag-{square.tool_choice}")

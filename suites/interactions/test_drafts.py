@@ -4,12 +4,18 @@ import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 
-from enginegate.building import ANSWER, SET_UNIT, kelvin_then_c, response_format, strict, unit
-from enginegate.cases import Case, Drafts, Expect, Server, Want
-from enginegate.checks import FIRST_ONLY, Check, Context
-from enginegate.judge import drafts, expectation
-from enginegate.judge.results import SERVER_FAULTS, Difference, Fault, Result
-from enginegate.runs.records import Observation
+from enginegate.checks import FIRST_ONLY, Check, Context, drafts, expectation
+from enginegate.checks.builders import (
+    ANSWER,
+    SET_UNIT,
+    kelvin_then_c,
+    response_format,
+    strict,
+    unit,
+)
+from enginegate.model.cases import Case, Drafts, Expect, Server, Want
+from enginegate.model.records import Observation
+from enginegate.model.results import SERVER_FAULTS, Difference, Fault, Result
 
 METHODS = ("ngram", "eagle", "eagle3", "mtp", "dflash")
 # Longer than the largest window in any tokenizer, so that a shift can put its end anywhere.

@@ -4,14 +4,13 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from enginegate.building import kelvin_then_c, response_format, round_trip
-from enginegate.cases import Call, Case, Expect, Server, Tool, Want
-from enginegate.checks import Check, Context
-from enginegate.grid.squares import closed_object
-from enginegate.holding import held
-from enginegate.judge import expectation
-from enginegate.judge.results import Result
-from enginegate.runs.records import Observation
+from enginegate.checks import Check, Context, expectation
+from enginegate.checks.builders import kelvin_then_c, response_format, round_trip
+from enginegate.checks.enforced import enforced_case
+from enginegate.model.cases import Call, Case, Expect, Server, Tool, Want
+from enginegate.model.records import Observation
+from enginegate.model.results import Result
+from enginegate.model.squares import closed_object
 
 BACKENDS: dict[str, dict[str, Any]] = {
     "guidance": {"backend": "guidance"},
@@ -25,7 +24,7 @@ SCARCE = (
     "--max-num-batched-tokens 256 --max-num-seqs 64"
 )
 # vLLM fills masks in threads above 128 requests, 16 at a time.
-THRONG = 150
+BATCH_SIZE = 150
 PROOFS = {
     "vllm:num_preemptions_total": "preemption",
     "vllm:prefix_cache_hits_total": "prefix caching",
@@ -95,7 +94,7 @@ class Backends(OnTheFirstFormat):
             yield grade_json_or_call(observation, topic, subject)
 
 
-class Order(OnTheFirstFormat):
+class RequestOrder(OnTheFirstFormat):
     """What a fresh server was asked first does not change what it enforces afterwards."""
 
     name = "order"
@@ -116,7 +115,7 @@ class Order(OnTheFirstFormat):
             yield grade_json_or_call(observation, f"interactions.{first}", subject)
 
 
-class Crowd(OnTheFirstFormat):
+class Preemption(OnTheFirstFormat):
     """Many schemas at once, beside free and cancelled requests, chunked, cached and preempted."""
 
     name = "crowd"
@@ -164,7 +163,7 @@ class Crowd(OnTheFirstFormat):
             yield result
 
 
-class Throng(OnTheFirstFormat):
+class LargeBatch(OnTheFirstFormat):
     """More constrained requests in one step than the engine fills masks for one by one."""
 
     name = "throng"
@@ -175,7 +174,7 @@ class Throng(OnTheFirstFormat):
 
     def cases(self, context: Context) -> Iterator[Case]:
         server = self.server(context, "throng", args="--max-num-seqs 256")
-        for number in range(THRONG):
+        for number in range(BATCH_SIZE):
             own = {"type": "string", "enum": [f"u{number % 7}"]}
             tool = Tool(name="save", parameters=closed_object(text={"type": "string"}, unit=own))
             text = "x " * (30 + number % 11) + "y"
@@ -183,24 +182,26 @@ class Throng(OnTheFirstFormat):
                 [Call(name="save", arguments={"text": text, "unit": unit})]
                 for unit in ("v", f"u{number % 7}")
             )
-            fields = {"server": server, "stream": False, "about": {"together": THRONG}}
-            yield held(f"throng/{number}", [tool], wrong, right, **fields)
+            fields = {"server": server, "stream": False, "about": {"together": BATCH_SIZE}}
+            yield enforced_case(f"throng/{number}", [tool], wrong, right, **fields)
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         """One result: which request meets a fault is chance."""
-        results = [expectation.grade(o, "interactions.throng", "In a throng") for o in observations]
+        results = [
+            expectation.grade(o, "interactions.throng", "In a large batch") for o in observations
+        ]
         if not results:
             return
         worst = expectation.worst_of(results, "throng")
         sizes = (each.trace.largest_batch or 0 for each in observations if each.trace)
         if all(map(expectation.unconstrained, observations)):
-            worst = worst.masked("The throng's calls get no grammar.")
-        elif not worst.fault and max(sizes, default=0) < THRONG:
-            worst = worst.masked("The throng never shared one step.")
+            worst = worst.masked("The calls of the large batch get no grammar.")
+        elif not worst.fault and max(sizes, default=0) < BATCH_SIZE:
+            worst = worst.masked("The large batch never shared one step.")
         yield worst
 
 
-test_throng = Throng()
+test_throng = LargeBatch()
 test_backends = Backends()
-test_order = Order()
-test_crowd = Crowd()
+test_order = RequestOrder()
+test_crowd = Preemption()

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from enginegate.building import (
+from enginegate.checks import Check, Context, expectation
+from enginegate.checks.builders import (
     ANSWER,
     SAVE,
     SET_UNIT,
@@ -15,12 +16,10 @@ from enginegate.building import (
     strict,
     unit,
 )
-from enginegate.cases import Case, Expect, Server, Want
-from enginegate.checks import Check, Context
-from enginegate.judge import expectation
-from enginegate.judge.expectation import Miss
-from enginegate.judge.results import Result
-from enginegate.runs.records import Observation
+from enginegate.checks.expectation import Miss
+from enginegate.model.cases import Case, Expect, Server, Want
+from enginegate.model.records import Observation
+from enginegate.model.results import Result
 
 REQUIRED = {"tool_choice": "required"}
 PROSE_OR_JSON = "response-format-beside-a-strict-tool"

@@ -3,12 +3,11 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from enginegate.cases import Case, Tool
-from enginegate.checks import Check, Context
-from enginegate.grid.squares import closed_object
-from enginegate.judge import drafts, expectation
-from enginegate.judge.results import Result
-from enginegate.runs.records import Observation
+from enginegate.checks import Check, Context, drafts, expectation
+from enginegate.model.cases import Case, Tool
+from enginegate.model.records import Observation
+from enginegate.model.results import Result
+from enginegate.model.squares import closed_object
 from enginegate.schemas.oracle import Oracle
 
 

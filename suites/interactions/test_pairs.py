@@ -4,14 +4,13 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from enginegate.building import SET_UNIT, kelvin_then_c, response_format, strict
-from enginegate.cases import Case, Server, named
-from enginegate.checks import Check, Context
-from enginegate.covering import covering_array
-from enginegate.grid.wording import listed
-from enginegate.judge import expectation
-from enginegate.judge.results import Fault, Result
-from enginegate.runs.records import Observation
+from enginegate.checks import Check, Context, expectation
+from enginegate.checks.builders import SET_UNIT, kelvin_then_c, response_format, strict
+from enginegate.checks.covering_array import covering_array
+from enginegate.checks.grid.wording import listed
+from enginegate.model.cases import Case, Server, named
+from enginegate.model.records import Observation
+from enginegate.model.results import Fault, Result
 
 OFF = ""
 # An id that is no token of any reply here.
@@ -65,7 +64,7 @@ def build(features: Sequence[str], server: Server, id: str | None = None) -> Cas
     return case
 
 
-class Pairs(Check):
+class FeaturePairs(Check):
     """A covering array of features. A failing row is run again without each, to find its cause."""
 
     suite = "interactions"
@@ -149,4 +148,4 @@ def _fault(cause: Sequence[str], kind: str) -> Fault:
     return expectation.fault(topic, subject, kind)
 
 
-test_pairs = Pairs()
+test_pairs = FeaturePairs()

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from enginegate.building import SET_UNIT, unit
-from enginegate.cases import Case, Expect
 from enginegate.checks import FIRST_ONLY, Context, fixture
-from enginegate.holding import HoldingCheck, held
+from enginegate.checks.builders import SET_UNIT, unit
+from enginegate.checks.enforced import EnforcedCheck, enforced_case
+from enginegate.model.cases import Case, Expect
 
 FIELDS: dict[str, dict[str, Any]] = {
     "greedy": {"temperature": 0},
@@ -29,7 +29,7 @@ FIELDS: dict[str, dict[str, Any]] = {
 CONVERSATIONS = ("parallel-calls", "words-after-a-result", "messages-in-parts")
 
 
-class Settings(HoldingCheck):
+class RequestFields(EnforcedCheck):
     """Each request field, and each kind of history, on its own."""
 
     suite = "interactions"
@@ -44,7 +44,7 @@ class Settings(HoldingCheck):
         changes |= {f"after-{name}": ({}, known[name]) for name in CONVERSATIONS}
         for name, (request, history) in changes.items():
             for choice in ("auto", "required"):
-                yield held(
+                yield enforced_case(
                     f"{name}/{choice}",
                     [SET_UNIT],
                     [unit("kelvin")],
@@ -57,4 +57,4 @@ class Settings(HoldingCheck):
                 )
 
 
-test_settings = Settings()
+test_settings = RequestFields()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from enginegate.checks import Check, Context
-from enginegate.judge.results import Difference
+from enginegate.model.results import Difference
 
 QUICK_FORMATS = 2
 

@@ -4,15 +4,13 @@ import contextlib
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 
-from enginegate.building import SET_UNIT, strict
-from enginegate.cases import Case, Tool, named
-from enginegate.checks import Check, Context
-from enginegate.inputs.tool_file import UsedTool
-from enginegate.judge import expectation
-from enginegate.judge.results import Difference, Fault, Mark, Result
-from enginegate.runs.records import Observation
-from enginegate.schemas import conformance
-from enginegate.schemas.conformance import Outcome
+from enginegate.checks import Check, Context, conformance, expectation
+from enginegate.checks.builders import SET_UNIT, strict
+from enginegate.checks.conformance import InstanceOutcome
+from enginegate.model.cases import Case, Tool, named
+from enginegate.model.records import Observation
+from enginegate.model.results import Difference, Fault, Result, TableEntry
+from enginegate.model.used_tool import UsedTool
 from enginegate.schemas.instances import Deriver, Instance
 from enginegate.schemas.oracle import Oracle, Undecidable
 
@@ -74,7 +72,7 @@ class Tools(Check):
             for way in (AS_SENT, IF_STRICT):
                 own = [each for each in outcomes if each.observation.case.about["way"] == way]
                 if own:
-                    mark = Mark("tools", label, way, _summary(own))
+                    mark = TableEntry("tools", label, way, _summary(own))
                     summary = own[0].result(None)
                     yield dataclasses.replace(summary, key=f"{label} {way}", status="ok", mark=mark)
                 yield from map(_result, own if way == AS_SENT else ())
@@ -96,7 +94,7 @@ class Tools(Check):
         return f"{differences[0].fault.title} ({count} tool{'s' * (count != 1)})"
 
 
-def _result(outcome: Outcome) -> Result:
+def _result(outcome: InstanceOutcome) -> Result:
     """An unenforced constraint is a failure only where `strict` promised it."""
     fault = None
     if outcome.fault and not outcome.breaks:
@@ -108,7 +106,7 @@ def _result(outcome: Outcome) -> Result:
     return dataclasses.replace(outcome.result(fault), value=value)
 
 
-def _summary(outcomes: Sequence[Outcome]) -> str:
+def _summary(outcomes: Sequence[InstanceOutcome]) -> str:
     constraints = [each for each in outcomes if each.breaks and each.kind != "unjudged"]
     ignored = [each.name.removeprefix("if strict ") for each in constraints if each.fault]
     parts = [f"enforces {len(constraints) - len(ignored)} of {len(constraints)}"]

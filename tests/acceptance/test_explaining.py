@@ -5,8 +5,8 @@ import forking
 import pytest
 from commands import ENGINEGATE, gate, run
 
+from enginegate.config.case_file import read_cases
 from enginegate.engines import forks
-from enginegate.inputs.case_file import read_cases
 
 pytestmark = pytest.mark.acceptance
 WEAKER = "enforcement.arguments-unconstrained"

@@ -4,7 +4,8 @@ import forking
 import pytest
 from commands import gate
 
-from enginegate.engines import environment, source
+from enginegate.engines import environment
+from enginegate.model.source import release
 
 pytestmark = pytest.mark.acceptance
 SQUARE = ("--format", "hermes", "--suite", "enforcement", "--case", "auto-strict-unset")
@@ -50,7 +51,7 @@ def test_a_patch_to_the_sampler_is_inconclusive_until_acknowledged(tmp_path):
 
 
 def test_an_existing_environment_is_left_untouched(tmp_path):
-    venv = environment.ensure(source.release("0.31.0")).folder / "venv"
+    venv = environment.ensure(release("0.31.0")).folder / "venv"
 
     def contents():
         return {path: path.lstat().st_mtime_ns for path in venv.rglob("*")}

@@ -3,7 +3,7 @@
 import pytest
 from commands import gate
 
-from enginegate.inputs.case_file import read_cases
+from enginegate.config.case_file import read_cases
 
 pytestmark = pytest.mark.acceptance
 RELEASES = ["0.24.0", "0.25.0", "0.28.0", "0.30.0", "0.31.0", "0.35.0"]

@@ -3,8 +3,8 @@ import json
 import pytest
 from invented import check_plan, judged, observe
 
+from enginegate.model.records import Batch
 from enginegate.report import files
-from enginegate.runs.records import Batch
 
 pytestmark = pytest.mark.acceptance
 

@@ -6,7 +6,7 @@ import forking
 import pytest
 from commands import gate
 
-from enginegate.accuracy.traffic import Traffic
+from enginegate.model.traffic import Traffic
 
 pytestmark = pytest.mark.acceptance
 CURE = ("--candidate-args", "--tool-strict-level parameter")

@@ -12,8 +12,8 @@ from images import MOUNT_OPTIONS, MOUNTS
 
 from enginegate import formats
 from enginegate.engines import containers, gpus, weights
-from enginegate.errors import CouldNotRun
-from enginegate.files import cache, locked
+from enginegate.util.errors import CouldNotRun
+from enginegate.util.files import cache, locked
 
 pytestmark = pytest.mark.docker
 GRID = ("--format", "hermes", "--suite", "enforcement", "--no-reasoning", *MOUNT_OPTIONS)

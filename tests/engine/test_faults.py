@@ -10,9 +10,9 @@ import forking
 import pytest
 from commands import ENGINEGATE, gate, run
 
-from enginegate import files
 from enginegate.judge.verdict import judge
-from enginegate.runs import store
+from enginegate.store import run as store
+from enginegate.util import files
 
 pytestmark = pytest.mark.engine
 SQUARE = ("--format", "hermes", "--suite", "enforcement", "--case", "required-strict-true")

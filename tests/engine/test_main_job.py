@@ -13,8 +13,8 @@ pytestmark = pytest.mark.engine
 GRID = ("--format", "hermes", "--suite", "enforcement")
 ONE_SQUARE = (*GRID, "--case", "auto-strict-true", "--no-reasoning")
 SABOTAGE = """
-from enginegate_inside.speaker import Speaker
-Speaker.step = lambda *arguments: 1 / 0
+from enginegate_inside.scripted_model import ScriptedModel
+ScriptedModel.step = lambda *arguments: 1 / 0
 """
 
 

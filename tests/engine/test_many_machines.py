@@ -13,7 +13,7 @@ import workflows
 from commands import ENGINEGATE, gate, run
 from fake_github import TOKEN, FakeGitHub
 
-from enginegate.files import cache
+from enginegate.util.files import cache
 
 pytestmark = pytest.mark.engine
 NIGHTLY = "workflows/nightly.yml"

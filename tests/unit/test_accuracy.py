@@ -6,13 +6,13 @@ import json
 import pytest
 from fake_server import TOOL, request
 
-from enginegate.accuracy import slips
+from enginegate.accuracy import injected_errors
 from enginegate.accuracy.rows import Row
 from enginegate.accuracy.scoring import Mark, derailments, score
 from enginegate.accuracy.tally import percent
-from enginegate.accuracy.traffic import Traffic
-from enginegate.errors import UsageError
+from enginegate.model.traffic import Traffic
 from enginegate.schemas.oracle import schema_fault
+from enginegate.util.errors import UsageError
 
 RIGHT = '{"unit": "c"}'
 
@@ -147,4 +147,6 @@ def test_a_rate_with_a_failure_never_reads_as_all():
 
 def test_the_set_rate_of_slips_is_met_even_where_all_requests_are_alike():
     rows = (row().model_copy(update={"number": number}) for number in range(1, 2001))
-    assert sum(len(slips.wants(each, 9)) > 1 for each in rows) == pytest.approx(180, abs=2)
+    assert sum(len(injected_errors.wants(each, 9)) > 1 for each in rows) == pytest.approx(
+        180, abs=2
+    )

@@ -5,13 +5,13 @@ import json
 import pytest
 from invented import NOTHING, chat_body
 
-from enginegate.building import unit
-from enginegate.cases import Call
 from enginegate.checks import Context, all_checks
-from enginegate.client import apis
-from enginegate.client.transport import Exchange
-from enginegate.matrix import direct
-from enginegate.runs.records import Observation
+from enginegate.checks.builders import unit
+from enginegate.config import direct
+from enginegate.model import apis
+from enginegate.model.cases import Call
+from enginegate.model.exchange import Exchange
+from enginegate.model.records import Observation
 
 MARKUP = '<tool_call>{"name": "set_unit", "arguments": {"unit": "c"}}</tool_call>'
 

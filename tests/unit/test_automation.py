@@ -10,14 +10,14 @@ from commands import ENGINEGATE, ROOT, run
 from fake_github import TOKEN, FakeGitHub
 from invented import LAX, STRICT, diff_plan, record
 
-from enginegate.errors import CouldNotRun, UsageError
-from enginegate.inputs.pin import pinned
+from enginegate.checks.jobs import jobs
+from enginegate.config import shards
+from enginegate.config.load import load
+from enginegate.config.pin import pinned
+from enginegate.config.selection import Selection
 from enginegate.judge.verdict import judge
-from enginegate.matrix import shards
-from enginegate.matrix.jobs import jobs
-from enginegate.matrix.load import load
-from enginegate.matrix.selection import Selection
-from enginegate.runs.shards import join
+from enginegate.runner.shards import join
+from enginegate.util.errors import CouldNotRun, UsageError
 
 
 def test_shards_are_balanced_and_keep_an_engine_together(write):

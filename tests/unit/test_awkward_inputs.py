@@ -5,13 +5,13 @@ import json
 import jsonschema
 import pytest
 
-from enginegate.errors import UsageError
-from enginegate.inputs.deployment import read_serving
-from enginegate.inputs.document import Document
-from enginegate.inputs.pin import pinned
-from enginegate.matrix.from_serving import matrix_text
+from enginegate.config.deployment import read_serving
+from enginegate.config.from_serving import matrix_text
+from enginegate.config.pin import pinned
+from enginegate.parsing.document import Document
 from enginegate.schemas.instances import Deriver
 from enginegate.schemas.oracle import Oracle, Undecidable, schema_fault
+from enginegate.util.errors import UsageError
 
 FLAGS = "--tool-call-parser hermes --max-num-seqs 8"
 IMAGE = "vllm/vllm-openai:v0.31.0"

@@ -1,12 +1,12 @@
 import pytest
 from invented import chat_body, check_plan, judged, observe
 
-from enginegate.cases import Call
-from enginegate.client.transport import Exchange
-from enginegate.errors import UsageError
-from enginegate.inputs.case_file import read_cases
-from enginegate.judge import expectation
-from enginegate.runs.records import Batch
+from enginegate.checks import expectation
+from enginegate.config.case_file import read_cases
+from enginegate.model.cases import Call
+from enginegate.model.exchange import Exchange
+from enginegate.model.records import Batch
+from enginegate.util.errors import UsageError
 
 CASES = """\
 anchors: {tool: &tool {name: f, parameters: {type: object}}}

@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from invented import chat_body
 
-from enginegate.building import round_trip, save, unit
-from enginegate.cases import named
-from enginegate.client import apis, transport
-from enginegate.client.reply import events
-from enginegate.client.transport import Exchange
+from enginegate.checks.builders import round_trip, save, unit
+from enginegate.client import transport
+from enginegate.model import apis
+from enginegate.model.cases import named
+from enginegate.model.exchange import Exchange
+from enginegate.model.reply import events
 
 
 def stream(api, *data):

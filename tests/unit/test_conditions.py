@@ -3,8 +3,8 @@
 import pytest
 from invented import diff_plan, judged, observe
 
-from enginegate.client.transport import Exchange
-from enginegate.runs.records import Batch
+from enginegate.model.exchange import Exchange
+from enginegate.model.records import Batch
 
 
 def engine(admits=lambda case: False, answers=lambda case: None):

@@ -3,9 +3,9 @@ import random
 from invented import check_plan, observe, record
 
 from enginegate.judge.verdict import judge
+from enginegate.model.records import Batch
 from enginegate.report import files
-from enginegate.runs.records import Batch
-from enginegate.runs.store import Run
+from enginegate.store.run import Run
 
 
 def test_a_run_that_was_killed_at_any_point_is_judged_and_never_passes(tmp_path):

@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from invented import LAX, STRICT, died, diff_plan, record, with_exchange
 
-from enginegate.errors import UsageError
 from enginegate.judge.verdict import judge
-from enginegate.runs.records import Batch
-from enginegate.runs.store import Run
+from enginegate.model.records import Batch
+from enginegate.store.run import Run
+from enginegate.util.errors import UsageError
 
 BAD_REPLIES = [
     {"status": 500, "body": "Internal Server Error"},

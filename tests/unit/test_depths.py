@@ -1,7 +1,7 @@
 import pytest
 from invented import check_plan
 
-from enginegate.matrix.jobs import jobs
+from enginegate.checks.jobs import jobs
 
 SUITES = ["enforcement,formats,interactions"]
 

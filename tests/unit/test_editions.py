@@ -6,10 +6,10 @@ import pytest
 from invented import STRICT, check_plan, observe, record
 
 from enginegate.judge.verdict import judge
-from enginegate.runs.merge import merge
-from enginegate.runs.records import Batch
-from enginegate.runs.store import Run
-from enginegate.snapshots.approve import approve
+from enginegate.model.records import Batch
+from enginegate.runner.approve import approve
+from enginegate.runner.merge import merge
+from enginegate.store.run import Run
 
 CASES = {"suites": ["enforcement,formats"], "only_cases": ["required-strict-true", "large-enum"]}
 

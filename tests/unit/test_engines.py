@@ -13,10 +13,12 @@ import pytest
 from commands import alive, wait_for
 from packaging.version import Version
 
-from enginegate import cleaning, files
-from enginegate.engines import environment, flags, index, source
+from enginegate.cli import cleaning
+from enginegate.engines import environment, index, source
 from enginegate.engines.forked import ForkedServer
-from enginegate.errors import CouldNotRun, UsageError
+from enginegate.model import flags
+from enginegate.util import files
+from enginegate.util.errors import CouldNotRun, UsageError
 
 
 @pytest.fixture

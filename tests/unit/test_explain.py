@@ -3,11 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from invented import check_plan
 
-from enginegate import scaffold
-from enginegate.errors import UsageError
-from enginegate.explain import bisect, defaults, handover, settings
-from enginegate.inputs.document import Document
-from enginegate.runs.records import EngineFacts
+from enginegate.config import scaffold
+from enginegate.explain import bisect, bug_report, settings
+from enginegate.model.records import EngineFacts
+from enginegate.parsing.document import Document
+from enginegate.report import defaults
+from enginegate.util.errors import UsageError
 
 
 @given(
@@ -73,7 +74,7 @@ def test_the_settings_to_try_come_from_the_engines_with_related_ones_first():
 
 
 def test_a_fence_outlasts_what_it_holds():
-    assert handover.fenced("a\n````\n# b").splitlines()[0] == "`````"
+    assert bug_report.fenced("a\n````\n# b").splitlines()[0] == "`````"
 
 
 FLAGS = "--tool-call-parser qwen3_xml -tp 8 --reasoning-parser qwen3 --api-key s3cret"

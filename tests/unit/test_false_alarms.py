@@ -18,9 +18,9 @@ from invented import (
     with_exchange,
 )
 
-from enginegate.explain import defaults
 from enginegate.judge.verdict import judge
-from enginegate.runs.records import Batch, Refusal, Trace
+from enginegate.model.records import Batch, Refusal, Trace
+from enginegate.report import defaults
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 

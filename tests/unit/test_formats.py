@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from enginegate import formats
-from enginegate.cases import Call, Want, named
 from enginegate.formats.base import spell_json
 from enginegate.formats.template import chat_template
+from enginegate.model.cases import Call, Want, named
 
 VENDORS = {
     "hermes": "ik-llama-cpp/Qwen-Qwen3-0.6B",

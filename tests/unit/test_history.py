@@ -3,10 +3,10 @@ import json
 import pytest
 from invented import LAX, STRICT, diff_plan, record, redated
 
-from enginegate.errors import UsageError
-from enginegate.history import changes, night, site
-from enginegate.history.charts import chart
 from enginegate.judge.verdict import judge
+from enginegate.report.history import changes, run_summary, site
+from enginegate.report.history.charts import chart
+from enginegate.util.errors import UsageError
 
 ENGINES = {"+": LAX, "-": STRICT, "?": lambda job: None}
 
@@ -19,7 +19,7 @@ def nights(tmp_path_factory):
         run = record(
             tmp_path_factory.mktemp("n"), diff_plan(), {"0.30.0": STRICT, "0.31.0": engine}
         )
-        found[sign] = night.of(judge(run))
+        found[sign] = run_summary.of(judge(run))
     return found | {"o": found["-"].model_copy(update={"scope": "other cases"})}
 
 

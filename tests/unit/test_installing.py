@@ -9,13 +9,14 @@ import pytest
 from fake_server import FakeServer, Handler
 from invented import NOTHING
 
-from enginegate.engines import builds, environment, index, source
-from enginegate.errors import CouldNotRun
-from enginegate.matrix import direct
-from enginegate.matrix.jobs import jobs
-from enginegate.matrix.selection import Selection
-from enginegate.runs import recorder
-from enginegate.runs.records import Batch, EngineFacts
+from enginegate.checks.jobs import jobs
+from enginegate.config import direct
+from enginegate.config.selection import Selection
+from enginegate.engines import builds, environment, index
+from enginegate.model.records import Batch, EngineFacts
+from enginegate.model.source import release
+from enginegate.runner import recorder
+from enginegate.util.errors import CouldNotRun
 
 
 def wheel(folder, name, version, requires=()):
@@ -51,7 +52,7 @@ def simple(tmp_path, monkeypatch):
 
 
 def installed():
-    versions = environment.ensure(source.release("0.30.0")).versions()
+    versions = environment.ensure(release("0.30.0")).versions()
     return versions["vllm"], versions["xgrammar"]
 
 

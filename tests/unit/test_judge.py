@@ -3,9 +3,9 @@
 import pytest
 from invented import LAX, STRICT, check_plan, diff_plan, enforcing, judged, observe
 
-from enginegate.client.transport import Exchange
-from enginegate.matrix.policy import Acceptance
-from enginegate.runs.records import Batch, Observation, Problem
+from enginegate.model.exchange import Exchange
+from enginegate.model.policy import Acceptance
+from enginegate.model.records import Batch, Observation, Problem
 
 WEAKER = "enforcement.arguments-unconstrained"
 

@@ -4,11 +4,11 @@ import jsonschema
 import pytest
 from commands import ROOT
 
-from enginegate.errors import UsageError
-from enginegate.inputs.document import Document
-from enginegate.matrix.file import schema_text
-from enginegate.matrix.jobs import jobs
-from enginegate.matrix.load import load
+from enginegate.checks.jobs import jobs
+from enginegate.config.file import schema_text
+from enginegate.config.load import load
+from enginegate.parsing.document import Document
+from enginegate.util.errors import UsageError
 
 MATRIX = """\
 engines: [0.30.0, 0.31.0]

@@ -4,16 +4,16 @@ import json
 
 import pytest
 
-from enginegate import secrets
+from enginegate.checks.jobs import jobs
+from enginegate.config import direct
+from enginegate.config.case_file import read_cases
+from enginegate.config.deployment import read_serving
+from enginegate.config.from_serving import matrix_text
+from enginegate.config.load import load
+from enginegate.config.tool_file import read_tools
 from enginegate.engines import builds
-from enginegate.errors import UsageError
-from enginegate.inputs.case_file import read_cases
-from enginegate.inputs.deployment import read_serving
-from enginegate.inputs.tool_file import read_tools
-from enginegate.matrix import direct
-from enginegate.matrix.from_serving import matrix_text
-from enginegate.matrix.jobs import jobs
-from enginegate.matrix.load import load
+from enginegate.util import secrets
+from enginegate.util.errors import UsageError
 
 
 @pytest.mark.parametrize(

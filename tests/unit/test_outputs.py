@@ -11,10 +11,10 @@ from fake_server import FakeServer, requests_file
 from invented import HOSTILE, LAX, STRICT, chat_body, check_plan, diff_plan, judged, saying
 from markdown_it import MarkdownIt
 
-from enginegate.cases import Call
-from enginegate.github import actions
-from enginegate.history import site
+from enginegate.model.cases import Call
 from enginegate.report import files, markdown, terminal
+from enginegate.report.github import actions
+from enginegate.report.history import site
 
 CANARY = "canary7731"
 

@@ -3,9 +3,9 @@ import random
 import pytest
 from invented import diff_plan, judged
 
-from enginegate.overhead.judging import ratio
+from enginegate.model.records import Batch, Timing
 from enginegate.overhead.probes import ROUNDS
-from enginegate.runs.records import Batch, Timing
+from enginegate.overhead.ratios import ratio
 
 NAME = "first token, 1 tool, cold grammar"
 

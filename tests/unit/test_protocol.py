@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from enginegate.cases import Case
-from enginegate.client import protocol
-from enginegate.client.transport import Exchange
-from enginegate.runs.records import Observation, Trace
+from enginegate.checks import protocol
+from enginegate.model.cases import Case
+from enginegate.model.exchange import Exchange
+from enginegate.model.records import Observation, Trace
 
 CALL = {"index": 0, "id": "a", "type": "function", "function": {"name": "f"}}
 ITEM = {"type": "function_call", "id": "i", "arguments": ""}

@@ -5,12 +5,13 @@ import pytest
 from commands import ENGINEGATE, run
 from invented import LAX, STRICT, diff_plan, judged
 
-from enginegate.errors import UsageError
+from enginegate.config import direct
+from enginegate.config.selection import Selection
 from enginegate.judge.verdict import judge
-from enginegate.matrix import direct
-from enginegate.matrix.selection import Selection
 from enginegate.report import files, terminal
-from enginegate.runs.store import Run, Writer
+from enginegate.runner.writer import Writer
+from enginegate.store.run import Run
+from enginegate.util.errors import UsageError
 
 
 def test_the_terminal_shows_both_grids_and_the_evidence_on_a_screen(tmp_path):

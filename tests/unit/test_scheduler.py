@@ -3,13 +3,13 @@ from unittest import mock
 import pytest
 from invented import diff_plan
 
-from enginegate.plugin.items import Work
+from enginegate.plugin.items import WorkerState
 from enginegate.plugin.scheduler import CellScheduling
 
 
 @pytest.mark.parametrize(("formats", "helps"), [("hermes", False), ("hermes,kimi_k2,glm47", True)])
 def test_a_worker_takes_up_a_second_engine_only_if_much_is_left(formats, helps):
-    work = Work(diff_plan(formats=[formats], suites=["enforcement,formats"]))
+    work = WorkerState(diff_plan(formats=[formats], suites=["enforcement,formats"]))
     ids = [f"m.py::{name}" for name in work.jobs]
     scheduler = CellScheduling(mock.Mock(getvalue=lambda name: ["2*popen"]), mock.Mock(), work)
     quick, slow = nodes = [mock.Mock(shutting_down=False) for _ in range(2)]

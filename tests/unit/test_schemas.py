@@ -8,15 +8,14 @@ from hypothesis import strategies as st
 from invented import observe
 
 from enginegate import formats
-from enginegate.building import SET_UNIT
-from enginegate.checks import fixture
-from enginegate.covering import covering_array
-from enginegate.errors import UsageError
-from enginegate.grid.squares import closed_object
-from enginegate.inputs.tool_file import read_tools
-from enginegate.schemas import conformance
+from enginegate.checks import conformance, fixture
+from enginegate.checks.builders import SET_UNIT
+from enginegate.checks.covering_array import covering_array
+from enginegate.config.tool_file import read_tools
+from enginegate.model.squares import closed_object
 from enginegate.schemas.instances import Deriver, Instance
 from enginegate.schemas.oracle import Oracle, Undecidable
+from enginegate.util.errors import UsageError
 
 ENTRIES = {name: e for entries in fixture("keywords.yaml").values() for name, e in entries.items()}
 LEAVES = st.sampled_from(

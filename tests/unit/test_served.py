@@ -8,17 +8,17 @@ import pytest
 from commands import ENGINEGATE, ROOT, run
 from invented import NOTHING, chat_body
 
-from enginegate.building import unit
-from enginegate.cases import Server
 from enginegate.checks import Context, all_checks
-from enginegate.client.transport import Exchange
+from enginegate.checks.builders import unit
+from enginegate.checks.grid import probes
+from enginegate.config import direct
 from enginegate.engines import gpus, launch_recipes
-from enginegate.errors import CouldNotRun, UsageError
-from enginegate.grid import probes
-from enginegate.grid.squares import Square
-from enginegate.matrix import direct
-from enginegate.matrix.cell import Cell
-from enginegate.runs.records import Observation
+from enginegate.model.cases import Server
+from enginegate.model.cell import Cell
+from enginegate.model.exchange import Exchange
+from enginegate.model.records import Observation
+from enginegate.model.squares import Square
+from enginegate.util.errors import CouldNotRun, UsageError
 
 REQUIRED = Square("required", "unset")
 

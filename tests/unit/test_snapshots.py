@@ -1,9 +1,9 @@
 import pytest
 from invented import LAX, STRICT, diff_plan, judged
 
-from enginegate.errors import UsageError
-from enginegate.runs.store import Run
-from enginegate.snapshots.approve import approve
+from enginegate.runner.approve import approve
+from enginegate.store.run import Run
+from enginegate.util.errors import UsageError
 
 
 @pytest.fixture

@@ -21,11 +21,11 @@ from invented import (
 
 from enginegate.accuracy import paired
 from enginegate.accuracy.scoring import Mark
-from enginegate.building import unit
+from enginegate.checks.builders import unit
 from enginegate.judge.verdict import judge
+from enginegate.model.records import Batch, Timing
 from enginegate.overhead.probes import ROUNDS
-from enginegate.runs.records import Batch, Timing
-from enginegate.snapshots.approve import approve
+from enginegate.runner.approve import approve
 
 SERVER_FAULTS = {
     "engine-died": died,

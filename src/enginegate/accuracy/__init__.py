@@ -1,1 +1,1 @@
-"""How often real requests end in a usable reply: sending, scoring and statistics."""
+"""Reading, scoring and comparing the requests and replies of the accuracy suite."""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from enginegate.cases import Json
-from enginegate.client.reply import ToolCall
+from enginegate.model.cases import Json
+from enginegate.model.reply import ToolCall
 
 OPTIONAL = ""
 

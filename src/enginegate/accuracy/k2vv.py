@@ -9,14 +9,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from enginegate.accuracy.request_file import body_of
 from enginegate.accuracy.rows import Row, key_of, parse
 from enginegate.accuracy.scoring import ENDED, Mark, score
 from enginegate.accuracy.tally import TOKENS, Tally
-from enginegate.cases import Json
-from enginegate.errors import UsageError
-from enginegate.files import atomically, write_atomically
-from enginegate.inputs import json_text
-from enginegate.inputs.request_file import body_of
+from enginegate.model.cases import Json
+from enginegate.parsing import json_text
+from enginegate.util.errors import UsageError
+from enginegate.util.files import atomically, write_atomically
 
 RUN = 10_000
 TOTALS = (

@@ -7,10 +7,10 @@ from typing import Any
 from enginegate.accuracy.paired import FAULT_IDS, Measure, Pairs
 from enginegate.accuracy.scoring import Mark
 from enginegate.accuracy.tally import Marks
-from enginegate.accuracy.traffic import SUITE
-from enginegate.matrix.cell import Deployment
-from enginegate.matrix.plan import Plan
-from enginegate.matrix.policy import Acceptance
+from enginegate.model.cell import Deployment
+from enginegate.model.plan import Plan
+from enginegate.model.policy import Acceptance
+from enginegate.model.traffic import SUITE
 
 NO_MARKS = "failed"
 OF_A_CANDIDATE = "of_a_candidate"

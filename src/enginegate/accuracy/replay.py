@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from enginegate.accuracy import k2vv
 from enginegate.accuracy.rows import Row, read_rows
 from enginegate.accuracy.scoring import GRID_CAUSES, OTHER_KEYWORD, score
-from enginegate.cases import Call, Case, Expect, Want
-from enginegate.errors import UsageError
-from enginegate.runs.store import Run
+from enginegate.model.cases import Call, Case, Expect, Want
+from enginegate.store.run import Run
+from enginegate.util.errors import UsageError
 
 MOST_REPLAYED = 20_000
 # The rest is about sampling, or limits that were counted in another tokenizer's tokens.

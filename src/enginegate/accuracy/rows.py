@@ -6,12 +6,13 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from enginegate.accuracy.traffic import Arm
-from enginegate.cases import Case, Json, Tool
-from enginegate.client import apis, chat
-from enginegate.client.reply import Reply
-from enginegate.client.transport import Exchange
-from enginegate.runs.records import Observation, Record
+from enginegate.model import apis
+from enginegate.model.apis import chat
+from enginegate.model.cases import Case, Json, Tool
+from enginegate.model.exchange import Exchange
+from enginegate.model.records import Observation, Record
+from enginegate.model.reply import Reply
+from enginegate.model.traffic import Arm
 
 
 def key_of(body: Json) -> str:

@@ -12,7 +12,7 @@ from jsonschema.exceptions import ValidationError
 from enginegate import formats
 from enginegate.accuracy import answers
 from enginegate.accuracy.rows import Row
-from enginegate.client.reply import UNREADABLE, Reply, ToolCall
+from enginegate.model.reply import UNREADABLE, Reply, ToolCall
 from enginegate.schemas.oracle import Oracle, Undecidable, schema_fault
 
 # The causes that the enforcement grid tries, and so can vouch for.

@@ -18,10 +18,10 @@ from enginegate.accuracy.scoring import (
     derailments,
     score,
 )
-from enginegate.accuracy.traffic import Arm
-from enginegate.client.transport import CONNECTION_LOST, TIMED_OUT
-from enginegate.grid.squares import SQUARES, Square
-from enginegate.judge.results import SERVER_FAULTS
+from enginegate.model.exchange import CONNECTION_LOST, TIMED_OUT
+from enginegate.model.results import SERVER_FAULTS
+from enginegate.model.squares import SQUARES, Square
+from enginegate.model.traffic import Arm
 
 MOST_EXAMPLES = 3
 TOKENS = ("prompt_tokens", "completion_tokens", "total_tokens")

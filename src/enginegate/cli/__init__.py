@@ -9,9 +9,9 @@ import click
 
 from enginegate import __version__
 from enginegate.cli import automation, explaining, judging, project, reporting, verifier
-from enginegate.errors import CouldNotRun, UsageError
-from enginegate.secrets import scrub
-from enginegate.text import printable
+from enginegate.util.errors import CouldNotRun, UsageError
+from enginegate.util.secrets import scrub
+from enginegate.util.text import printable
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

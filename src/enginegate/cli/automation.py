@@ -7,7 +7,7 @@ import click
 
 from enginegate.cli import options
 from enginegate.cli.judging import diff
-from enginegate.errors import CouldNotRun, UsageError
+from enginegate.util.errors import CouldNotRun, UsageError
 
 DIFF_OPTIONS = click.option("--options", "more", default="", metavar='"..."', help="For `diff`.")
 
@@ -28,10 +28,10 @@ def _diff(baseline: str, candidate: str, more: str, out: Path | None) -> int:
 @options.OUT
 def bump(file: Path, since: str, more: str, out: Path | None) -> int:
     """Compare the vLLM release that FILE pins with the one that it pinned before."""
+    from enginegate.config.pin import pinned
     from enginegate.engines import git
-    from enginegate.github import actions
-    from enginegate.inputs.pin import pinned
-    from enginegate.inputs.text import read_text
+    from enginegate.parsing.text import read_text
+    from enginegate.report.github import actions
 
     now = pinned(read_text(file), str(file))
     before = pinned(git.text_at(file, since), f"{file} at {since}")
@@ -54,11 +54,12 @@ def watch(pin: str, more: str, out: Path) -> int:
 
     from packaging.version import Version
 
+    from enginegate.config.pin import pinned
     from enginegate.engines import index, source
-    from enginegate.files import digest, write_atomically
-    from enginegate.inputs.pin import pinned
-    from enginegate.inputs.text import read_text
+    from enginegate.parsing.text import read_text
     from enginegate.report import markdown
+    from enginegate.util.files import write_atomically
+    from enginegate.util.hashing import digest
 
     written = pinned(read_text(Path(pin)), pin) if Path(pin).is_file() else pin
     if (own := source.resolve(written, Path())).kind != "release":
@@ -86,8 +87,8 @@ def watch(pin: str, more: str, out: Path) -> int:
 @click.option("--title", required=True, help="One open issue is kept for each title.")
 def notify(file: Path, title: str) -> None:
     """Open or update a GitHub issue with the issue.md of a site or a watch, if there is one."""
-    from enginegate.github import issue
-    from enginegate.inputs.text import read_text
+    from enginegate.parsing.text import read_text
+    from enginegate.report.github import issue
 
     if not file.parent.is_dir():
         raise CouldNotRun(f"{file.parent} was not written, so what is new is unknown.")

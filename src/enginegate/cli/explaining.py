@@ -7,8 +7,8 @@ import click
 
 from enginegate.cli import options
 from enginegate.cli.judging import show, take_settings, with_model
-from enginegate.errors import UsageError
-from enginegate.files import protect
+from enginegate.util.errors import UsageError
+from enginegate.util.files import protect
 
 
 @click.command()
@@ -33,12 +33,12 @@ def bisect(
     **given: Any,
 ) -> int:
     """Find the first release or commit at which a case fails."""
+    from enginegate.config import direct
+    from enginegate.config.selection import Selection
     from enginegate.explain import bisect
     from enginegate.judge.verdict import judge
-    from enginegate.matrix import direct
-    from enginegate.matrix.selection import Selection
-    from enginegate.runs.records import Bisection
-    from enginegate.runs.session import record
+    from enginegate.model.records import Bisection
+    from enginegate.plugin.session import record
 
     ends = (bisect.in_repository(repo, end) for end in (good, bad))
     plan = direct.diff(
@@ -62,19 +62,19 @@ def bisect(
 @click.option("--out", type=options.PATH, metavar="DIR", help="Default: RUN/shrunk.")
 def shrink(folder: Path, finding: str | None, out: Path | None) -> None:
     """Reduce a failure of a run to a small case file and a bug report."""
-    from enginegate.explain import handover, shrink
+    from enginegate.explain import bug_report, shrink
     from enginegate.judge.verdict import judge
-    from enginegate.runs.store import Run
+    from enginegate.store.run import Run
 
     judgement = judge(Run(folder))
     out = out or folder / "shrunk"
     protect(
         judgement.run.plan.input_paths,
-        [out / name for name in handover.FILES],
+        [out / name for name in bug_report.FILES],
         "Use another --out.",
     )
     shrunk = shrink.shrink(judgement, shrink.choose(judgement, finding))
-    for path in handover.write(shrunk, out):
+    for path in bug_report.write(shrunk, out):
         click.echo(f"wrote {path}")
 
 
@@ -84,14 +84,14 @@ def shrink(folder: Path, finding: str | None, out: Path | None) -> None:
 @options.running()
 def atlas(releases: tuple[str, ...], out: Path | None, workers: int | None, **chosen: Any) -> int:
     """Run every supported release, or those named, and chart where behaviour changed."""
+    from enginegate.config import direct
+    from enginegate.config.selection import Selection
     from enginegate.engines import index
     from enginegate.explain import atlas
-    from enginegate.files import write_atomically
     from enginegate.judge.verdict import judge
-    from enginegate.matrix import direct
-    from enginegate.matrix.selection import Selection
+    from enginegate.plugin.session import record
     from enginegate.report import files
-    from enginegate.runs.session import record
+    from enginegate.util.files import write_atomically
 
     names = releases or tuple(map(str, index.releases()))
     if not names:

@@ -6,25 +6,25 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from enginegate.cli import options
-from enginegate.errors import CouldNotRun, UsageError
-from enginegate.text import printable
+from enginegate.util.errors import CouldNotRun, UsageError
+from enginegate.util.text import printable
 
 if TYPE_CHECKING:
+    from enginegate.config.direct import Settings
     from enginegate.judge.verdict import Judgement
-    from enginegate.matrix.direct import Settings
-    from enginegate.matrix.plan import Plan
-    from enginegate.runs.store import Run
+    from enginegate.model.plan import Plan
+    from enginegate.store.run import Run
 
 
 def take_settings(given: dict[str, Any], prefix: str = "") -> "Settings":
-    from enginegate.matrix.direct import Settings
+    from enginegate.config.direct import Settings
 
     names = (name.replace("-", "_") for name in options.ENGINE_OPTIONS)
     return Settings(**{name: given.pop(prefix + name) for name in names})
 
 
 def with_model(plan: "Plan", given: dict[str, Any]) -> "Plan":
-    from enginegate.matrix import direct
+    from enginegate.config import direct
 
     described = {key: given.pop(key) for key in direct.MODEL_OPTIONS}
     return direct.with_model(plan, given["formats"], described)
@@ -38,11 +38,11 @@ def _record_and_judge(
     remedy_seconds: float,
     **chosen: Any,
 ) -> int:
+    from enginegate.config.selection import Selection
     from enginegate.explain import remedy
     from enginegate.judge.verdict import judge
-    from enginegate.matrix.selection import Selection
+    from enginegate.plugin.session import record
     from enginegate.report import files
-    from enginegate.runs.session import record
 
     plan = Selection(**chosen).apply(plan)
     if plan.shard:
@@ -71,8 +71,8 @@ def show(run: "Run", judged: "Judgement | None" = None, *, with_text: bool = Fal
 
 
 def conclude(judgement: "Judgement", folder: Path, *, with_text: bool) -> int:
-    from enginegate.github import actions
     from enginegate.report import terminal
+    from enginegate.report.github import actions
 
     click.echo(terminal.render(judgement, folder))
     for annotation in actions.announce(judgement, with_text=with_text):
@@ -82,8 +82,8 @@ def conclude(judgement: "Judgement", folder: Path, *, with_text: bool) -> int:
 
 def _record_shard(plan: "Plan", out: Path | None, workers: int | None) -> int:
     """Its baseline may be in another shard, so it has no verdict of its own."""
-    from enginegate.report.wording import one_line
-    from enginegate.runs.session import record
+    from enginegate.plugin.session import record
+    from enginegate.util.text import one_line
 
     run = record(plan, out, workers)
     assert plan.shard
@@ -111,7 +111,7 @@ def diff(baseline: str, candidate: str, **given: Any) -> int:
 
     Every option about an engine also has a form for one side, such as --baseline-patch.
     """
-    from enginegate.matrix import direct
+    from enginegate.config import direct
 
     settings = [take_settings(given, prefix) for prefix in ("", "baseline_", "candidate_")]
     plan = with_model(direct.diff(baseline, candidate, *settings), given)
@@ -128,7 +128,7 @@ def diff(baseline: str, candidate: str, **given: Any) -> int:
 @options.running()
 def check(engine: str, **given: Any) -> int:
     """Judge one engine against what is right."""
-    from enginegate.matrix import direct
+    from enginegate.config import direct
 
     plan = with_model(direct.check(engine, take_settings(given)), given)
     return _record_and_judge(plan, **given)
@@ -143,8 +143,8 @@ def check(engine: str, **given: Any) -> int:
 @click.option("--shard", metavar="K/N", help="Only record this part, for `merge` to judge.")
 def run(matrix: Path, profile: str | None, shard: str | None, **given: Any) -> int:
     """Run a matrix against its baseline and approved snapshots."""
-    from enginegate.matrix import shards
-    from enginegate.matrix.load import load
+    from enginegate.config import shards
+    from enginegate.config.load import load
 
     part = {"shard": None if shard is None else shards.parse(shard)}
     return _record_and_judge(load(matrix, profile).model_copy(update=part), **given)

@@ -8,8 +8,8 @@ import click
 
 from enginegate.cli import options
 from enginegate.cli.judging import take_settings
-from enginegate.errors import UsageError
-from enginegate.text import one_line, printable
+from enginegate.util.errors import UsageError
+from enginegate.util.text import one_line, printable
 
 
 @click.command()
@@ -23,7 +23,7 @@ from enginegate.text import one_line, printable
 @click.option("--engine", metavar="ENGINE", help="What that runs on, if no image says so.")
 def init(folder: Path, serving: str | None, engine: str | None) -> None:
     """Write a matrix, and what pytest needs to run it."""
-    from enginegate import scaffold
+    from enginegate.config import scaffold
 
     for line in scaffold.write(folder, serving, engine):
         click.echo(one_line(line))
@@ -41,9 +41,9 @@ def init(folder: Path, serving: str | None, engine: str | None) -> None:
 )
 def approve(folder: Path, engine: str | None, matrix: Path | None) -> None:
     """Make what the baseline did in a run the approved behaviour."""
-    from enginegate.matrix.load import snapshot_folder
-    from enginegate.runs.store import Run
-    from enginegate.snapshots import approve
+    from enginegate.config.load import snapshot_folder
+    from enginegate.runner import approve
+    from enginegate.store.run import Run
 
     run = Run(folder)
     target = snapshot_folder(matrix) if matrix else run.plan.snapshots and Path(run.plan.snapshots)
@@ -65,9 +65,9 @@ def approve(folder: Path, engine: str | None, matrix: Path | None) -> None:
 @options.server()
 def serve(engine: str, format: str, port: int, **given: Any) -> None:
     """Start an engine with the scripted model, or with --weights, to try requests by hand."""
-    from enginegate import serving
-    from enginegate.matrix import direct
-    from enginegate.matrix.selection import Selection
+    from enginegate.cli import serving
+    from enginegate.config import direct
+    from enginegate.config.selection import Selection
 
     plan = direct.with_model(direct.check(engine, take_settings(given)), [format], given)
     serving.serve(Selection(formats=[format]).apply(plan).deployments()[0], port)
@@ -95,10 +95,10 @@ def plan(
     matrix: Path, profile: str | None, start_minutes: float, count: int | None, **chosen: Any
 ) -> None:
     """List a matrix's cells, and what they will cost in starts and GPU-hours."""
-    from enginegate.github import actions
-    from enginegate.matrix import cost, shards
-    from enginegate.matrix.load import load
-    from enginegate.matrix.selection import Selection
+    from enginegate.config import cost, shards
+    from enginegate.config.load import load
+    from enginegate.config.selection import Selection
+    from enginegate.report.github import actions
 
     planned = Selection(**chosen).apply(load(matrix, profile))
     for line in cost.describe(planned, start_minutes):
@@ -113,7 +113,7 @@ def plan(
 @click.option("--containers", is_flag=True, help="Only remove containers that a killed run left.")
 def clean(dry_run: bool, containers: bool) -> None:
     """Show and free the cache of engines, models and baselines."""
-    from enginegate import cleaning
+    from enginegate.cli import cleaning
 
     for line in cleaning.clean(dry_run=dry_run, only_containers=containers):
         click.echo(line)

@@ -7,7 +7,7 @@ import click
 
 from enginegate.cli import options
 from enginegate.cli.judging import conclude, show
-from enginegate.errors import CouldNotRun, UsageError
+from enginegate.util.errors import CouldNotRun, UsageError
 
 DEFAULT_SITE = Path("enginegate-site")
 WITH_TEXT = click.option(
@@ -23,9 +23,9 @@ WITH_TEXT = click.option(
 @WITH_TEXT
 def report(folders: Sequence[Path], site: Path | None, with_text: bool) -> int:
     """Judge recorded runs again, with no engine. With several, or --out, make a history site."""
-    from enginegate.history.site import add
     from enginegate.judge.verdict import judge
-    from enginegate.runs.store import Run
+    from enginegate.report.history.site import add
+    from enginegate.store.run import Run
 
     runs = list(map(Run, folders))
     if len(runs) == 1 and (site or folders[0]).resolve() == folders[0].resolve():
@@ -44,10 +44,10 @@ def report(folders: Sequence[Path], site: Path | None, with_text: bool) -> int:
 @WITH_TEXT
 def merge(folders: Sequence[Path], out: Path | None, site: Path | None, with_text: bool) -> int:
     """Judge the shards of a matrix as one run. A missing shard is an error."""
-    from enginegate.github import actions
-    from enginegate.history.site import add, note_failure
     from enginegate.judge.verdict import judge
-    from enginegate.runs.shards import join
+    from enginegate.report.github import actions
+    from enginegate.report.history.site import add, note_failure
+    from enginegate.runner.shards import join
 
     try:
         judgement = judge(join(folders, out))
@@ -75,9 +75,9 @@ def compare(
     """Judge one recorded run, or file of K2-Vendor-Verifier, against another."""
     import tempfile
 
-    from enginegate.accuracy.imported import as_run
-    from enginegate.runs.merge import merge
-    from enginegate.runs.store import Run
+    from enginegate.runner.imported import as_run
+    from enginegate.runner.merge import merge
+    from enginegate.store.run import Run
 
     runs = {path: Run(path) for path in (baseline, candidate) if not path.is_file()}
     like = next((run.plan for run in runs.values()), None)

@@ -8,8 +8,8 @@ import click
 
 from enginegate.cli import options
 from enginegate.cli.judging import show
-from enginegate.errors import UsageError
-from enginegate.files import protect
+from enginegate.util.errors import UsageError
+from enginegate.util.files import protect
 
 
 @click.command()
@@ -38,9 +38,9 @@ def k2vv(
 ) -> int:
     """Run the accuracy suite with the options and files of K2-Vendor-Verifier."""
     from enginegate.accuracy import k2vv
-    from enginegate.matrix import direct
-    from enginegate.matrix.selection import Selection
-    from enginegate.runs.session import record
+    from enginegate.config import direct
+    from enginegate.config.selection import Selection
+    from enginegate.plugin.session import record
 
     folder = output.with_name(f"{output.name}.run")
     protect([requests], [output, summary], "Use another --output or --summary.")

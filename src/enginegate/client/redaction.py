@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
-from enginegate.secrets import HIDDEN, SHORTEST
+from enginegate.util.secrets import HIDDEN, SHORTEST
 
 # So many characters of a secret in a row are no coincidence. Servers often echo only a part.
 TELLING_LENGTH = 12

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from enginegate.cases import Case, Json
-from enginegate.client.apis import APIS
 from enginegate.formats.base import Format, Gap
+from enginegate.model.apis import APIS
+from enginegate.model.cases import Case, Json
 
 JSON_CLOSERS = ('"', "}", "]", ":", ",", "0")
 # Room to get out of a call that the mask has changed. A loop ends here, and not at the context.

@@ -13,7 +13,7 @@ import urllib.request
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field
+from enginegate.model.exchange import CONNECTION_LOST, TIMED_OUT, Exchange
 
 MOST_BYTES = 64 << 20
 WAKING_BYTES = 16 << 10
@@ -23,23 +23,7 @@ USUAL_HEADERS = {"Content-Type": "application/json", "Connection": "close"}
 Headers = dict[str, str]
 
 
-# How `Exchange.broken` begins. Stored rows tell these apart by nothing else.
-CONNECTION_LOST, TIMED_OUT = "the connection", "no whole reply"
 _DONE = re.compile(rb"[\r\n]data: ?\[DONE\](\r?\n){2}\Z")
-
-
-class Exchange(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    status: int = 0
-    body: str = ""
-    broken: str | None = None
-    """Why the reply is missing or incomplete."""
-    timed_out: bool = False
-    seconds: float = Field(default=0, exclude=True)
-    """Not recorded, so that the same replies make the same record."""
-    retry_after: float | None = Field(default=None, exclude=True)
-    """The seconds for which the server asked us to wait."""
 
 
 def get(url: str, headers: Headers | None = None, seconds: float = 10) -> Exchange:

@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
-from enginegate.engines import containers, environment, forks, source, tools
-from enginegate.errors import CouldNotRun, UsageError
-from enginegate.files import cache, digest
-from enginegate.matrix.cell import Engine
-from enginegate.runs.records import EngineFacts
+from enginegate.engines import containers, environment, forks
+from enginegate.model.cell import Engine
+from enginegate.model.records import EngineFacts
+from enginegate.model.source import release
+from enginegate.util import process
+from enginegate.util.errors import CouldNotRun, UsageError
+from enginegate.util.files import cache
+from enginegate.util.hashing import digest
 
 _LOOK_AROUND = """
 import importlib.metadata as m, importlib.util as u, json
@@ -80,7 +83,7 @@ def _prepare(engine: Engine) -> Build:
                 "vllm/_version.py and no release tag. Say which with --base, or `base` in a matrix."
             )
         needs = _own_requirements(tree.folder, base)
-        built = environment.ensure(source.release(base), engine.pins, needs)
+        built = environment.ensure(release(base), engine.pins, needs)
     else:
         built = environment.ensure(engine.source, engine.pins)
         base = engine.base or forks.base_release(engine.source.version)
@@ -117,13 +120,13 @@ def _own_requirements(tree: Path, base: str) -> list[str]:
         return []
     lines = (re.sub(r"(^|\s)#.*", "", line).strip() for line in path.read_text().splitlines())
     asked = environment.without_gpu(line for line in lines if line and not line.startswith("-"))
-    return environment.unmet(asked, environment.ensure(source.release(base)).versions())
+    return environment.unmet(asked, environment.ensure(release(base)).versions())
 
 
 def _users_environment(engine: Engine) -> Build:
     """It is only read: even its bytecode goes to our cache."""
     python = Path(engine.source.location) / "bin" / "python"
-    printed = tools.run([python, "-P", "-B", "-c", _LOOK_AROUND], doing=f"looking into {python}")
+    printed = process.run([python, "-P", "-B", "-c", _LOOK_AROUND], doing=f"looking into {python}")
     package, versions = json.loads(printed.splitlines()[-1])
     if not package:
         raise UsageError(

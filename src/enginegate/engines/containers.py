@@ -8,10 +8,10 @@ import uuid
 from collections.abc import Iterator
 from typing import IO, Any
 
-from enginegate import progress
-from enginegate.errors import CouldNotRun
-from enginegate.files import cache
-from enginegate.secrets import scrub
+from enginegate.util import progress
+from enginegate.util.errors import CouldNotRun
+from enginegate.util.files import cache
+from enginegate.util.secrets import scrub
 
 OWNER_LABEL = "enginegate.owner"
 PORT = 8000

@@ -13,11 +13,13 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from enginegate import progress
-from enginegate.engines import index, tools
-from enginegate.engines.source import Source, confirm_published
-from enginegate.errors import CouldNotRun
-from enginegate.files import build_once, cache, digest, in_use
+from enginegate.engines import index
+from enginegate.engines.source import confirm_published
+from enginegate.model.source import Source
+from enginegate.util import package_sources, process, progress
+from enginegate.util.errors import CouldNotRun
+from enginegate.util.files import build_once, cache, in_use
+from enginegate.util.hashing import digest
 
 VITAL = ("venv/bin/python", "venv/lib/*/site-packages/vllm/__init__.py")
 # No kernel is ever loaded, so one torch serves every release, and uv shares its files.
@@ -28,7 +30,6 @@ GPU_ONLY = re.compile(
 )
 # Raise this when environments that were built before can no longer be trusted.
 BUILD_METHOD = 2
-REPORTED = ("vllm", "xgrammar", "transformers", "torch", "server")
 
 
 @dataclass(frozen=True)
@@ -75,11 +76,11 @@ def _build(
     name = f"vLLM {source.version}"
 
     def install(*arguments: str | Path, doing: str) -> None:
-        tools.uv("pip", "install", "--python", environment.python, *arguments, doing=doing)
+        process.uv("pip", "install", "--python", environment.python, *arguments, doing=doing)
 
     with progress.step(doing := f"fetching {name}"):
         venv = environment.folder / "venv"
-        tools.uv("venv", "--no-project", "--python", sys.executable, venv, doing=doing)
+        process.uv("venv", "--no-project", "--python", sys.executable, venv, doing=doing)
         # `==` would also take a local build, such as 0.31.0+fork, and prefer it.
         wanted = f"vllm==={source.version}" if source.kind == "release" else source.location
         try:
@@ -131,7 +132,7 @@ def unmet(requirements: Iterable[str], versions: Mapping[str, str]) -> list[str]
 
 def _cpu_torch_places() -> Iterable[list[str]]:
     """PyPI's torch works without a GPU, but brings 3 GB of CUDA libraries with it."""
-    if index.find_links():
+    if package_sources.find_links():
         yield ["--no-index"]
     if index.torch_cpu_index_answers():
         yield ["--default-index", index.TORCH_CPU_INDEX]

@@ -11,16 +11,16 @@ from typing import Any
 
 from enginegate.engines.launcher import Launcher
 from enginegate.engines.recipe import SERVED_NAME, Recipe
-from enginegate.engines.server import Server
-from enginegate.errors import CouldNotRun, tail
+from enginegate.engines.server import RunningServer
 from enginegate.inside.trace import TRACE_VARIABLE
-from enginegate.secrets import in_args, scrub
+from enginegate.util.errors import CouldNotRun, tail
+from enginegate.util.secrets import in_args, scrub
 
 # vLLM warns of this for every request, since the script travels in `kv_transfer_params`.
 _OUR_NOISE = re.compile(r"^.*kv_transfer_params.*no KVConnector.*\n", re.MULTILINE)
 
 
-class ForkedServer(Server):
+class ForkedServer(RunningServer):
     model = SERVED_NAME
 
     def __init__(self, launcher: Launcher, recipe: Recipe, seconds: float, port: int = 0) -> None:

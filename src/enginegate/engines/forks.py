@@ -10,11 +10,12 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from enginegate import progress
-from enginegate.engines import git, index, tools
+from enginegate.engines import git, index
 from enginegate.engines.environment import confirm_installed
-from enginegate.errors import CouldNotRun, UsageError
-from enginegate.files import build_once, cache, digest, digest_files
+from enginegate.util import process, progress
+from enginegate.util.errors import CouldNotRun, UsageError
+from enginegate.util.files import build_once, cache, digest_files
+from enginegate.util.hashing import digest
 
 _BINARIES = ("*.so", "*.cubin", "vllm-rs")
 BINARIES = shutil.ignore_patterns(*_BINARIES)
@@ -71,7 +72,7 @@ def release_files(version: str) -> Path:
     def build(folder: Path) -> None:
         with progress.step(doing := f"fetching the sources of vLLM {version}"):
             options = ("--python", sys.executable, "--target", folder, "--only-binary", "vllm")
-            tools.uv("pip", "install", "--no-deps", *options, f"vllm==={version}", doing=doing)
+            process.uv("pip", "install", "--no-deps", *options, f"vllm==={version}", doing=doing)
         confirm_installed(folder, version)
 
     vital = [f"vllm-{version}.dist-info"]

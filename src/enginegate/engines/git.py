@@ -4,11 +4,11 @@ import re
 import shutil
 from pathlib import Path
 
-from enginegate import progress
-from enginegate.engines import tools
-from enginegate.errors import CouldNotRun, UsageError
-from enginegate.files import build_once, cache, digest, locked
-from enginegate.secrets import scrub
+from enginegate.util import process, progress
+from enginegate.util.errors import CouldNotRun, UsageError
+from enginegate.util.files import build_once, cache, locked
+from enginegate.util.hashing import digest
+from enginegate.util.secrets import scrub
 
 # What a commit needs to run, and what shows that its kernels differ.
 EXPORTED = ("vllm", "requirements")
@@ -19,7 +19,7 @@ def git(folder: Path, *arguments: str | Path, doing: str) -> str:
         raise CouldNotRun(f"git is needed for {doing}, and is not installed.")
     # The ceiling keeps a folder that is no repository from being taken for part of one above it.
     env = {"GIT_TERMINAL_PROMPT": "0", "GIT_CEILING_DIRECTORIES": str(folder.parent)}
-    return tools.run(["git", "-C", folder, *arguments], doing=doing, env=env).strip()
+    return process.run(["git", "-C", folder, *arguments], doing=doing, env=env).strip()
 
 
 def split(location: str) -> tuple[str, str]:
@@ -65,7 +65,7 @@ def export(folder: Path, commit: str, target: Path) -> None:
         raise CouldNotRun(f"Commit {commit[:12]} has no vllm folder.")
     archive = target / "commit.tar"
     git(folder, "archive", "--output", archive, commit, *present, doing=doing)
-    tools.run(["tar", "-xf", archive, "-C", target], doing=doing)
+    process.run(["tar", "-xf", archive, "-C", target], doing=doing)
     archive.unlink()
 
 
@@ -101,7 +101,7 @@ def text_at(path: Path, ref: str) -> str:
     """A file of a checkout as it was at a commit."""
     command: list[str | Path] = ["git", "-C", path.parent, "show", "--end-of-options"]
     try:
-        return tools.run([*command, f"{ref}:./{path.name}"], doing="reading an earlier commit")
+        return process.run([*command, f"{ref}:./{path.name}"], doing="reading an earlier commit")
     except CouldNotRun:
         raise UsageError(
             f"{path}: git does not have it at {ref}. Name the commit before the change with "

@@ -9,8 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from enginegate import progress
-from enginegate.errors import CouldNotRun
+from enginegate.util import progress
+from enginegate.util.errors import CouldNotRun
 
 LOCKS_VARIABLE = "ENGINEGATE_GPU_LOCKS"
 # A card that holds more is someone's, or has not yet let go of the last cell's model.

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import json
 import os
 import re
 import ssl
@@ -12,15 +11,12 @@ from urllib.parse import urlsplit
 import requests
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
+from pypi_simple import ACCEPT_JSON_PREFERRED, ProjectPage, UnsupportedRepoVersionError
 
-from enginegate.engines import package_sources
-from enginegate.engines.package_sources import PYPI as PYPI
-from enginegate.engines.package_sources import Index
-from enginegate.engines.package_sources import find_links as find_links
-from enginegate.engines.package_sources import pip_setting as pip_setting
-from enginegate.engines.package_sources import uv_settings as uv_settings
-from enginegate.errors import CouldNotRun
-from enginegate.secrets import scrub
+from enginegate.util import package_sources
+from enginegate.util.errors import CouldNotRun
+from enginegate.util.package_sources import PYPI, Index, uv_settings
+from enginegate.util.secrets import scrub
 
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 OLDEST = Version("0.23.0")
@@ -41,13 +37,15 @@ def _wheels(index: Index, project: str, timeout: float) -> list[str]:
     """Raises OSError. An index need not have the project."""
     if not index.url.startswith(("http://", "https://")):
         page = Path(urlsplit(index.url).path, project, "index.html")
-        return _wheel_names(page.read_text()) if page.exists() else []
+        return (
+            _file_names(ProjectPage.from_html(project, page.read_bytes())) if page.exists() else []
+        )
     trusted = re.split(r"\s+", uv_settings().get("UV_INSECURE_HOST", ""))
     host = urlsplit(index.url).netloc.rpartition("@")[2]
     certificates = package_sources.certificates() or ssl.get_default_verify_paths().cafile or True
     reply = requests.get(
         f"{index.url}/{project}/",
-        headers={"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1"},
+        headers={"Accept": ACCEPT_JSON_PREFERRED},
         auth=_login(index),
         verify=False if {host, host.partition(":")[0]} & set(trusted) else certificates,
         timeout=timeout,
@@ -55,7 +53,10 @@ def _wheels(index: Index, project: str, timeout: float) -> list[str]:
     if reply.status_code == 404:
         return []
     reply.raise_for_status()
-    return _wheel_names(reply.text)
+    try:
+        return _file_names(ProjectPage.from_response(reply, project))
+    except UnsupportedRepoVersionError as error:
+        raise OSError(error) from None
 
 
 def torch_cpu_index_answers() -> bool:
@@ -86,9 +87,5 @@ def releases() -> list[Version]:
     return sorted(v for v in versions if v >= OLDEST and not v.is_prerelease and not v.local)
 
 
-def _wheel_names(page: str) -> list[str]:
-    try:
-        return [file["filename"] for file in json.loads(page)["files"] if not file.get("yanked")]
-    except (ValueError, KeyError, TypeError):
-        links = re.findall(r"<a\b([^>]*)>\s*([^<\s]+)", page)
-        return [name for attributes, name in links if "data-yanked" not in attributes]
+def _file_names(page: ProjectPage) -> list[str]:
+    return [each.filename for each in page.packages if not each.is_yanked]

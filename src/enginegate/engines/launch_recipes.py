@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 
 from enginegate import formats
-from enginegate.engines import flags
 from enginegate.engines.containers import PORT
-from enginegate.matrix.cell import Cell
+from enginegate.model import flags
+from enginegate.model.cell import Cell
 
 OURS = ("--host", "--port", "--api-key")
 

@@ -14,11 +14,11 @@ from typing import Any
 
 from enginegate.engines import containers
 from enginegate.engines.builds import Build
-from enginegate.engines.tools import kill_group
-from enginegate.errors import CouldNotRun, tail
-from enginegate.files import PACKAGE, build_once, cache, digest_files, in_use
 from enginegate.inside import coverage
-from enginegate.secrets import scrub
+from enginegate.util.errors import CouldNotRun, tail
+from enginegate.util.files import PACKAGE, build_once, cache, digest_files, in_use
+from enginegate.util.process import kill_group
+from enginegate.util.secrets import scrub
 
 INSIDE = "enginegate_inside"
 UNIMPORTED = "The engine could not be imported (if its cache is damaged, run `enginegate clean`)"

@@ -6,13 +6,14 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from enginegate.errors import CouldNotRun
-from enginegate.files import PACKAGE, build_once, bundled, cache, digest, digest_files
+from enginegate.engines import tokenizer
 from enginegate.formats import Format
 from enginegate.formats.folder import write_json
 from enginegate.formats.template import chat_template
-from enginegate.inputs import tokenizer
-from enginegate.matrix.cell import Model
+from enginegate.model.cell import Model
+from enginegate.util.errors import CouldNotRun
+from enginegate.util.files import PACKAGE, build_once, bundled, cache, digest_files
+from enginegate.util.hashing import digest
 
 LLAMA: dict[str, Any] = {
     "architectures": ["LlamaForCausalLM"],

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from enginegate.errors import UsageError
-from enginegate.inputs.document import Document
-from enginegate.matrix.cell import Model
+from enginegate.model.cell import Model
+from enginegate.parsing.document import Document
+from enginegate.util.errors import UsageError
 
 SETTINGS_FILES = (".yaml", ".yml", ".json")
 # These load the user's own Python, which may read anything.

@@ -6,10 +6,10 @@ from enginegate.engines import builds, recipe
 from enginegate.engines.forked import ForkedServer
 from enginegate.engines.launcher import ContainerLauncher, Launcher, LocalLauncher
 from enginegate.engines.served import LiveServer, ServedContainer
-from enginegate.engines.server import Server
-from enginegate.errors import CouldNotRun
-from enginegate.files import digest
-from enginegate.matrix.cell import Cell
+from enginegate.engines.server import RunningServer
+from enginegate.model.cell import Cell
+from enginegate.util.errors import CouldNotRun
+from enginegate.util.hashing import digest
 
 # Each holds about 1 GB.
 MOST_LAUNCHERS = 3
@@ -20,7 +20,7 @@ class Pool:
     def __init__(self) -> None:
         self._launchers: dict[str, Launcher] = {}
         self._failures: dict[str, CouldNotRun] = {}
-        self._server: Server | None = None
+        self._server: RunningServer | None = None
 
     def launcher(self, cell: Cell) -> Launcher:
         build = builds.prepare(cell.engine)
@@ -48,7 +48,7 @@ class Pool:
         self._launchers[key] = launcher
         return launcher
 
-    def start(self, cell: Cell, port: int = 0) -> Server:
+    def start(self, cell: Cell, port: int = 0) -> RunningServer:
         """A fresh server, in place of the one that is running."""
         self.stop()
         seconds = cell.engine.start_timeout or START_SECONDS[cell.evidence]
@@ -62,7 +62,7 @@ class Pool:
                 self._server.reply_seconds = 900
         return self._server
 
-    def running(self, server: Server | None) -> bool:
+    def running(self, server: RunningServer | None) -> bool:
         return server is not None and server is self._server and server.healthy()
 
     def stop(self) -> None:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from enginegate import formats
-from enginegate.engines import flags, weights
+from enginegate.engines import weights
 from enginegate.engines.model_folder import drafter, own_model, real_model_type, users_model
 from enginegate.inside import WEIGHTS_VARIABLE
-from enginegate.matrix.cell import Cell
+from enginegate.model import flags
+from enginegate.model.cell import Cell
 
 SERVED_NAME = "scripted"
 THINKING_ON = json.dumps({"thinking": True, "enable_thinking": True})

@@ -4,13 +4,14 @@ import json
 import os
 from pathlib import Path
 
-from enginegate.client import chat, transport
+from enginegate.client import transport
 from enginegate.engines import containers, gpus, launch_recipes
 from enginegate.engines.builds import Build
-from enginegate.engines.server import Server
-from enginegate.errors import CouldNotRun, UsageError
-from enginegate.matrix.cell import Cell
-from enginegate.secrets import in_args, scrub
+from enginegate.engines.server import RunningServer
+from enginegate.model.apis import chat
+from enginegate.model.cell import Cell
+from enginegate.util.errors import CouldNotRun, UsageError
+from enginegate.util.secrets import in_args, scrub
 
 KEY_VARIABLES = ("ENGINEGATE_API_KEY", "VLLM_API_KEY", "OPENAI_API_KEY")
 PASSED_ON = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE")
@@ -18,7 +19,7 @@ SHARED_MEMORY_GIB_PER_GPU = 8
 MODELS = "/v1/models"
 
 
-class ServedContainer(Server):
+class ServedContainer(RunningServer):
     concurrency = 32
     reply_seconds = 300.0
 
@@ -88,7 +89,7 @@ class ServedContainer(Server):
         self._lease.release()
 
 
-class LiveServer(Server):
+class LiveServer(RunningServer):
     """We did not start it, so it gets few requests at a time, and is never restarted."""
 
     restartable = False
@@ -137,7 +138,7 @@ def api_key() -> str | None:
     return None
 
 
-def _listed_models(server: Server) -> list[str]:
+def _listed_models(server: RunningServer) -> list[str]:
     try:
         exchange = transport.get(server.address(MODELS), server.headers)
         return [str(model["id"]) for model in json.loads(exchange.body)["data"]]
@@ -145,7 +146,7 @@ def _listed_models(server: Server) -> list[str]:
         return []
 
 
-def _no_model(server: Server, advice: str = "") -> CouldNotRun:
+def _no_model(server: RunningServer, advice: str = "") -> CouldNotRun:
     exchange = transport.get(server.address(MODELS), server.headers)
     if exchange.status in (401, 403):
         return CouldNotRun(
@@ -157,20 +158,22 @@ def _no_model(server: Server, advice: str = "") -> CouldNotRun:
     )
 
 
-def _chosen(server: Server, names: list[str], wanted: str | None, *, check: bool = True) -> str:
+def _chosen(
+    server: RunningServer, names: list[str], wanted: str | None, *, check: bool = True
+) -> str:
     if check and wanted and wanted not in names:
         served = server.redactor({}).text(", ".join(names[:20]))
         raise UsageError(f"{server.url} does not serve {wanted}. It serves: {served}.")
     return wanted or names[0]
 
 
-def served_model(server: Server, wanted: str | None) -> str:
+def served_model(server: RunningServer, wanted: str | None) -> str:
     if not (names := _listed_models(server)):
         raise _no_model(server)
     return _chosen(server, names, wanted)
 
 
-def stated_version(server: Server) -> dict[str, str]:
+def stated_version(server: RunningServer) -> dict[str, str]:
     try:
         stated = json.loads(transport.get(f"{server.url}/version", server.headers).body)["version"]
         text = server.redactor({}).text(str(stated))

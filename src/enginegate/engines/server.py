@@ -4,12 +4,12 @@ import re
 import time
 from typing import Any
 
-from enginegate import progress, secrets
-from enginegate.cases import Json
 from enginegate.client import transport
 from enginegate.client.redaction import Redactor
-from enginegate.client.transport import Exchange
-from enginegate.errors import CouldNotRun, suggest, tail
+from enginegate.model.cases import Json
+from enginegate.model.exchange import Exchange
+from enginegate.util import progress, secrets
+from enginegate.util.errors import CouldNotRun, suggest, tail
 
 _EXCEPTION = re.compile(r"\b(\w*(?:Error|Exception): .*|error: .*|Value error, .*)")
 _CONSEQUENCE = re.compile(r"Engine core initialization failed|EngineDeadError|validation error")
@@ -18,7 +18,7 @@ _NO_MEMORY = re.compile(
 )
 
 
-class Server:
+class RunningServer:
     url: str
     model: str
     """The name that requests give."""

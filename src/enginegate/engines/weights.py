@@ -4,10 +4,11 @@ import dataclasses
 import functools
 from pathlib import Path
 
-from enginegate.files import cache, digest, write_atomically
+from enginegate.engines import tokenizer
 from enginegate.formats import Format
 from enginegate.formats.template import chat_template
-from enginegate.inputs import tokenizer
+from enginegate.util.files import cache, write_atomically
+from enginegate.util.hashing import digest
 
 
 @functools.cache

@@ -4,8 +4,8 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from enginegate.grid.squares import SQUARES
 from enginegate.judge.verdict import Judgement
+from enginegate.model.squares import SQUARES
 from enginegate.report.tables import tables
 from enginegate.report.wording import markdown, some
 

@@ -6,16 +6,17 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from enginegate import progress
-from enginegate.engines import git, index, source
-from enginegate.errors import UsageError, suggest
-from enginegate.explain.bench import Attempt, Bench, can_be_benched, with_xgrammar
+from enginegate.engines import git, index
+from enginegate.explain.reproducer import Attempt, Reproducer, can_be_benched, with_xgrammar
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement
-from enginegate.matrix.cell import Engine
-from enginegate.matrix.plan import Plan
-from enginegate.runs.recorder import Recorder
-from enginegate.runs.records import Bisection
+from enginegate.model.cell import Engine
+from enginegate.model.plan import Plan
+from enginegate.model.records import Bisection
+from enginegate.model.source import Source, release
+from enginegate.runner.recorder import Recorder
+from enginegate.util import progress
+from enginegate.util.errors import UsageError, suggest
 
 
 def narrow(count: int, is_bad: Callable[[int], bool | None]) -> tuple[int, int]:
@@ -36,7 +37,7 @@ def narrow(count: int, is_bad: Callable[[int], bool | None]) -> tuple[int, int]:
     return good, bad
 
 
-def builds_between(good: source.Source, bad: source.Source) -> dict[str, source.Source]:
+def builds_between(good: Source, bad: Source) -> dict[str, Source]:
     """By name, in order, with both ends."""
     if good.kind == bad.kind == "release":
         low, high = Version(good.version), Version(bad.version)
@@ -45,7 +46,7 @@ def builds_between(good: source.Source, bad: source.Source) -> dict[str, source.
                 f"The good release must be the older one, and {low} is not before {high}."
             )
         between = (each for each in index.releases() if low < each < high)
-        return {str(each): source.release(each) for each in (low, *between, high)}
+        return {str(each): release(each) for each in (low, *between, high)}
     if good.kind == bad.kind == "git" and git.split(good.location)[0] == git.split(bad.location)[0]:
         url = git.split(good.location)[0]
         repository = git.repository(url)
@@ -54,7 +55,7 @@ def builds_between(good: source.Source, bad: source.Source) -> dict[str, source.
         later = git.git(repository, *path, doing="listing commits").split()
         if not later:
             raise UsageError(f"The good commit {first[:12]} is not an ancestor of {last[:12]}.")
-        return {c: source.Source(kind="git", location=f"git+{url}@{c}") for c in (first, *later)}
+        return {c: Source(kind="git", location=f"git+{url}@{c}") for c in (first, *later)}
     raise UsageError("Bisect takes two releases, or two commits of one repository (see --repo).")
 
 
@@ -77,7 +78,7 @@ def bisect(
     judgement: Judgement,
     plan: Plan,
     finding: Finding,
-    builds: dict[str, source.Source],
+    builds: dict[str, Source],
     *,
     exactly: bool = False,
 ) -> Bisection:
@@ -89,23 +90,23 @@ def bisect(
     ends = [run.engine(engine.label) for engine in plan.engines]
     attempts = {0: Attempt(False, facts=ends[0]), len(names) - 1: Attempt(True, facts=ends[1])}
     with contextlib.closing(Recorder()) as recorder:
-        bench = Bench(plan, finding, recorder)
+        reproducer = Reproducer(plan, finding, recorder)
 
         def engine(position: int) -> Engine:
             label = names[position][:12]
-            return bench.engine.model_copy(
+            return reproducer.engine.model_copy(
                 update={"source": builds[names[position]], "label": label}
             )
 
         def is_bad(position: int) -> bool | None:
             with progress.step(f"trying {names[position][:12]}"):
-                attempts[position] = bench.attempt(engine(position))
+                attempts[position] = reproducer.attempt(engine(position))
             if exactly and attempts[position].otherwise:
                 attempts[position] = Attempt(None, "another fault of the case hides this one")
             return attempts[position].regressed
 
         good, bad = narrow(len(names), is_bad)
-        xgrammar = _xgrammars_part(bench, [(engine(n), attempts[n]) for n in (good, bad)])
+        xgrammar = _xgrammars_part(reproducer, [(engine(n), attempts[n]) for n in (good, bad)])
     words = {True: "bad", False: "good"}
     return Bisection(
         finding=finding.id,
@@ -121,7 +122,7 @@ def bisect(
     )
 
 
-def _xgrammars_part(bench: Bench, ends: Sequence[tuple[Engine, Attempt]]) -> str | None:
+def _xgrammars_part(reproducer: Reproducer, ends: Sequence[tuple[Engine, Attempt]]) -> str | None:
     """Swap the two sides' xgrammar. It alone is the cause if the fault goes with it."""
     old, new = (
         attempt.facts.versions.get("xgrammar") if attempt.facts else None for _, attempt in ends
@@ -129,8 +130,10 @@ def _xgrammars_part(bench: Bench, ends: Sequence[tuple[Engine, Attempt]]) -> str
     if not old or not new or old == new:
         return None
     with progress.step(f"swapping xgrammar {old} and {new}"):
-        cured = bench.attempt(with_xgrammar(ends[1][0], old)).regressed
-        caused = bench.attempt(with_xgrammar(ends[0][0], new)).regressed if cured is False else None
+        cured = reproducer.attempt(with_xgrammar(ends[1][0], old)).regressed
+        caused = (
+            reproducer.attempt(with_xgrammar(ends[0][0], new)).regressed if cured is False else None
+        )
     change = f"xgrammar ({old} to {new})"
     if cured is None:
         return f"Whether {change} is the cause could not be tried."

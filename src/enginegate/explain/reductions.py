@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-from enginegate.cases import Call, Case, Server, Tool
+from enginegate.model.cases import Call, Case, Server, Tool
 
 Steps = tuple[str | None, ...]
 """A way into arguments: a key, or None for every item of an array."""

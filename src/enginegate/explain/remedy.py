@@ -8,18 +8,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from enginegate import formats, progress, secrets
+from enginegate import formats
 from enginegate.explain import settings
-from enginegate.explain.bench import Bench, can_be_benched
+from enginegate.explain.reproducer import Reproducer, can_be_benched
 from enginegate.explain.settings import Setting
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement, judge
-from enginegate.matrix.cell import Engine
-from enginegate.matrix.plan import Plan, Selected
-from enginegate.runs import session
-from enginegate.runs.merge import merge
-from enginegate.runs.recorder import Recorder
-from enginegate.runs.records import Remedy, Search
+from enginegate.model.cell import Engine
+from enginegate.model.plan import Plan, Selected
+from enginegate.model.records import Remedy, Search
+from enginegate.plugin import session
+from enginegate.runner.merge import merge
+from enginegate.runner.recorder import Recorder
+from enginegate.util import progress, secrets
 
 MOST_FORMATS_RERUN = 2
 # How many more settings a finding is given than the next worst.
@@ -41,13 +42,13 @@ def search(
     if not findings:
         return {}
     with contextlib.closing(Recorder()) as recorder, progress.step("searching for remedies"):
-        benches = [Bench(plan, finding, recorder) for finding in findings]
+        benches = [Reproducer(plan, finding, recorder) for finding in findings]
         cures, tried, untried = _try_settings(benches, judgement, time.monotonic() + seconds)
 
-    by_cure: dict[tuple[Setting, str], list[Bench]] = defaultdict(list)
-    for bench in benches:
-        if setting := cures.get(bench.finding.id):
-            by_cure[setting, bench.engine.label].append(bench)
+    by_cure: dict[tuple[Setting, str], list[Reproducer]] = defaultdict(list)
+    for reproducer in benches:
+        if setting := cures.get(reproducer.finding.id):
+            by_cure[setting, reproducer.engine.label].append(reproducer)
     remedies: dict[str, Remedy] = {}
     for (setting, _), cured in by_cure.items():
         remedies |= _weigh(setting, cured, judgement, plan, workers)
@@ -62,27 +63,27 @@ def search(
 
 
 def _try_settings(
-    benches: Sequence[Bench], judgement: Judgement, deadline: float
+    benches: Sequence[Reproducer], judgement: Judgement, deadline: float
 ) -> tuple[dict[str, Setting], dict[str, list[str]], dict[str, int]]:
     """The worst finding goes first, and what cures one is tried next on the others."""
     run, queues = judgement.run, {}
-    for bench in benches:
+    for reproducer in benches:
         assert run.plan.baseline
-        facts = run.engine(run.plan.baseline), run.engine(bench.engine.label)
-        queues[bench.finding.id] = settings.candidates(*facts, bench.engine)
+        facts = run.engine(run.plan.baseline), run.engine(reproducer.engine.label)
+        queues[reproducer.finding.id] = settings.candidates(*facts, reproducer.engine)
     cures: dict[str, Setting] = {}
     tried: dict[str, list[str]] = defaultdict(list)
 
-    def lateness(bench: Bench) -> tuple[bool, int]:
-        id = bench.finding.id
+    def lateness(reproducer: Reproducer) -> tuple[bool, int]:
+        id = reproducer.finding.id
         unproven = queues[id][0] not in cures.values() or queues[id][0].strict
-        return unproven, len(tried[id]) + HEAD_START * benches.index(bench)
+        return unproven, len(tried[id]) + HEAD_START * benches.index(reproducer)
 
     while (waiting := [b for b in benches if queues[b.finding.id]]) and time.monotonic() < deadline:
-        bench = min(waiting, key=lateness)
-        id, started = bench.finding.id, time.monotonic()
+        reproducer = min(waiting, key=lateness)
+        id, started = reproducer.finding.id, time.monotonic()
         setting = queues[id].pop(0)
-        attempt = bench.attempt(setting.on_engine(bench.engine), setting.on_case)
+        attempt = reproducer.attempt(setting.on_engine(reproducer.engine), setting.on_case)
         if not any(tried.values()) or setting.xgrammar:
             deadline += time.monotonic() - started  # building and importing are not searching
         tried[id].append(str(setting))
@@ -117,11 +118,15 @@ def _dropped_feature(finding: Finding) -> Remedy | None:
 
 
 def _weigh(
-    setting: Setting, cured: Sequence[Bench], judgement: Judgement, plan: Plan, workers: int | None
+    setting: Setting,
+    cured: Sequence[Reproducer],
+    judgement: Judgement,
+    plan: Plan,
+    workers: int | None,
 ) -> dict[str, Remedy]:
     """Run the suites again under a remedy: does it hold in other formats, and what does it harm?"""
     engine = setting.on_engine(cured[0].engine)
-    shown_in = [bench.finding.example.graded.deployment.model.format for bench in cured]
+    shown_in = [reproducer.finding.example.graded.deployment.model.format for reproducer in cured]
     names = list(dict.fromkeys([*shown_in, *(name for b in cured for name in b.finding.formats)]))
     names = names if plan.depth == "full" else names[:MOST_FORMATS_RERUN]
     remedy = Remedy(
@@ -132,7 +137,7 @@ def _weigh(
         request={"strict": True} if setting.strict else {},
     )
     if setting.strict:
-        return {bench.finding.id: remedy for bench in cured}
+        return {reproducer.finding.id: remedy for reproducer in cured}
 
     narrow = {"models": tuple(model for model in plan.models if model.format in names)}
     again = plan.model_copy(
@@ -168,14 +173,14 @@ def _weigh(
         "also_changes": effects["changed"],
     }
     return {
-        bench.finding.id: remedy.model_copy(
+        reproducer.finding.id: remedy.model_copy(
             update=measured
             | {
-                "not_cured_in": tuple(remaining.get(bench.finding.id, ())),
-                "command": _serve_line(engine, bench.finding),
+                "not_cured_in": tuple(remaining.get(reproducer.finding.id, ())),
+                "command": _serve_line(engine, reproducer.finding),
             }
         )
-        for bench in cured
+        for reproducer in cured
     }
 
 

@@ -4,13 +4,13 @@ import dataclasses
 import shlex
 from collections.abc import Iterator
 
-from enginegate.cases import Case
-from enginegate.engines import flags
-from enginegate.explain import defaults
-from enginegate.explain.bench import with_xgrammar
-from enginegate.matrix.cell import Engine
-from enginegate.matrix.engines import LOCAL
-from enginegate.runs.records import EngineFacts
+from enginegate.config.engines import LOCAL
+from enginegate.explain.reproducer import with_xgrammar
+from enginegate.model import flags
+from enginegate.model.cases import Case
+from enginegate.model.cell import Engine
+from enginegate.model.records import EngineFacts
+from enginegate.report import defaults
 
 # Ours to set: another value would test another format, or no tools at all.
 FIXED = (

@@ -5,21 +5,20 @@ import dataclasses
 import time
 from dataclasses import dataclass
 
-from enginegate import progress
-from enginegate.cases import Call, Case
-from enginegate.checks import all_checks
-from enginegate.engines import flags
-from enginegate.errors import CouldNotRun, UsageError, suggest
+from enginegate.checks import all_checks, expectation
+from enginegate.checks.jobs import Job
 from enginegate.explain.reductions import smaller
-from enginegate.judge import expectation
 from enginegate.judge.comparison import Occurrence
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement
-from enginegate.matrix.cell import Cell, Deployment
-from enginegate.matrix.jobs import Job
-from enginegate.runs.recorder import Recorder
-from enginegate.runs.records import Batch, Observation
+from enginegate.model import flags
+from enginegate.model.cases import Call, Case
+from enginegate.model.cell import Cell, Deployment
+from enginegate.model.records import Batch, Observation
+from enginegate.runner.recorder import Recorder
 from enginegate.schemas.oracle import Oracle, Undecidable
+from enginegate.util import progress
+from enginegate.util.errors import CouldNotRun, UsageError, suggest
 
 MOST_SECONDS = 600
 

@@ -6,9 +6,9 @@ Another package adds one with an entry point in the group `enginegate.formats`.
 import functools
 from importlib.metadata import entry_points
 
-from enginegate.errors import UsageError, suggest
 from enginegate.formats import deepseek, gemma, glm, harmony, kimi, llama, minimax, mistral, qwen
 from enginegate.formats.base import Format
+from enginegate.util.errors import UsageError, suggest
 
 __all__ = ["Format", "get", "names"]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from enginegate.cases import VERBATIM, Call, Want, named
 from enginegate.formats import folder
+from enginegate.model.cases import VERBATIM, Call, Want, named
 
 
 class Gap(str):

@@ -5,8 +5,8 @@ from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from enginegate.files import bundled
 from enginegate.inside.vocabulary import byte_alphabet
+from enginegate.util.files import bundled
 
 
 class Tokens(NamedTuple):

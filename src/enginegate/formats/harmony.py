@@ -8,11 +8,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from enginegate.cases import Want
-from enginegate.engines import tools
-from enginegate.files import PACKAGE
 from enginegate.formats import folder
 from enginegate.formats.base import Format, Markup, Thinking, Turns
+from enginegate.model.cases import Want
+from enginegate.util.files import PACKAGE
 
 NEXT_MESSAGE = "<|end|><|start|>assistant"
 # The commonest tokens can spell anything, and a server starts far sooner with these alone.
@@ -39,14 +38,16 @@ class Harmony(Format):
 
     def write_tokenizer(self, target: Path) -> folder.Tokens:
         """The engine parses Harmony by token id, so only the real vocabulary will do."""
+        from enginegate.util import process  # judging a stored run must not need it
+
         with tempfile.TemporaryDirectory() as scratch:
-            tools.uv(
+            process.uv(
                 *("pip", "install", "--python", sys.executable, "--target", scratch),
                 "oss-harmony>=0.0.11",
                 doing="fetching the Harmony vocabulary",
             )
             script = PACKAGE / "inside" / "harmony_vocabulary.py"
-            dump = tools.run(
+            dump = process.run(
                 [sys.executable, "-P", str(script)],
                 env={"PYTHONPATH": scratch},
                 doing="reading the Harmony vocabulary",

@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any
 
-from enginegate.cases import Want
 from enginegate.formats.base import Format, Markup, Thinking, Turns, is_verbatim
+from enginegate.model.cases import Want
 
 K2 = Format(
     name="kimi_k2",

@@ -3,8 +3,8 @@
 import dataclasses
 import json
 
-from enginegate.files import bundled
 from enginegate.formats.base import Format
+from enginegate.util.files import bundled
 
 
 def chat_template(format: Format, *, show_ids: bool = True) -> str:

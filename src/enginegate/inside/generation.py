@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import drafter, trace
-from .speaker import Allowed, Speaker, State
+from .scripted_model import Allowed, ScriptedModel, State
 from .sweep import Sweeper
 from .vocabulary import Vocabulary
 
@@ -37,7 +37,9 @@ class Generation:
         carried = (params.extra_args or {}).get("kv_transfer_params") or {}
         self.script: dict[str, Any] = carried.get("enginegate") or UNSCRIPTED
         self.key: str | None = self.script.get("key")
-        self.speaker = Speaker(_fitted_to_prompt(self.script, prompt, vocabulary), vocabulary, stop)
+        self.model = ScriptedModel(
+            _fitted_to_prompt(self.script, prompt, vocabulary), vocabulary, stop
+        )
         self.sweeper = sweeper
         self.prompt_length = len(prompt)
         self.max_tokens: int = params.max_tokens
@@ -65,7 +67,7 @@ class Generation:
         was_running = self._running()
         for position, allowed in enumerate(masks):
             before, running = self.states[-1], self._running()
-            token, state = self.speaker.step(before, allowed)
+            token, state = self.model.step(before, allowed)
             self.states.append(state)
             tokens.append(token)
             if running:
@@ -74,11 +76,9 @@ class Generation:
                 break
         if window:
             plan = self.script.get("drafts") or {}
-            self.drafts = drafter.propose(
-                self.speaker, self.states[-1], self.produced, window, plan
-            )
+            self.drafts = drafter.propose(self.model, self.states[-1], self.produced, window, plan)
             if was_running and drafts and self.script.get("drafts"):
-                shown = [self.speaker.vocabulary.show([token]) for token in tokens]
+                shown = [self.model.vocabulary.show([token]) for token in tokens]
                 self._emit("window", drafts=len(drafts), tokens=shown)
         return tokens
 
@@ -95,7 +95,7 @@ class Generation:
         facts: dict[str, Any] = {"constraint_kind": kind}
         record = self.script.get("record", ())
         if "prompt" in record:
-            facts["prompt"] = self.speaker.vocabulary.show(prompt)
+            facts["prompt"] = self.model.vocabulary.show(prompt)
             facts["prompt_tokens"] = len(prompt)
         if "constraint" in record and kind:
             facts["constraint"] = getattr(constraint, kind)

@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 
 from . import compat, coverage, pacing
 from .describe import describe
-from .tether import tether
+from .parent_watchdog import exit_with_parent
 
 # Only a saving: the server imports whatever is missing here by itself.
 PRELOADED = (
@@ -60,7 +60,7 @@ def main(scratch: str) -> None:
     answers = os.fdopen(os.open(Path(scratch, "answers"), os.O_WRONLY | os.O_NONBLOCK), "w", 1)
     for descriptor in (harness, answers.fileno()):
         os.set_blocking(descriptor, True)
-    tether(harness, scratch)
+    exit_with_parent(harness, scratch)
     coverage.install(Path(scratch))
 
     pacing.wait_for_turns()
@@ -99,8 +99,8 @@ def _serve(request: dict[str, Any], harness: int) -> NoReturn:
     status = 1
     try:
         os.setsid()
-        tether(harness)
-        os.register_at_fork(after_in_child=lambda: tether(harness))
+        exit_with_parent(harness)
+        os.register_at_fork(after_in_child=lambda: exit_with_parent(harness))
         log = os.open(request["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         os.dup2(log, 1)
         os.dup2(log, 2)

@@ -6,7 +6,7 @@ from typing import Any
 from vllm.tokenizers import cached_tokenizer_from_config
 
 from .generation import Generation
-from .speaker import Allowed, anything
+from .scripted_model import Allowed, anything
 from .sweep import Sweeper
 from .vocabulary import read_vocabulary
 from .worker import Step, Worker, own_fault

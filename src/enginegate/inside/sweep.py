@@ -6,7 +6,7 @@ from typing import Any
 
 import xgrammar
 
-from .speaker import Speaker
+from .scripted_model import ScriptedModel
 from .vocabulary import Vocabulary
 
 
@@ -27,10 +27,8 @@ class Sweeper:
         if kind != "structural_tag":
             return None
         grammar = self._compiler.compile_structural_tag(tag)
-        speakers = (
-            Speaker({**script, "wants": [spellings[:1]]}, self._vocabulary, self._stop)
+        models = (
+            ScriptedModel({**script, "wants": [spellings[:1]]}, self._vocabulary, self._stop)
             for spellings in script["sweep"]
         )
-        return [
-            each.gets_through(xgrammar.GrammarMatcher(grammar).accept_token) for each in speakers
-        ]
+        return [each.gets_through(xgrammar.GrammarMatcher(grammar).accept_token) for each in models]

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from enginegate.accuracy.reference import OF_A_CANDIDATE
 from enginegate.checks import all_checks
-from enginegate.judge import results
+from enginegate.judge import snapshots
 from enginegate.judge.grading import Graded
-from enginegate.judge.results import Difference, Fault, Result
-from enginegate.runs.records import EDITION
-from enginegate.runs.store import Run
-from enginegate.snapshots import format as snapshots
+from enginegate.model import results
+from enginegate.model.records import EDITION
+from enginegate.model.results import Difference, Fault, Result
+from enginegate.store.run import Run
 
 REMOVED = Fault("engine.removed", "The candidate lacks what the baseline had")
 
@@ -82,7 +82,7 @@ class _Side:
         self.graded, self.gaps = graded, gaps
         self.baseline = None if engine == plan.baseline else baseline
         # A baseline's result is reported only if it differs from its snapshot.
-        self.only_drift = plan.is_yardstick(engine)
+        self.only_drift = plan.is_baseline_of_others(engine)
         self.compared = plan.counterpart(graded.deployment) is not None
         self.has_snapshots = any(s["servers"] for s in snapshots_of(graded, list(all_checks())))
         self.reference: dict[str, dict[str, Result]] = defaultdict(dict)

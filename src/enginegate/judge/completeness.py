@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from enginegate.checks import Context
-from enginegate.grid.squares import CONTROL, SQUARES
+from enginegate.judge import snapshots
 from enginegate.judge.comparison import Gaps, snapshots_of
 from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded
-from enginegate.judge.results import REJECTED, Result
-from enginegate.matrix.policy import matches
-from enginegate.runs.store import Run
-from enginegate.snapshots import format as snapshots
+from enginegate.model.policy import matches
+from enginegate.model.results import REJECTED, Result
+from enginegate.model.squares import CONTROL, SQUARES
+from enginegate.store.run import Run
 
 Reasons = Iterator[tuple[str, str]]
 """Each reason, with the place that it is about."""
@@ -54,7 +54,7 @@ def _mostly_unanswered(run: Run, graded: list[Graded], findings: list[Finding]) 
         for trial in each.difference.after.trials
     }
     for (label, suite), own in _by_suite(graded).items():
-        is_baseline = run.plan.is_yardstick(own[0].deployment.engine.label)
+        is_baseline = run.plan.is_baseline_of_others(own[0].deployment.engine.label)
         # A case file is often made of what the baseline cannot answer.
         if is_baseline and suite == "cases":
             continue
@@ -125,7 +125,7 @@ def _nothing_judged(run: Run, graded: list[Graded]) -> Reasons:
 
 
 def _selections_not_judged(run: Run, graded: list[Graded]) -> Reasons:
-    on_trial = [g for g in graded if not run.plan.is_yardstick(g.deployment.engine.label)]
+    on_trial = [g for g in graded if not run.plan.is_baseline_of_others(g.deployment.engine.label)]
     cases = {result.case for result in _judged(on_trial)}
     for pattern in run.plan.selected.cases:
         if not any(matches(case, (pattern,)) for case in cases):
@@ -171,7 +171,7 @@ def _untested_demands(run: Run, graded: list[Graded]) -> Reasons:
     }
     deployments = {each.deployment.label: each.deployment for each in graded}
     for label, deployment in deployments.items():
-        if not run.plan.is_yardstick(deployment.engine.label) and any(
+        if not run.plan.is_baseline_of_others(deployment.engine.label) and any(
             demand.covers(square, deployment) and (label, square.id) not in tested
             for demand in run.plan.demands
             for square in SQUARES

@@ -5,13 +5,13 @@ from collections import defaultdict
 
 from enginegate import formats
 from enginegate.checks import Context
-from enginegate.engines import flags
-from enginegate.grid.wording import listed
+from enginegate.checks.grid.wording import listed
+from enginegate.checks.jobs import selected_checks
 from enginegate.judge.comparison import Gaps
 from enginegate.judge.grading import Graded
-from enginegate.matrix.jobs import selected_checks
-from enginegate.matrix.policy import matches
-from enginegate.runs.store import Run
+from enginegate.model import flags
+from enginegate.model.policy import matches
+from enginegate.store.run import Run
 
 # Our worker stands in for these. The last applies the mask.
 BEYOND_OUR_WORKER = re.compile(

@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from enginegate.grid.wording import listed
+from enginegate.checks.grid.wording import listed
 from enginegate.judge.comparison import Occurrence
-from enginegate.judge.results import Change
-from enginegate.matrix.cell import UNKNOWN_FORMAT
-from enginegate.matrix.plan import Plan
-from enginegate.matrix.policy import Acceptance
-from enginegate.runs.records import Observation, Search
+from enginegate.model.cell import UNKNOWN_FORMAT
+from enginegate.model.plan import Plan
+from enginegate.model.policy import Acceptance
+from enginegate.model.records import Observation, Search
+from enginegate.model.results import Change
 
 CHANGES: tuple[Change, ...] = ("regressed", "still-failing", "changed", "fixed")
 GENERAL = ("speculative decoding", "streaming", "a reasoning parser")

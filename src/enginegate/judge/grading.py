@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 
 from enginegate.accuracy.rows import read_rows
 from enginegate.accuracy.tally import Tally, tallies
-from enginegate.accuracy.traffic import Arm
-from enginegate.checks import Check, Context, all_checks
-from enginegate.errors import UsageError
-from enginegate.judge import expectation, ledger
-from enginegate.judge.results import Result
-from enginegate.matrix.cell import Deployment
-from enginegate.runs.records import Observation, Problem
-from enginegate.runs.store import Item, Run
+from enginegate.checks import Check, Context, all_checks, expectation, ledger
+from enginegate.model.cell import Deployment
+from enginegate.model.records import Observation, Problem
+from enginegate.model.results import Result
+from enginegate.model.traffic import Arm
+from enginegate.store.run import Item, Run
+from enginegate.util.errors import UsageError
 
 
 @dataclass

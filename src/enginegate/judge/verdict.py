@@ -4,21 +4,21 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from enginegate.accuracy import judging
+from enginegate.judge import accuracy as judging
 from enginegate.judge import completeness, coverage, findings
+from enginegate.judge import overhead as timings
 from enginegate.judge.comparison import Gaps, compare
 from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded, grade
-from enginegate.matrix.policy import Acceptance
-from enginegate.overhead import judging as timings
-from enginegate.runs.store import Run
+from enginegate.model.policy import Acceptance
+from enginegate.store.run import Run
 
 Verdict = Literal["pass", "regressed", "inconclusive", "error"]
 EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "regressed": 1, "inconclusive": 3, "error": 3}
 
 
 @dataclass(frozen=True)
-class Gap:
+class NotJudged:
     reason: str
     places: list[str]
     blocking: bool
@@ -37,7 +37,7 @@ class Judgement:
     run: Run
     graded: list[Graded]
     findings: list[Finding]
-    gaps: list[Gap]
+    gaps: list[NotJudged]
     errors: list[Error]
     stale: list[Acceptance]
     """Accepted findings that no longer occur."""
@@ -86,7 +86,9 @@ def judge(run: Run) -> Judgement:
         gaps.add(reason, "bisect", blocking=True)
     whole = not (run.plan.narrowed or errors)
     stale = [a for a in run.plan.accepted if a not in used and (whole or a.engines == ("*",))]
-    listed = [Gap(why, sorted(places), blocks) for (why, blocks), places in gaps.places.items()]
+    listed = [
+        NotJudged(why, sorted(places), blocks) for (why, blocks), places in gaps.places.items()
+    ]
     listed.sort(key=lambda gap: not gap.blocking)
     return Judgement(run, graded, found, listed, errors, stale, accuracy, overhead)
 

@@ -1,1 +1,1 @@
-"""What constraints cost an engine in time."""
+"""The requests that the overhead suite times, and the ratios of their times."""

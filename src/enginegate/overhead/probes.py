@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from enginegate.building import SAVE, save, strict
-from enginegate.cases import Call, Case, Json, Server, Tool, Want
-from enginegate.grid.squares import closed_object
+from enginegate.checks.builders import SAVE, save, strict
+from enginegate.model.cases import Call, Case, Json, Server, Tool, Want
+from enginegate.model.squares import closed_object
 
 ROUNDS = 11
 # Tools, and properties in each.

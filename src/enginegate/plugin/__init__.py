@@ -11,16 +11,18 @@ from typing import Any
 
 import pytest
 
-from enginegate.errors import CouldNotRun, UsageError
-from enginegate.files import harness_digest
-from enginegate.matrix.jobs import some_jobs
-from enginegate.matrix.load import load
-from enginegate.matrix.selection import Selection
-from enginegate.plugin import link, selecting
-from enginegate.plugin.controller import Controller, Order
-from enginegate.plugin.items import BATCH_ATTRIBUTE, WORK, BatchItem, TimedItem, Work
-from enginegate.secrets import scrub
-from enginegate.text import printable
+from enginegate.checks.jobs import some_jobs
+from enginegate.config.load import load
+from enginegate.config.selection import Selection
+from enginegate.plugin import fixture, link, selecting
+from enginegate.plugin.controller import Controller, RunRequest
+from enginegate.plugin.fixture import _enginegate_cell as _enginegate_cell
+from enginegate.plugin.fixture import engine as engine
+from enginegate.plugin.items import BATCH_ATTRIBUTE, WORKER_STATE, BatchItem, TimedItem, WorkerState
+from enginegate.util.errors import CouldNotRun, UsageError
+from enginegate.util.files import harness_digest
+from enginegate.util.secrets import scrub
+from enginegate.util.text import printable
 
 RESUME_HINT = "run pytest again with --gate-resume and the same --gate-out"
 _REPEATED = {
@@ -48,22 +50,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", fixture.MARK)
     if worker_input := getattr(config, "workerinput", None):
         sent = worker_input["enginegate"]
-        work = Work(link.unpack_plan(sent, config.rootpath) if sent else None)
+        work = WorkerState(link.unpack_plan(sent, config.rootpath) if sent else None)
         if worker_input["enginegate_harness"] != harness_digest():
             work.unfit = f"The worker on {socket.gethostname()} has another version of enginegate."
         work.recorder.link = link.over(worker_input["enginegate_link"])
     else:
-        order = next((p for p in config.pluginmanager.get_plugins() if isinstance(p, Order)), None)
+        order = next(
+            (p for p in config.pluginmanager.get_plugins() if isinstance(p, RunRequest)), None
+        )
         order = order or _order_from_options(config)
-        work = Work(order.plan, order.jobs) if order else Work(None)
+        work = WorkerState(order.plan, order.jobs) if order else WorkerState(None)
         config.pluginmanager.register(Controller(config, work, order))
-    config.stash[WORK] = work
+    config.stash[WORKER_STATE] = work
     config.add_cleanup(work.recorder.close)
 
 
-def _order_from_options(config: pytest.Config) -> Order | None:
+def _order_from_options(config: pytest.Config) -> RunRequest | None:
     option = config.option
     matrix = option.gate_matrix or config.rootpath / config.getini("enginegate_matrix")
     if not (selecting.gate_options_given(config) or matrix.exists()):
@@ -85,7 +90,7 @@ def _order_from_options(config: pytest.Config) -> Order | None:
     try:
         plan = selection.apply(load(matrix, option.gate_profile))
         plan = plan.model_copy(update={"resume_hint": RESUME_HINT})
-        return Order(plan, option.gate_out, jobs=some_jobs(plan))
+        return RunRequest(plan, option.gate_out, jobs=some_jobs(plan))
     except UsageError as error:
         pytest.exit(printable(scrub(str(error))), 2)
     except CouldNotRun as error:
@@ -96,7 +101,7 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> list[
     names = selecting.check_names(collector, obj)
     if not names:
         return None
-    work = collector.config.stash[WORK]
+    work = collector.config.stash[WORKER_STATE]
     if work.plan is None:
         raise collector.CollectError("There is no matrix.yaml. `enginegate init` writes one.")
     return [
@@ -106,6 +111,10 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> list[
     ]
 
 
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    fixture.parametrize(metafunc)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(
     config: pytest.Config, items: list[pytest.Item]
@@ -113,9 +122,10 @@ def pytest_collection_modifyitems(
     collected = list(items)
     yield
     selecting.refuse_empty_selection(config, collected, items)
+    items[:] = fixture.by_cell(items)
     # A cell's items go side by side, so that its server starts once.
     if any(isinstance(item, BatchItem) for item in items):
-        position = {name: index for index, name in enumerate(config.stash[WORK].jobs)}
+        position = {name: index for index, name in enumerate(config.stash[WORKER_STATE].jobs)}
         items.sort(key=lambda item: position.get(item.name, -1))
 
 

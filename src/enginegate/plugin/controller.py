@@ -8,30 +8,31 @@ from typing import Any
 
 import pytest
 
-from enginegate import progress
-from enginegate.accuracy.dispatcher import Dispatcher
-from enginegate.accuracy.resuming import identity
+from enginegate.checks.jobs import Job
 from enginegate.engines import builds, containers, gpus, launch_recipes, recipe
 from enginegate.engines.served import LiveServer
-from enginegate.errors import CouldNotRun, UsageError
-from enginegate.files import harness_digest
-from enginegate.github import actions
+from enginegate.judge import snapshots
 from enginegate.judge.verdict import Judgement, judge
-from enginegate.matrix.jobs import Job
-from enginegate.matrix.plan import Plan
+from enginegate.model.plan import Plan
+from enginegate.model.records import Batch
 from enginegate.plugin import link
-from enginegate.plugin.items import BATCH_ATTRIBUTE, Work
+from enginegate.plugin.items import BATCH_ATTRIBUTE, WorkerState
 from enginegate.report import files, terminal
-from enginegate.runs.records import Batch
-from enginegate.runs.store import Run, Writer
-from enginegate.secrets import scrub
-from enginegate.snapshots import format as snapshots
-from enginegate.snapshots.approve import approve
-from enginegate.text import printable
+from enginegate.report.github import actions
+from enginegate.runner.approve import approve
+from enginegate.runner.dispatcher import Dispatcher
+from enginegate.runner.resuming import identity
+from enginegate.runner.writer import Writer
+from enginegate.store.run import Run
+from enginegate.util import progress
+from enginegate.util.errors import CouldNotRun, UsageError
+from enginegate.util.files import harness_digest
+from enginegate.util.secrets import scrub
+from enginegate.util.text import printable
 
 
 @dataclass(eq=False)
-class Order:
+class RunRequest:
     """What to run. The command line registers one as a plugin, and reads the outcome from it."""
 
     plan: Plan
@@ -58,7 +59,7 @@ def _prepare(jobs: Iterable[Job]) -> None:
 
 
 class Controller:
-    def __init__(self, config: pytest.Config, work: Work, order: Order | None) -> None:
+    def __init__(self, config: pytest.Config, work: WorkerState, order: RunRequest | None) -> None:
         self.config, self.work, self.order = config, work, order
         self._nodeids: dict[str, str] | None = None
         self._writer: Writer | None = None
@@ -120,7 +121,7 @@ class Controller:
             self.order.refused = str(error)
             pytest.exit(printable(scrub(str(error))), 2)
 
-    def _open_run(self, order: Order, jobs: list[Job]) -> None:
+    def _open_run(self, order: RunRequest, jobs: list[Job]) -> None:
         plan = order.plan
         if len(jobs) < len(self.work.jobs):
             plan = plan.model_copy(update={"narrowed": True})
@@ -227,5 +228,9 @@ class Controller:
             terminalreporter.write_line(terminal.render(self._judgement))
             for annotation in actions.announce(self._judgement):
                 terminalreporter.write_line(annotation)
+            if self._others_failed:
+                terminalreporter.write_line(
+                    "Other tests failed, so the gate fails whatever this says."
+                )
             if self._approved:
                 terminalreporter.write_line(self._approved)

@@ -7,20 +7,20 @@ from typing import Any
 
 import pytest
 
-from enginegate.errors import UsageError, tail
-from enginegate.matrix.jobs import Job, jobs
-from enginegate.matrix.plan import Plan
-from enginegate.matrix.shards import own_jobs
+from enginegate.checks.jobs import Job, jobs
+from enginegate.config.shards import own_jobs
+from enginegate.model.plan import Plan
+from enginegate.model.records import Batch, Problem
 from enginegate.overhead.probes import ROUNDS
-from enginegate.runs.recorder import Recorder
-from enginegate.runs.records import Batch, Problem
-from enginegate.secrets import scrub
-from enginegate.text import printable
+from enginegate.runner.recorder import Recorder
+from enginegate.util.errors import UsageError, tail
+from enginegate.util.secrets import scrub
+from enginegate.util.text import printable
 
 BATCH_ATTRIBUTE = "enginegate_batch"
 
 
-class Work:
+class WorkerState:
     """What each process of a pytest run knows."""
 
     def __init__(self, plan: Plan | None, listed: list[Job] | None = None) -> None:
@@ -44,7 +44,7 @@ class Work:
         return self.jobs.get(name) if name.endswith("]") else None
 
 
-WORK = pytest.StashKey[Work]()
+WORKER_STATE = pytest.StashKey[WorkerState]()
 
 
 class BatchItem(pytest.Item):
@@ -55,7 +55,7 @@ class BatchItem(pytest.Item):
         self.extra_keyword_matches.add(job.check.suite)
 
     def runtest(self) -> None:
-        work = self.config.stash[WORK]
+        work = self.config.stash[WORKER_STATE]
         assert work.plan
         try:
             if work.unfit:
@@ -87,7 +87,7 @@ class TimedItem(BatchItem, pytest.Function):
     def runtest(self) -> None:
         benchmark: Any = self.funcargs["benchmark"]
         repeat = functools.partial(benchmark.pedantic, rounds=ROUNDS, warmup_rounds=1)
-        self.config.stash[WORK].recorder.repeat = repeat
+        self.config.stash[WORKER_STATE].recorder.repeat = repeat
         super().runtest()
         assert self.batch
         benchmark.extra_info.update(self.batch.model_dump(include={"timings", "baseline_timings"}))

@@ -5,9 +5,9 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from enginegate.accuracy.sender import Link
-from enginegate.errors import CouldNotRun
-from enginegate.matrix.plan import Plan
+from enginegate.model.plan import Plan
+from enginegate.runner.sender import Link
+from enginegate.util.errors import CouldNotRun
 
 # The parts of a plan that name files which a worker opens.
 WITH_PATHS = ("engines", "models", "flag_sets")

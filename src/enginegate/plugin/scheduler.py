@@ -5,8 +5,8 @@ from typing import Any
 import pytest
 from xdist.scheduler import LoadScopeScheduling
 
-from enginegate.matrix.shards import seconds
-from enginegate.plugin.items import Work
+from enginegate.config.shards import seconds
+from enginegate.plugin.items import WorkerState
 
 WORTH_AN_IMPORT_SECONDS = 30
 
@@ -14,7 +14,7 @@ WORTH_AN_IMPORT_SECONDS = 30
 class CellScheduling(LoadScopeScheduling):
     """A cell is one group. A worker keeps to its engine, whose import is the costly part."""
 
-    def __init__(self, config: pytest.Config, log: Any, work: Work) -> None:
+    def __init__(self, config: pytest.Config, log: Any, work: WorkerState) -> None:
         config.option.loadscopereorder = False
         super().__init__(config, log)
         self._work = work

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import pytest
 
 from enginegate.checks import Check, is_registered
-from enginegate.matrix.selection import split_commas
+from enginegate.config.selection import split_commas
+from enginegate.plugin.fixture import cell_of
 from enginegate.plugin.items import BatchItem
 
 NOT_REGISTERED = (
@@ -47,7 +48,8 @@ def refuse_empty_selection(
         names = {name.lower() for item in collected for name in _keywords(item)} if words else ()
         if unmatched := sorted(w for w in words if not any(w.lower() in name for name in names)):
             reason = f"-k: no test matches {', '.join(unmatched)}. See pytest --collect-only."
-    if gate_options_given(config) and not any(isinstance(item, BatchItem) for item in selected):
+    on_an_engine = (isinstance(item, BatchItem) or cell_of(item) for item in selected)
+    if gate_options_given(config) and not any(on_an_engine):
         reason = reason or "A --gate option is given, and no test of the matrix is selected."
     suites = {item.job.check.suite for item in selected if isinstance(item, BatchItem)}
     for suite in (each for each in split_commas(config.option.gate_suite) if each not in suites):

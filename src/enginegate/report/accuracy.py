@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from enginegate.accuracy import tally as tallying
-from enginegate.accuracy.judging import Measured
 from enginegate.accuracy.tally import Tally
-from enginegate.accuracy.traffic import Arm
+from enginegate.judge.measured import Measured
 from enginegate.judge.verdict import Judgement
-from enginegate.report.wording import one_line, some
+from enginegate.model.traffic import Arm
+from enginegate.report.wording import some
+from enginegate.util.text import one_line
 
 MOST_SHOWN = 6
 RATES = {"usable": "usable", "schema_accuracy": "schema accuracy", "values": "right values"}

@@ -5,9 +5,9 @@ import json
 import re
 from dataclasses import dataclass
 
-from enginegate.client.apis import APIS
 from enginegate.judge.findings import Finding
-from enginegate.runs.records import Observation
+from enginegate.model.apis import APIS
+from enginegate.model.records import Observation
 
 # Every request to a real model has these.
 STEADYING = ("temperature", "seed")

@@ -5,11 +5,11 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from enginegate.accuracy import k2vv
-from enginegate.files import write_atomically
 from enginegate.judge.verdict import Judgement
 from enginegate.report import html, junit, markdown, summary
 from enginegate.report.published import published
-from enginegate.runs.store import EXPORTS
+from enginegate.store.run import EXPORTS
+from enginegate.util.files import write_atomically
 
 REPORTS: dict[str, Callable[[Judgement], str]] = {
     "summary.json": summary.render,

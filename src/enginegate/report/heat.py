@@ -12,7 +12,7 @@ State = Literal["fails", "error", "inconclusive", "absent", "mostly broken", "ba
 
 
 @dataclass(frozen=True)
-class Spot:
+class CellStatus:
     state: State
     failing: int
     known: int
@@ -23,7 +23,7 @@ class Spot:
         return word + f", {self.known} known" * bool(self.known)
 
 
-def spots(judgement: Judgement) -> dict[str, Spot]:
+def spots(judgement: Judgement) -> dict[str, CellStatus]:
     """By the deployment's label. One that did not run has none."""
     graded: dict[str, list[Graded]] = defaultdict(list)
     for each in judgement.graded:
@@ -43,11 +43,11 @@ def spots(judgement: Judgement) -> dict[str, Spot]:
             "inconclusive": bool({label, engine} & undecided),
             "absent": not results,
             "mostly broken": 2 * sum(r.status == "ok" for r in results) < len(results),
-            "baseline": plan.is_yardstick(engine),
+            "baseline": plan.is_baseline_of_others(engine),
             "passes": True,
         }
         state = next(state for state, holds in states.items() if holds)
-        found[label] = Spot(state, failing, len(faults[label]) - failing)
+        found[label] = CellStatus(state, failing, len(faults[label]) - failing)
     return found
 
 
@@ -59,10 +59,10 @@ def faulty_places(finding: Finding) -> dict[str, bool]:
     return places
 
 
-def heat_map(judgement: Judgement) -> dict[str, dict[str, tuple[str, Spot]]]:
+def heat_map(judgement: Judgement) -> dict[str, dict[str, tuple[str, CellStatus]]]:
     """A row for each model and set of flags. In it, by engine, the deployment and its state."""
     found = spots(judgement)
-    rows: dict[str, dict[str, tuple[str, Spot]]] = defaultdict(dict)
+    rows: dict[str, dict[str, tuple[str, CellStatus]]] = defaultdict(dict)
     for each in judgement.run.plan.deployments():
         if each.label in found:
             rows[each.setting][each.engine.label] = each.label, found[each.label]

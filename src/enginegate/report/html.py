@@ -1,9 +1,9 @@
 """`report.html`: one file that works offline."""
 
-from enginegate.explain.defaults import changed_defaults
-from enginegate.grid.squares import STRICTS, TOOL_CHOICES
 from enginegate.judge.verdict import Judgement
+from enginegate.model.squares import STRICTS, TOOL_CHOICES
 from enginegate.report import accuracy, advice, pages, wording
+from enginegate.report.defaults import changed_defaults
 from enginegate.report.example import example, value_diff
 from enginegate.report.heat import heat_map
 from enginegate.report.published import NOTICE

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 from enginegate.judge.verdict import Judgement
 from enginegate.report import terminal, wording
-from enginegate.report.wording import one_line
+from enginegate.util.text import one_line
 
 
 def render(judgement: Judgement) -> str:

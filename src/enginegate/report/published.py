@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 
-from enginegate.judge.verdict import Gap, Judgement
+from enginegate.judge.verdict import Judgement, NotJudged
 
 OWN_SUITES = ("cases", "tools", "accuracy", "replay")
 WITH_TEXT_VARIABLE = "ENGINEGATE_PUBLISH_TEXT"
@@ -26,10 +26,10 @@ def published(judgement: Judgement, *, with_text: bool = False) -> Judgement:
     traffic = judgement.run.plan.traffic
     bad_lines = set(traffic.bad_lines if traffic else ())
 
-    def bare(gap: Gap) -> Gap:
+    def bare(gap: NotJudged) -> NotJudged:
         reason = "Some of your cases could not be judged." if gap.reason in quoting else gap.reason
         places = [re.sub(r": .*", "", p, flags=re.S) if p in bad_lines else p for p in gap.places]
-        return Gap(reason, places, gap.blocking)
+        return NotJudged(reason, places, gap.blocking)
 
     return dataclasses.replace(
         judgement,

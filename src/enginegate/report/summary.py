@@ -4,15 +4,15 @@ import dataclasses
 import json
 from typing import Any
 
-from enginegate.engines.environment import REPORTED
-from enginegate.explain.defaults import changed_defaults
 from enginegate.judge.coverage import never_executed
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement
-from enginegate.matrix.cell import Engine
+from enginegate.model.cell import Engine
 from enginegate.report import accuracy
+from enginegate.report.defaults import changed_defaults
 from enginegate.report.example import example
 from enginegate.report.tables import Table, tables
+from enginegate.report.wording import REPORTED
 
 FORMAT_VERSION = 1
 

@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from enginegate.explain.defaults import changed_defaults
-from enginegate.grid.squares import STRICTS, TOOL_CHOICES
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Error, Judgement
-from enginegate.matrix.cell import UNKNOWN_FORMAT
+from enginegate.model.cell import UNKNOWN_FORMAT
+from enginegate.model.records import Bisection
+from enginegate.model.squares import STRICTS, TOOL_CHOICES
 from enginegate.report import accuracy, wording
+from enginegate.report.defaults import changed_defaults
 from enginegate.report.example import example, value_diff
 from enginegate.report.tables import GridPair, Table, grid_pairs, tables
-from enginegate.report.wording import one_line, some
-from enginegate.runs.records import Bisection
-from enginegate.text import printable
+from enginegate.report.wording import some
+from enginegate.util.text import one_line, printable
 
 WIDTH = 100
 LONGEST_VALUE = 260

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from enginegate.checks import suites
-from enginegate.engines.environment import REPORTED
 from enginegate.judge.findings import CHANGES, Finding
 from enginegate.judge.verdict import Judgement
-from enginegate.runs.records import Bisection
-from enginegate.text import one_line as one_line
+from enginegate.model.records import Bisection
+from enginegate.util.text import one_line as one_line
+
+REPORTED = ("vllm", "xgrammar", "transformers", "torch", "server")
+
 
 EVIDENCE = {
     "scripted": "a real engine with a scripted model",

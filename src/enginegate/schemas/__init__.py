@@ -1,1 +1,1 @@
-"""JSON Schema: what is valid, instances on both sides of it, and what a grammar makes of them."""
+"""Validating against a JSON Schema, and deriving instances of one."""

@@ -1,0 +1,70 @@
+"""Making sure that every recorded trial ends as passed, failed, or not judged for a reason.
+
+A check grades what it is about. What it passes over is settled here, the same way for all checks.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+from enginegate.checks import Check, Context, expectation
+from enginegate.model.records import Observation
+from enginegate.model.results import Result
+
+
+def answer_key(trial: str) -> str:
+    """Of a result that a trial has only when the server fails on it."""
+    return f"answer {trial}"
+
+
+def answer(check: Check, observation: Observation) -> Result:
+    """Whether the server answered a trial at all."""
+    name, failed = f"{check.suite}.{check.name}", expectation.server_fault(observation)
+    fault = expectation.fault(name, f"A request of {name}", failed.kind) if failed else None
+    result = expectation.result(observation, fault, failed.detail if failed else "")
+    return dataclasses.replace(result, key=answer_key(result.key), paired=False)
+
+
+def unanswered(observation: Observation) -> bool:
+    """A server fault, an error that the case does not expect, or a real model's empty reply."""
+    case, reply = observation.case, observation.reply
+    if case.path or reply.status == case.expect.status != 200:
+        return False
+    said = reply.calls or (reply.content + reply.reasoning).strip()
+    empty = not (case.wants or said or reply.finish_reason == "length")
+    return empty or reply.status != 200 or bool(expectation.server_fault(observation))
+
+
+def settle(
+    check: Check, observations: Sequence[Observation], context: Context
+) -> dict[str, Result]:
+    """The check's own results by key, and one for each trial that they leave open."""
+    results = _by_key(check.grade(observations, context))
+    covered = {trial for result in results.values() for trial in result.trials}
+    blamed = {
+        (trial, result.fault.harm)
+        for result in results.values()
+        if result.fault and result.server_fault
+        for trial in result.trials
+    }
+    # A check from another package need not say which trials its results rest on.
+    lists_trials = not results or any(result.trials for result in results.values())
+    for observation in observations:
+        case = observation.case
+        if expectation.server_fault(observation):
+            own = answer(check, observation)
+            assert own.fault
+            if not any((case.key, harm) in blamed for harm in range(own.fault.harm + 1)):
+                results[own.key] = own
+        elif lists_trials and case.key not in covered and not check.is_control(case):
+            reason = f"{check.suite}.{check.name} gave no result for some of its trials."
+            own = expectation.unjudged(observation, reason)
+            results[f"ungraded {own.key}"] = dataclasses.replace(own, key=f"ungraded {own.key}")
+    return results
+
+
+def _by_key(results: Iterable[Result]) -> dict[str, Result]:
+    """Of two results with one key, the worse counts."""
+    found: dict[str, Result] = {}
+    for result in results:
+        found[result.key] = min(result, found.get(result.key, result), key=expectation.severity)
+    return found

@@ -1,0 +1,18 @@
+"""When to send a request again that a busy server did not take."""
+
+from enginegate.model.exchange import Exchange
+from enginegate.util.errors import CouldNotRun
+
+LONGEST_WAIT_SECONDS = 300
+
+
+def pause_after(exchange: Exchange, usual: float) -> float:
+    """In seconds: what the server asked for, if it did."""
+    if exchange.retry_after is None:
+        return usual
+    if exchange.retry_after > LONGEST_WAIT_SECONDS:
+        raise CouldNotRun(
+            f"The server answered HTTP {exchange.status}, and asked us to wait for "
+            f"{exchange.retry_after:,.0f} s."
+        )
+    return max(exchange.retry_after, 0.1)

@@ -1,0 +1,1 @@
+"""The matrix, the command line and the files that users bring, as a plan."""

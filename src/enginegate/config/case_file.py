@@ -1,0 +1,43 @@
+"""Case files: a `cases` list, beside any keys that hold YAML anchors."""
+
+from pathlib import Path
+
+from enginegate import formats
+from enginegate.model.cases import Case
+from enginegate.parsing.config_model import ConfigModel
+from enginegate.parsing.document import Document
+from enginegate.util.errors import suggest
+
+DRAFT_METHODS = ("ngram", "ngram_gpu", "eagle", "eagle3", "mtp", "dflash")
+
+
+class CaseFile(ConfigModel):
+    cases: tuple[Case, ...]
+
+
+def read_cases(*paths: Path) -> tuple[Case, ...]:
+    cases: dict[str, Case] = {}
+    for path in paths:
+        document = Document.read(path)
+        listed = document.data.get("cases") if isinstance(document.data, dict) else None
+        if not listed:
+            raise document.error(["cases"], "holds no cases. List them under the key `cases`.")
+        for index, case in enumerate(document.validate(CaseFile, {"cases": listed}).cases):
+            place = ("cases", index)
+            if case.id in cases:
+                raise document.error((*place, "id"), f"the id {case.id!r} is taken. Rename one.")
+            if not case.wants:
+                raise document.error(
+                    place, f"{case.id!r} needs `wants`: what the model tries to say."
+                )
+            if not case.expect.model_dump(exclude_unset=True, exclude_none=True):
+                raise document.error(place, f"{case.id!r} could never fail. Give it an `expect`.")
+            if case.server.method not in DRAFT_METHODS:
+                message = f"unknown method. {suggest(case.server.method, DRAFT_METHODS)}"
+                raise document.error((*place, "server", "method"), message)
+            for position, name in enumerate(case.format):
+                if name not in formats.names():
+                    message = f"unknown format {name!r}. {suggest(name, formats.names())}"
+                    raise document.error((*place, "format", position), message)
+            cases[case.id] = case
+    return tuple(cases.values())

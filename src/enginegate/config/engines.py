@@ -1,0 +1,82 @@
+"""An engine as the user wrote it, checked and with its files found."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from enginegate.config.file import EngineEntry
+from enginegate.engines import launch_recipes, source
+from enginegate.model.cell import Engine
+from enginegate.parsing.text import read_text
+from enginegate.util.errors import UsageError, suggest
+from enginegate.util.files import user_path
+from enginegate.util.secrets import scrub
+
+LOCAL = ("release", "wheel", "checkout", "git")
+APPLIES_TO = {
+    "pins": LOCAL,
+    "patches": LOCAL,
+    "mounts": ("docker",),
+    "args": (*LOCAL, "venv", "docker"),
+    "env": (*LOCAL, "venv", "docker"),
+}
+
+
+def resolve(entry: EngineEntry, folder: Path) -> Engine:
+    found = source.resolve(entry.source, folder)
+    for key, kinds in APPLIES_TO.items():
+        if getattr(entry, key) and found.kind not in kinds:
+            raise UsageError(f"{scrub(entry.source)}: a {found.kind} engine cannot take {key}.")
+    if entry.recipe not in (known := launch_recipes.recipes()):
+        raise UsageError(f"Unknown recipe {entry.recipe!r}. {suggest(entry.recipe, known)}")
+    patches = [user_path(folder, patch).absolute() for patch in entry.patches]
+    for patch in patches:
+        if not patch.is_file():
+            raise UsageError(f"{patch}: there is no such patch.")
+    default = found.name + "-patched" * bool(patches)
+    changes = {
+        "source": found,
+        "label": entry.label or ("latest" if entry.source == "latest" and not patches else default),
+        "pins": tuple(_pins(entry.pins, folder)),
+        "patches": tuple(map(str, patches)),
+        "base": entry.base and source.resolve(entry.base, folder).version,
+        "mounts": tuple(_mount(mount, folder) for mount in entry.mounts),
+    }
+    return Engine.model_validate(dict(entry) | changes)
+
+
+def _pins(written: Sequence[str], folder: Path) -> Iterator[str]:
+    """Each is a requirement, or a file of them such as `pip freeze` writes."""
+    for pin in written:
+        if not (folder / pin).is_file():
+            yield _requirement(pin, "A pin")
+            continue
+        for number, line in enumerate(read_text(folder / pin).splitlines(), start=1):
+            line = re.sub(r"(^|\s)#.*", "", line).strip()
+            # Editable installs and files of the machine that was frozen cannot be had here.
+            if line and not line.startswith("-") and " @ file:" not in line:
+                yield _requirement(line, f"{folder / pin}:{number}")
+
+
+def _requirement(text: str, where: str) -> str:
+    try:
+        pinned = Requirement(text)
+    except InvalidRequirement:
+        pinned = None
+    if pinned is None or not (pinned.specifier or pinned.url):
+        raise UsageError(
+            f"{where}: {scrub(text)!r} is not a file, nor a version such as xgrammar==0.2.3."
+        )
+    return text
+
+
+def _mount(written: str, folder: Path) -> str:
+    host, _, inside = written.partition(":")
+    path = user_path(folder, host).absolute()
+    if not inside.startswith("/") or not path.exists():
+        raise UsageError(
+            f"The mount {written!r} must be EXISTING_PATH:/PATH/INSIDE, or that and :ro."
+        )
+    return f"{path}:{inside}"

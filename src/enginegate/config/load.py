@@ -1,0 +1,162 @@
+"""From `matrix.yaml` to a plan."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from enginegate import formats
+from enginegate.config.case_file import read_cases
+from enginegate.config.engines import resolve
+from enginegate.config.file import MatrixFile, ModelEntry
+from enginegate.config.models import with_files
+from enginegate.config.selection import default_suites
+from enginegate.config.tool_file import read_tools
+from enginegate.engines import source
+from enginegate.model.cell import DEFAULT_FLAGS, UNKNOWN_FORMAT, Axis, Engine, FlagSet, Model
+from enginegate.model.plan import Plan
+from enginegate.model.policy import Scope, matches
+from enginegate.model.traffic import Traffic, TrafficEntry
+from enginegate.parsing.document import Document, Place
+from enginegate.util.errors import UsageError, suggest
+from enginegate.util.files import user_path
+
+MOST_DEPLOYMENTS = 5000
+
+
+def load(path: Path, profile: str | None = None) -> Plan:
+    if not path.exists():
+        raise UsageError(f"{path}: there is no such file. `enginegate init` writes one.")
+    document = Document.read(path)
+    file = document.validate(MatrixFile)
+    if profile:
+        if profile not in file.profiles:
+            raise document.error(
+                ["profiles"], f"has no profile {profile!r}. {suggest(profile, file.profiles)}"
+            )
+        document, file = document.below("profiles", profile), file.profiles[profile]
+    engines = tuple(_engines(document, file))
+    models = tuple(_models(document, file))
+    flag_sets = tuple(FlagSet(label=label, **dict(each)) for label, each in file.flags.items())
+    flag_sets = flag_sets or (FlagSet(label=DEFAULT_FLAGS),)
+    for key, axis in (("engines", engines), ("models", models)):
+        _labels_differ(document, key, axis)
+    if len(engines) * len(models) * len(flag_sets) > MOST_DEPLOYMENTS:
+        raise document.error([], f"has over {MOST_DEPLOYMENTS:,} combinations. Split the matrix.")
+
+    known = {
+        "engines": [engine.label for engine in engines],
+        "formats": formats.names(),
+        "models": [model.label for model in models],
+        "flags": [flag_set.label for flag_set in flag_sets],
+    }
+    scoped = {
+        key: tuple(
+            _scope(document, (key, n), each, known) for n, each in enumerate(getattr(file, key))
+        )
+        for key in ("exclude", "demand", "accept")
+    }
+    baseline = file.baseline and _name(document, ["baseline"], file.baseline, known["engines"])
+    plan = Plan.model_validate(
+        {
+            "engines": engines,
+            "models": models,
+            "flag_sets": flag_sets,
+            "excluded": scoped["exclude"],
+            "demands": scoped["demand"],
+            "accepted": scoped["accept"],
+            "baseline": baseline,
+            "suites": (
+                *(file.suites or default_suites()),
+                *("cases", "tools"),
+                *["accuracy"] * bool(file.accuracy),
+            ),
+            "slowdown": file.slowdown,
+            "traffic": file.accuracy and _traffic(file.accuracy, path.parent),
+            "depth": file.depth,
+            "cases": read_cases(*(path.parent / name for name in file.cases)),
+            "tools": read_tools(*(path.parent / name for name in file.tools)),
+            "tool_choice": file.tool_choice,
+            "snapshots": str(snapshot_folder(path, profile).absolute()),
+            "command": (
+                "enginegate",
+                "run",
+                str(path),
+                *(["--profile", profile] if profile else []),
+            ),
+            "acknowledged": file.acknowledge,
+            "selected": {
+                "suites": (
+                    *file.suites,
+                    *(key for key in ("cases", "tools") if getattr(file, key)),
+                ),
+                "demands": scoped["demand"],
+            },
+            "inputs": [
+                str((path.parent / n).absolute()) for n in (path.name, *file.cases, *file.tools)
+            ],
+        }
+    )
+    if not plan.deployments():
+        raise document.error(["exclude"], "this leaves nothing to run. Exclude less.")
+    return plan
+
+
+def snapshot_folder(matrix: Path, profile: str | None = None) -> Path:
+    """Beside the matrix; each matrix and profile of a folder has its own."""
+    return matrix.parent / "__snapshots__" / "-".join(filter(None, (matrix.stem, profile)))
+
+
+def _traffic(entry: TrafficEntry, folder: Path) -> Traffic:
+    files = tuple(str(user_path(folder, name)) for name in entry.requests)
+    return Traffic.model_validate(dict(entry) | {"requests": files})
+
+
+def _engines(document: Document, file: MatrixFile) -> Iterable[Engine]:
+    for index, entry in enumerate(file.engines):
+        try:
+            yield resolve(entry, document.path.parent)
+        except UsageError as error:
+            raise document.error(("engines", index, "source"), str(error)) from None
+
+
+def _models(document: Document, file: MatrixFile) -> Iterable[Model]:
+    if not file.models and any(re.match("https?://", entry.source) for entry in file.engines):
+        yield Model(label="served", format=UNKNOWN_FORMAT)
+        return
+    for index, entry in enumerate(file.models or [ModelEntry(format=n) for n in formats.names()]):
+        model = Model.model_validate(dict(entry) | {"label": entry.label or entry.format})
+        try:
+            yield with_files(model, document.path.parent)
+        except UsageError as error:
+            raise document.error(("models", index), str(error)) from None
+
+
+def _labels_differ(document: Document, key: str, axis: Sequence[Axis]) -> None:
+    labels = [each.label for each in axis]
+    for index, label in enumerate(labels):
+        if label in labels[:index]:
+            raise document.error((key, index), f"{label!r} is here twice. Give one a `label`.")
+
+
+def _name(document: Document, place: Place, written: str, valid: list[str]) -> str:
+    """A label as the plan has it, where `v0.31` may stand for `0.31.0`."""
+    name = written
+    if name not in valid and re.fullmatch(r"v?[\d.]+", name):
+        with contextlib.suppress(UsageError):
+            name = source.resolve(name, document.path.parent).version
+    pattern_allowed = len(place) > 1
+    if name in valid or (pattern_allowed and any(matches(each, (name,)) for each in valid)):
+        return name
+    raise document.error(place, f"{written!r} is not in this matrix. {suggest(written, valid)}")
+
+
+def _scope(document: Document, place: Place, scope: Scope, known: dict[str, list[str]]) -> Scope:
+    names = {
+        key: tuple(
+            _name(document, (*place, key, index), written, valid)
+            for index, written in enumerate(getattr(scope, key))
+        )
+        for key, valid in known.items()
+    }
+    return scope.model_copy(update=names)

@@ -1,0 +1,190 @@
+"""The options that choose what a plan runs, shared by the command line and by pytest."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from enginegate import checks, formats
+from enginegate.accuracy import workload
+from enginegate.config.case_file import read_cases
+from enginegate.config.tool_file import read_tools
+from enginegate.model.plan import Depth, Plan, Selected, SentChoice
+from enginegate.model.policy import Acceptance, Demand
+from enginegate.model.traffic import Traffic
+from enginegate.util.errors import UsageError, suggest
+
+ON_REQUEST = ("cases", "tools", "accuracy", "replay", "overhead")
+
+
+def default_suites() -> list[str]:
+    return [suite for suite in checks.suites() if suite not in ON_REQUEST]
+
+
+def split_commas(values: Sequence[str]) -> list[str]:
+    return [name.strip() for value in values for name in value.split(",") if name.strip()]
+
+
+def parse_demand(written: str) -> Demand:
+    """`LEVEL`, `CHOICE=LEVEL` or `CHOICE/STRICT=LEVEL`."""
+    square, _, level = written.rpartition("=")
+    choice, _, strict = square.partition("/")
+    parts = {"tool_choice": split_commas([choice]), "strict": split_commas([strict])}
+    try:
+        return Demand.model_validate({"level": level} | {k: v for k, v in parts.items() if v})
+    except ValueError:
+        raise UsageError(
+            f"--demand {written}: write a level (envelope or arguments), or one for some squares, "
+            "such as required=arguments or auto/unset=envelope."
+        ) from None
+
+
+@dataclass(frozen=True)
+class Selection:
+    formats: Sequence[str] = ()
+    suites: Sequence[str] = ()
+    depth: Depth | None = None
+    case_files: Sequence[Path] = ()
+    tool_files: Sequence[Path] = ()
+    tool_choice: SentChoice | None = None
+    only_cases: Sequence[str] = ()
+    demands: Sequence[str] = ()
+    accept: Sequence[str] = ()
+    acknowledge: Sequence[str] = ()
+    fresh: bool = False
+    resume: bool = False
+    traffic: Mapping[str, Any] = field(default_factory=dict)
+    """Settings of the accuracy suite, by their names in a matrix. None or False: not given."""
+    replay: Path | None = None
+    slowdown: float | None = None
+
+    def apply(self, plan: Plan) -> Plan:
+        command = list(plan.command)
+        changes: dict[str, Any] = {
+            "fresh": self.fresh,
+            "resume": self.resume,
+            "depth": self.depth or plan.depth,
+            "only_cases": tuple(self.only_cases),
+            "suites": self._suites(plan),
+            "demands": (*plan.demands, *map(parse_demand, self.demands)),
+            "accepted": (*plan.accepted, *map(accept_everywhere, self.accept)),
+            "acknowledged": (*plan.acknowledged, *self.acknowledge),
+            "narrowed": any(
+                (self.formats, self.suites, self.only_cases, self.case_files, self.replay)
+            ),
+        }
+        read = (*self.case_files, *self.tool_files, *filter(None, [self.replay]))
+        changes["inputs"] = (*plan.inputs, *(str(path.absolute()) for path in read))
+        changes["selected"] = self._selected(plan)
+        if names := [formats.get(name).name for name in split_commas(self.formats)]:
+            for name in names:
+                if name not in (present := {model.format for model in plan.models}):
+                    raise UsageError(f"No model has the format {name}. {suggest(name, present)}")
+            changes["models"] = tuple(model for model in plan.models if model.format in names)
+        if self.case_files:
+            changes["cases"] = read_cases(*self.case_files)
+        if self.tool_files:
+            changes["tools"] = read_tools(*self.tool_files)
+        if self.tool_choice:
+            changes["tool_choice"] = self.tool_choice
+            command += ["--tool-choice", self.tool_choice]
+        repeated = {
+            "--cases": self.case_files,
+            "--tools": self.tool_files,
+            "--demand": self.demands,
+        }
+        for flag, values in repeated.items():
+            command += [word for value in values for word in (flag, str(value))]
+        if changes["depth"] != plan.depth:
+            command += ["--depth", changes["depth"]]
+        command += _as_options(self._given_traffic)
+        if self.slowdown:
+            changes["slowdown"] = self.slowdown
+            command += ["--slowdown", str(self.slowdown)]
+        if self.replay:
+            from enginegate.accuracy import replay
+
+            found = replay.read(self.replay, self.traffic.get("limit"))
+            changes["replayed"], changes["not_replayed"] = found
+            command += ["--replay", str(self.replay)]
+        return self._with_traffic(plan.model_copy(update=changes | {"command": tuple(command)}))
+
+    @property
+    def _given_traffic(self) -> dict[str, Any]:
+        given = self.traffic.items()
+        return {k: v for k, v in given if v is not None and v is not False and v not in ((), [])}
+
+    def _with_traffic(self, plan: Plan) -> Plan:
+        given = self._given_traffic
+        real = any(each.evidence != "scripted" for each in plan.deployments())
+        if "replay" in plan.suites and (real or not plan.replayed):
+            raise UsageError("Replay needs --replay RUN, and an engine with the scripted model.")
+        if "accuracy" not in plan.suites:
+            unused = [name for name in given if not (name == "limit" and self.replay)]
+            if unused or self.resume:
+                flag = (unused or ["resume"])[0].replace("_", "-")
+                raise UsageError(f"--{flag} is for the accuracy suite. Add --suite accuracy.")
+            return plan.model_copy(update={"traffic": None})
+        if "requests" in given:
+            given["requests"] = list(map(str, given["requests"]))
+        if given.pop("no_early_stop", False):
+            given["early_stop"] = False
+        if self.tool_choice:
+            given["tool_choice"] = self.tool_choice
+        traffic = Traffic.model_validate(dict(plan.traffic or {}) | given)
+        if not real and traffic.slip_rate is None:
+            raise UsageError(
+                "The accuracy suite needs a real model: give --weights MODEL, or a URL. "
+                "To try it on the scripted model, set a rate of invalid calls with --slip-rate."
+            )
+        # Only the grid can say that `strict` did turn the constraint on and off.
+        suites = dict.fromkeys([*plan.suites, *["enforcement"] * traffic.constraint_cost])
+        return plan.model_copy(
+            update={"traffic": workload.counted(traffic), "suites": tuple(suites)}
+        )
+
+    def _selected(self, plan: Plan) -> Selected:
+        """Options may narrow a matrix, or a file's cases, to nothing in some of their parts."""
+        suites, names = split_commas(self.suites), split_commas(self.formats)
+        if not self.only_cases:
+            files = {"cases": self.case_files, "tools": self.tool_files, "replay": self.replay}
+            suites += [suite for suite, given in files.items() if given]
+        if not any((self.suites, self.only_cases, self.case_files, self.replay, names)):
+            suites += plan.selected.suites
+        return Selected(
+            suites=tuple(suites),
+            cases=tuple(self.only_cases),
+            formats=tuple(formats.get(name).name for name in names),
+            demands=() if names else plan.selected.demands,
+        )
+
+    def _suites(self, plan: Plan) -> tuple[str, ...]:
+        for flag, given in (("--suite", self.suites), ("--format", self.formats)):
+            if not all(split_commas([value]) for value in given):
+                raise UsageError(f"{flag} is empty. Give it a name, or leave it out.")
+        named = split_commas(self.suites)
+        for name in named:
+            if name not in checks.suites():
+                raise UsageError(f"Unknown suite {name!r}. {suggest(name, checks.suites())}")
+        if self.case_files:
+            named.append("cases")
+        if self.replay:
+            named.append("replay")
+        added = ["tools"] * bool(self.tool_files) + ["accuracy"] * bool(
+            self.traffic.get("requests")
+        )
+        return tuple(dict.fromkeys([*(named or plan.suites), *added]))
+
+
+def _as_options(settings: Mapping[str, Any]) -> list[str]:
+    words = []
+    for name, given in settings.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            text = json.dumps(value) if isinstance(value, dict) else str(value)
+            words += [f"--{name.replace('_', '-')}", *[text] * (value is not True)]
+    return words
+
+
+def accept_everywhere(fault_id: str) -> Acceptance:
+    return Acceptance(id=fault_id, reason="Accepted with --accept.", engines=("*",))

@@ -1,0 +1,80 @@
+"""A shrunk case as a case file, and as a bug report to paste upstream."""
+
+import io
+import json
+import shlex
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from enginegate.checks import expectation
+from enginegate.config.direct import Settings
+from enginegate.explain.shrink import Shrunk
+from enginegate.model.apis import APIS
+from enginegate.model.records import Batch
+from enginegate.report.example import Side
+from enginegate.report.wording import fenced, versions_line
+from enginegate.util.files import write_atomically
+
+FILES = ("case.yaml", "bug-report.md")
+
+
+def write(shrunk: Shrunk, folder: Path) -> list[Path]:
+    files = {folder / FILES[0]: case_file(shrunk), folder / FILES[1]: bug_report(shrunk)}
+    for path, text in files.items():
+        write_atomically(path, text)
+    return list(files)
+
+
+def case_file(shrunk: Shrunk) -> str:
+    case = shrunk.failing.observations[0].case
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.dump({"cases": [json.loads(json.dumps(case.model_dump(exclude_defaults=True)))]}, text)
+    return text.getvalue()
+
+
+def _versions(batch: Batch) -> str:
+    return versions_line(batch.engine.versions if batch.engine else {})
+
+
+def bug_report(shrunk: Shrunk) -> str:
+    (observation,), deployment = shrunk.failing.observations, shrunk.deployment
+    miss, engine = expectation.miss(observation), deployment.engine
+    assert miss
+    request = {k: v for k, v in observation.request.items() if k != "kv_transfer_params"}
+    command = ["vllm", "serve", "MODEL", *shrunk.failing.command[3:-4]]
+    args = [*deployment.model.args, *engine.args, *deployment.flags.args]
+    settings = Settings(
+        args, deployment.model.env | engine.env | deployment.flags.env, engine.pins, engine.patches
+    )
+    again = [
+        "enginegate",
+        "check",
+        engine.source.location,
+        *settings.options(),
+        "--cases",
+        "case.yaml",
+    ]
+    expected = observation.case.expect.model_dump(exclude_defaults=True)
+    actual = "; ".join(map(str, filter(None, (Side("", observation).outcome, observation.refusal))))
+    sections = [
+        f"# {deployment.model.format}: {expectation.KINDS[miss.kind]}",
+        f"## Versions\n\n{fenced(_versions(shrunk.failing))}",
+        f"## Server\n\n{fenced(shlex.join(command), 'sh')}",
+        f"## Request\n\n`POST {APIS[observation.case.api[0]].PATH}`",
+        fenced(json.dumps(request, indent=1, ensure_ascii=False), "json"),
+        f"## What the model tries to say\n\n{fenced(observation.wanted)}",
+        f"## Expected\n\n{fenced(json.dumps(expected, ensure_ascii=False), 'json')}",
+        f"## Actual\n\n{fenced(actual)}",
+    ]
+    if shrunk.passing and shrunk.passing.observations:
+        outcome = Side("", shrunk.passing.observations[0]).outcome
+        sections += ["## Before", fenced(f"{_versions(shrunk.passing)}\n{outcome}")]
+    sections += [
+        "## To reproduce, with no GPU",
+        "enginegate runs the unmodified server with a scripted model. Save this as `case.yaml`:",
+        fenced(case_file(shrunk), "yaml"),
+        fenced(shlex.join(again), "sh"),
+    ]
+    return "\n\n".join(sections) + "\n"

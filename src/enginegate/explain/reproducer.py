@@ -1,0 +1,105 @@
+"""One finding's smallest job, ready to be run again on another engine or with other settings."""
+
+import dataclasses
+from collections.abc import Callable
+
+from enginegate.checks import Context, ledger
+from enginegate.checks.jobs import jobs
+from enginegate.judge.findings import Finding
+from enginegate.model.cases import Case
+from enginegate.model.cell import Engine
+from enginegate.model.plan import Plan
+from enginegate.model.records import EngineFacts, Observation
+from enginegate.model.results import compare
+from enginegate.runner.recorder import Recorder
+
+
+@dataclasses.dataclass(frozen=True)
+class Attempt:
+    regressed: bool | None
+    """None: it could not be run, or not judged."""
+    reason: str = ""
+    facts: EngineFacts | None = None
+    otherwise: bool = False
+    """The case regressed, and not with the finding's own fault."""
+
+
+class Reproducer:
+    def __init__(self, plan: Plan, finding: Finding, recorder: Recorder) -> None:
+        """`plan` is the live one: a recorded plan has lost its secrets."""
+        example = finding.example
+        self.finding, self._recorder = finding, recorder
+        self._check, item = example.graded.check, finding.items[0]
+        only = (example.difference.after.case,)
+        self._plan = plan.model_copy(
+            update={"only_cases": only, "suites": (self._check.suite,), "baseline": None}
+        )
+        cell = next(each.cell for each in example.graded.run.header.items if each.name == item)
+        own = [
+            job
+            for job in jobs(self._plan)
+            if job.check is self._check
+            and job.cell.deployment.label == example.graded.deployment.label
+        ]
+        # A factorial check grades one cell against its plainest.
+        self._jobs = [
+            j
+            for j in own
+            if j.cell.label == cell or (self._check.factorial and not j.cell.server.drafts)
+        ]
+        result = example.graded.results.get(example.difference.after.key)
+        self._masked = bool(result and result.seen)
+        self.engine = self._jobs[0].cell.engine
+        self._references = {
+            each.difference.after.key: each.difference.before
+            for each in finding.occurrences
+            if each.graded is example.graded and each.difference.before
+        }
+
+    def attempt(self, engine: Engine, alter: Callable[[Case], Case] = lambda case: case) -> Attempt:
+        deployment = dataclasses.replace(self._jobs[0].cell.deployment, engine=engine)
+        observations: list[Observation] = []
+        counters, facts = {}, None
+        for job in self._jobs:
+            cell = dataclasses.replace(job.cell, deployment=deployment)
+            moved = dataclasses.replace(job, cell=cell, trials=tuple(map(alter, job.trials)))
+            batch = self._recorder.record(moved, self._plan)
+            if batch.problem or batch.absent:
+                return Attempt(
+                    None, batch.problem.cause if batch.problem else f"it lacks {batch.absent}"
+                )
+            observations += batch.observations
+            counters[cell.server.label], facts = batch.counters, batch.engine
+        graded = {each.key: each for each in (ledger.answer(self._check, o) for o in observations)}
+        graded |= ledger.settle(
+            self._check, observations, Context(self._plan, deployment, counters)
+        )
+        pairs = [(before, graded[key]) for key, before in self._references.items() if key in graded]
+        pairs = [
+            (before, after.seen or after if self._masked else after) for before, after in pairs
+        ]
+        judged = [(before, after) for before, after in pairs if after.status != "unjudged"]
+        found = (
+            (compare if after.server_fault else self._check.compare)(before, after)
+            for before, after in judged
+        )
+        if faults := {each.fault.id for each in found if each and each.change == "regressed"}:
+            return Attempt(True, facts=facts, otherwise=self.finding.id not in faults)
+        if not pairs or len(judged) < len(pairs):
+            return Attempt(None, "the case could not be judged there", facts)
+        return Attempt(False, facts=facts)
+
+
+def can_be_benched(finding: Finding) -> bool:
+    example = finding.example
+    return (
+        finding.change == "regressed"
+        and example.graded.deployment.evidence == "scripted"
+        and example.difference.before is not None
+        and bool(example.difference.after.trials)
+    )
+
+
+def with_xgrammar(engine: Engine, version: str) -> Engine:
+    others = (pin for pin in engine.pins if not pin.startswith("xgrammar"))
+    return engine.model_copy(update={"pins": (*others, f"xgrammar=={version}")})

@@ -1,1 +1,0 @@
-"""From `matrix.yaml` or a command line to a plan of cells."""

@@ -1,0 +1,1 @@
+"""The data types: cases, plans, replies, records and results. Nothing here does I/O."""

@@ -1,0 +1,95 @@
+"""OpenAI Responses."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from enginegate.model.cases import Case, Json
+from enginegate.model.reply import Reply, ToolCall
+
+PATH = "/v1/responses"
+ENDS = ("response.completed", "response.incomplete", "response.failed")
+
+
+def request(case: Case, max_tokens: int) -> Json:
+    rest: Json = dict(case.request)
+    body: Json = {
+        "input": [item for message in case.messages for item in _items(message)],
+        "max_output_tokens": rest.pop("max_tokens", max_tokens),
+        "store": False,
+    }
+    if case.tools:
+        body["tools"] = [
+            {"type": "function", **t.model_dump(exclude_none=True)} for t in case.tools
+        ]
+    if isinstance(choice := rest.get("tool_choice"), dict) and "function" in choice:
+        rest["tool_choice"] = {"type": "function", **choice["function"]}
+    if wanted := rest.pop("response_format", None):
+        body["text"] = {"format": {"type": wanted["type"], **wanted.get("json_schema", {})}}
+    return body | rest
+
+
+def _items(message: Json) -> Iterator[Json]:
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        content = [p | {"type": "input_text"} if p.get("type") == "text" else p for p in content]
+    if thought := message.get("reasoning"):
+        parts = [{"type": "reasoning_text", "text": thought}]
+        yield {"type": "reasoning", "id": "rs_1", "summary": [], "content": parts}
+    if message["role"] == "tool":
+        yield {
+            "type": "function_call_output",
+            "call_id": message["tool_call_id"],
+            "output": content,
+        }
+    elif content or not message.get("tool_calls"):
+        yield {"role": message["role"], "content": content}
+    for call in message.get("tool_calls") or ():
+        yield {"type": "function_call", "call_id": call["id"], **call["function"]}
+
+
+def read(body: Json) -> Reply:
+    reply = Reply()
+    for item in body["output"]:
+        text = "".join(part.get("text") or "" for part in item.get("content") or ())
+        if item["type"] == "function_call":
+            reply.calls.append(ToolCall(item["call_id"], item["name"], item["arguments"]))
+        elif item["type"] == "reasoning":
+            reply.reasoning += text
+        else:
+            reply.content += text
+    if body["status"] == "failed":
+        reply.fail(body.get("error"))
+    finished = "tool_calls" if reply.calls else "stop"
+    reply.finish_reason = "length" if body["status"] == "incomplete" else finished
+    return reply
+
+
+def read_stream(events: Iterable[Any]) -> Reply:
+    """The reply is what the deltas say. The closing event must say the same."""
+    reply, final = Reply(), None
+    for event in events:
+        kind = "" if event == "[DONE]" else event.get("type", "error")
+        if kind == "response.output_text.delta":
+            reply.content += event["delta"]
+        elif kind == "response.reasoning_text.delta":
+            reply.reasoning += event["delta"]
+        elif kind == "response.output_item.added" and event["item"]["type"] == "function_call":
+            item = event["item"]
+            reply.calls.append(ToolCall(item["call_id"], item["name"], item.get("arguments") or ""))
+        elif kind == "response.function_call_arguments.delta":
+            reply.calls[-1].arguments += event["delta"]
+        elif kind == "error":
+            reply.fail(event.get("error", event))
+        elif kind in ENDS:
+            final = read(event["response"])
+    if final is None:
+        reply.flaws["stream-unfinished"] = "The stream ended without a closing event."
+        return reply
+    reply.finish_reason = final.finish_reason
+    if final.error is not None:
+        reply.fail(final.error)
+    if [(c.name, c.parsed) for c in reply.calls] != [(c.name, c.parsed) for c in final.calls]:
+        reply.flaws["stream-disagrees"] = "The closing event holds other calls than were streamed."
+    elif [call.id for call in reply.calls] != [call.id for call in final.calls]:
+        reply.flaws["call-id-changed"] = "A streamed call has another id in the closing event."
+    return reply

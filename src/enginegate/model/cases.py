@@ -1,0 +1,207 @@
+"""A case: one request, what the model wants to say, and the right result."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
+
+from enginegate.parsing.config_model import ConfigModel, Flags, Names, Text, as_list, wrong
+from enginegate.util import secrets
+from enginegate.util.hashing import digest
+
+Api = Literal["chat", "responses", "messages"]
+Json = dict[str, Any]
+
+VERBATIM = "$verbatim"
+HARNESS_FIELDS = ("model", "messages", "tools", "stream", "kv_transfer_params")
+
+
+class Call(ConfigModel):
+    name: str
+    arguments: JsonValue = {}
+    """An object. In a want, `{$verbatim: TEXT}` here or as one value is said as it stands."""
+
+
+class Want(ConfigModel):
+    reasoning: str | None = None
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    raw: str | None = None
+    """Said as it stands, in place of `text` and `calls`."""
+    close_reasoning: bool = True
+
+    @model_validator(mode="after")
+    def _raw_stands_alone(self) -> Self:
+        if self.raw is not None and (self.text or self.calls):
+            raise wrong("`raw` replaces `text` and `calls`. Keep one or the other.", "raw")
+        if any(not isinstance(call.arguments, dict) for call in self.calls):
+            raise wrong("a call's `arguments` must be a mapping.", "calls")
+        return self
+
+
+class Expect(ConfigModel):
+    calls: tuple[Call, ...] | None = None
+    content: str | None = None
+    reasoning: str | None = None
+    finish_reason: str | None = None
+    status: int = 200
+    refused: bool | None = None
+    """Whether the mask refuses the model's first want."""
+
+    @model_validator(mode="after")
+    def _arguments_are_parsed(self) -> Self:
+        if any(not isinstance(call.arguments, dict) for call in self.calls or ()):
+            raise wrong("a call's `arguments` must be a mapping, and not a string.", "calls")
+        return self
+
+
+class Tool(ConfigModel):
+    name: str
+    description: str | None = None
+    parameters: dict[str, JsonValue] | None = None
+    strict: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unwrap(cls, data: Any) -> Any:
+        """Tools are often pasted from a request, as `{type: function, function: ...}`."""
+        return data["function"] if isinstance(data, dict) and "function" in data else data
+
+
+class Server(ConfigModel):
+    """What a case needs of its server. Cases with equal needs share one."""
+
+    reasoning: bool = False
+    drafts: int = Field(default=0, ge=0, le=32)
+    method: str = "ngram"
+    scheduling: Literal["default", "sync", "async"] = "default"
+    args: Flags = ()
+    env: dict[str, Text] = {}
+    name: str = ""
+    """Stands for `args` and `env` in test ids."""
+    untouched: bool = False
+    """The server has had no request before these cases, which are sent one by one."""
+
+    @property
+    def extras(self) -> str:
+        unnamed = not self.name and (self.args or self.env or self.untouched)
+        return digest(self.args, self.env, self.untouched)[:6] if unnamed else self.name
+
+    @property
+    def label(self) -> str:
+        parts = [
+            "reasoning" if self.reasoning else "",
+            f"{self.method}{self.drafts}" if self.drafts else "",
+            self.scheduling if self.scheduling != "default" else "",
+            self.extras,
+        ]
+        return "-".join(filter(None, parts))
+
+
+class Drafts(ConfigModel):
+    """How the scripted drafter behaves during one request."""
+
+    kind: Literal["right", "wrong", "forbidden", "overrun"] = "right"
+    position: int = Field(default=0, ge=0)
+    """Which draft of each window is wrong or forbidden."""
+    shift: int = Field(default=0, ge=0)
+    """Moves every window along the text by so many tokens."""
+
+    @property
+    def label(self) -> str:
+        at = f"@{self.position}" if self.kind in ("wrong", "forbidden") else ""
+        return f"{self.kind}{at}+{self.shift}"
+
+
+class Case(ConfigModel):
+    id: Annotated[Text, Field(min_length=1)]
+    format: Names = ()
+    server: Server = Server()
+    api: Annotated[tuple[Api, ...], BeforeValidator(as_list), Field(min_length=1)] = ("chat",)
+    stream: bool | None = None
+    messages: tuple[dict[str, JsonValue], ...] = ({"role": "user", "content": "Go ahead."},)
+    request: dict[str, JsonValue] = {}
+    tools: tuple[Tool, ...] = ()
+    wants: tuple[Want, ...] = ()
+    expect: Expect = Expect()
+    fails_on: Names = ()
+
+    drafts: Drafts | None = None
+    """Left out, a server with drafts is tried at every alignment of the window."""
+    token_bytes: int | None = Field(default=None, ge=1)
+    """The model says at most so many bytes in a token, markers apart."""
+    stop_token: int | None = None
+    """The model ends with the token of this id, in place of its usual one."""
+    sweep: tuple[Want, ...] = ()
+    """Also tried against the request's grammar, inside the engine, without being said."""
+    record: tuple[Literal["prompt", "constraint"], ...] = ()
+    path: str | None = None
+    """Another endpoint, to which `request` is sent as it stands."""
+    about: Json = {}
+    """Facts that the check which made this case needs in order to grade it."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for field in HARNESS_FIELDS:
+            if field in self.request and not self.path:
+                cure = "Put it beside `request`." if field in type(self).model_fields else ""
+                raise wrong(f"`{field}` cannot be set in `request`. {cure}", "request", field)
+        if self.drafts and self.drafts.position >= self.server.drafts:
+            raise wrong("`drafts` needs a `server.drafts` above its position.", "drafts")
+        return self
+
+    @property
+    def group(self) -> str:
+        """Cases that are graded together share the part of their id before `/`."""
+        return self.id.partition("/")[0]
+
+    @property
+    def variant(self) -> str:
+        """What tells this trial from the other trials of its case."""
+        parts = [
+            self.server.label,
+            self.api[0] if self.api != ("chat",) else "",
+            "stream" if self.stream else "",
+            f"{self.token_bytes}-byte" if self.token_bytes else "",
+            self.drafts.label if self.drafts else "",
+        ]
+        return " ".join(filter(None, parts))
+
+    @property
+    def key(self) -> str:
+        id = json.dumps(self.id) if self.about.get("quoted") else self.id
+        return f"{id} {self.variant}".rstrip()
+
+    @property
+    def tool_choice(self) -> str:
+        choice = self.request.get("tool_choice") or "auto"
+        return choice if isinstance(choice, str) else "named"
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    def without_secrets(self) -> Self:
+        if not (self.server.args or self.server.env):
+            return self
+        hidden = {
+            "args": tuple(secrets.hide_in_args(self.server.args)),
+            "env": secrets.hide_in_env(self.server.env),
+            "name": self.server.extras,
+        }
+        return self.but(server=self.server.model_copy(update=hidden))
+
+    def trials(self) -> Iterator[Self]:
+        """The requests that this case stands for, each with nothing left open."""
+        streams = (False, True) if self.stream is None else (self.stream,)
+        plans = [self.drafts]
+        if self.server.drafts and not self.drafts:
+            plans = [Drafts(shift=shift) for shift in range(self.server.drafts + 1)]
+        for api, stream, plan in itertools.product(self.api, streams, plans):
+            yield self.but(api=(api,), stream=stream, drafts=plan)
+
+
+def named(tool: str) -> Json:
+    """The `tool_choice` that asks for one tool."""
+    return {"type": "function", "function": {"name": tool}}

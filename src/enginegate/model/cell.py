@@ -1,0 +1,115 @@
+"""Engine x model x flags is a deployment. With what a case needs, it is a cell: one server."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from enginegate.model.cases import Server
+from enginegate.model.source import Source
+from enginegate.util.secrets import scrub
+
+DEFAULT_FLAGS = "default"
+# The format of a model behind a URL, where the user has not said.
+UNKNOWN_FORMAT = "unknown"
+
+Evidence = Literal["scripted", "cpu", "served"]
+
+
+class Axis(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    label: str
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+
+
+class Engine(Axis):
+    source: Source
+    pins: tuple[str, ...] = ()
+    patches: tuple[str, ...] = ()
+    base: str | None = None
+    recipe: str = "vllm"
+    gpus: int | None = None
+    mounts: tuple[str, ...] = ()
+    start_timeout: float | None = None
+    check_model: bool = True
+    """Of a URL: a model that the server does not list is refused."""
+
+    def without_logins(self) -> "Engine":
+        source = self.source.model_copy(update={"location": scrub(self.source.location)})
+        return self.model_copy(update={"source": source, "pins": tuple(map(scrub, self.pins))})
+
+
+class Model(Axis):
+    format: str
+    reasoning: bool | None = None
+    """True: every case runs with the reasoning parser. False: none does. None: as each asks."""
+    weights: str | None = None
+    """A real model. For a URL, the name under which it is served."""
+    tokenizer: str | None = None
+    chat_template: str | None = None
+    trust_remote_code: bool = False
+    parser: str | None = None
+    parser_plugin: str | None = None
+
+
+class FlagSet(Axis):
+    pass
+
+
+@dataclass(frozen=True)
+class Deployment:
+    engine: Engine
+    model: Model
+    flags: FlagSet
+
+    @property
+    def evidence(self) -> Evidence:
+        """What is asked for is what runs: a real model never falls back to the scripted one."""
+        kind = self.engine.source.kind
+        if kind in ("url", "recording") or (kind == "docker" and self.model.weights):
+            return "served"
+        return "cpu" if self.model.weights else "scripted"
+
+    @property
+    def setting(self) -> str:
+        """What this has in common with the same deployment of another engine."""
+        suffix = "" if self.flags.label == DEFAULT_FLAGS else f"-{self.flags.label}"
+        return self.model.label + suffix
+
+    @property
+    def label(self) -> str:
+        return f"{self.engine.label}-{self.setting}"
+
+
+@dataclass(frozen=True)
+class Cell:
+    deployment: Deployment
+    server: Server
+
+    @property
+    def label(self) -> str:
+        return "-".join(filter(None, (self.deployment.label, self.server.label)))
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.deployment.evidence
+
+    @property
+    def engine(self) -> Engine:
+        return self.deployment.engine
+
+    @property
+    def model(self) -> Model:
+        return self.deployment.model
+
+    @property
+    def args(self) -> list[str]:
+        return [*self.model.args, *self.engine.args, *self.deployment.flags.args, *self.server.args]
+
+    @property
+    def env(self) -> dict[str, str]:
+        given = self.model.env | self.engine.env | self.deployment.flags.env | self.server.env
+        given.pop("VLLM_API_KEY", None)  # a server that we start must let us in
+        return given

@@ -1,0 +1,1 @@
+"""Reading users' text, YAML, JSON and shell files, with errors that name the line."""

@@ -1,0 +1,181 @@
+"""The `engine` fixture and the `enginegate` mark: ordinary tests against a real engine."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pytest
+
+from enginegate import formats
+from enginegate.client import script
+from enginegate.client.relay import Relay
+from enginegate.config import direct
+from enginegate.config.selection import Selection
+from enginegate.model.apis import APIS
+from enginegate.model.cases import Case, Json, Server, Want, named
+from enginegate.model.cell import Cell, Deployment
+from enginegate.parsing.config_model import split_flags
+from enginegate.plugin.items import WORKER_STATE
+from enginegate.runner.server_session import ServerSession
+from enginegate.util.errors import CouldNotRun, UsageError, suggest
+from enginegate.util.secrets import scrub
+from enginegate.util.text import printable
+
+MARK = "enginegate(*engines, format, **options): run this test's `engine` fixture on these engines"
+CELL_FIXTURE = "_enginegate_cell"
+GENERATING_PATHS = (*(api.PATH for api in APIS.values()), "/v1/completions")
+NO_ENGINE = (
+    "The `engine` fixture needs an engine. Mark the test, as in "
+    '@pytest.mark.enginegate("0.35.0", format="hermes"), or run `enginegate init`.'
+)
+
+
+class EngineUnderTest:
+    """What the `engine` fixture gives: a running server, and control of what its model says."""
+
+    def __init__(self, session: ServerSession) -> None:
+        self._session = session
+        self._replies: deque[tuple[Want, ...]] = deque()
+        self._relay = Relay(session.server.url, self._add_script) if session.scripted else None
+        self.url: str = self._relay.url if self._relay else session.server.url
+        """With no `/v1` at its end."""
+        self.model: str = session.server.model
+        """The name to give in requests."""
+        self.label: str = session.cell.label
+        """As in the test's id, such as `0.35.0-hermes`."""
+
+    def will_say(self, *wants: Want) -> None:
+        """Script the reply to the next request. Call it again for each later request.
+
+        The model says the first want, and falls back on the next where the grammar refuses it.
+        """
+        if not wants or not all(isinstance(want, Want) for want in wants):
+            raise TypeError('will_say takes one or more of Want, such as Want(text="Hello").')
+        if not self._session.scripted:
+            pytest.skip(f"{self.label} has a real model, which cannot be told what to say")
+        self._replies.append(wants)
+
+    def _add_script(self, path: str, body: Json) -> Json:
+        if path not in GENERATING_PATHS:
+            return body
+        try:
+            wants = self._replies.popleft()
+        except IndexError:
+            return body
+        cell, choice = self._session.cell, _as_in_chat(body.get("tool_choice"))
+        case = Case(id="will-say", server=cell.server, request={"tool_choice": choice}, wants=wants)
+        wanted = script.script(case, formats.get(cell.model.format), self._session.thinks)
+        return body | {"kv_transfer_params": {"enginegate": wanted}}
+
+    def close(self) -> None:
+        if self._relay:
+            self._relay.close()
+
+
+def _as_in_chat(choice: Any) -> Any:
+    """A `tool_choice` of any of the three APIs."""
+    if not isinstance(choice, dict) or "function" in choice:
+        return choice
+    return (
+        named(choice["name"])
+        if "name" in choice
+        else {"any": "required"}.get(str(choice.get("type")))
+    )
+
+
+def _marked(mark: pytest.Mark) -> Iterator[Deployment]:
+    options = dict(mark.kwargs)
+    format = options.pop("format", None)
+    if not (mark.args and format and all(isinstance(each, str) for each in (*mark.args, format))):
+        raise UsageError('give engines and a format, as in ("0.35.0", format="hermes").')
+    of_model = {name: options.pop(name, None) for name in direct.MODEL_OPTIONS}
+    of_model["trust_remote_code"] = bool(of_model["trust_remote_code"])
+    settings = _engine_settings(options)
+    for written in mark.args:
+        plan = direct.with_model(direct.check(written, settings), [format], of_model)
+        yield from Selection(formats=[format]).apply(plan).deployments()
+
+
+def _engine_settings(options: Mapping[str, Any]) -> direct.Settings:
+    """A mark spells them as a matrix does."""
+    fields = {"args": "args", "env": "env", "pins": "pin", "patches": "patch", "base": "base"}
+    for name in options.keys() - fields.keys():
+        known = ["format", *fields, *direct.MODEL_OPTIONS]
+        raise UsageError(f"unknown option {name!r}. {suggest(name, known)}")
+    given = {fields[name]: value for name, value in options.items()}
+    if isinstance(given.get("args"), str):
+        given["args"] = split_flags(given["args"])
+    return direct.Settings(**given)
+
+
+def _cell(deployment: Deployment) -> Cell:
+    reasoning = bool(deployment.model.reasoning)
+    if deployment.evidence == "scripted":
+        format = formats.get(deployment.model.format)
+        reasoning = format.thinking is not None and (reasoning or format.needs_reasoning_parser)
+    return Cell(deployment, Server(reasoning=reasoning))
+
+
+def parametrize(metafunc: pytest.Metafunc) -> None:
+    """A project's own fixture named `engine` takes the place of ours, and is left alone."""
+    if CELL_FIXTURE not in metafunc.fixturenames:
+        return
+    marks = list(metafunc.definition.iter_markers_with_node("enginegate"))
+    plan = metafunc.config.stash[WORKER_STATE].plan
+    try:
+        nearest = [mark for node, mark in marks if node is marks[0][0]]
+        deployments = [each for mark in reversed(nearest) for each in _marked(mark)]
+    except (UsageError, CouldNotRun, ValueError) as error:
+        where = f"{metafunc.definition.nodeid}: in the enginegate mark"
+        pytest.fail(printable(scrub(f"{where}: {error}")), pytrace=False)
+    if not (deployments := deployments or (plan.deployments() if plan else [])):
+        pytest.fail(NO_ENGINE, pytrace=False)
+    cells = list(map(_cell, deployments))
+    metafunc.parametrize(CELL_FIXTURE, cells, indirect=True, ids=[cell.label for cell in cells])
+
+
+def cell_of(item: pytest.Item) -> Cell | None:
+    callspec = getattr(item, "callspec", None)
+    return callspec.params.get(CELL_FIXTURE) if callspec else None
+
+
+def by_cell(items: Sequence[pytest.Item]) -> list[pytest.Item]:
+    """Tests that share a server go side by side, after those that need none."""
+    cells: list[Cell | None] = [None]
+    cells += (cell for cell in map(cell_of, items) if cell not in cells)
+    return sorted(items, key=lambda item: cells.index(cell_of(item)))
+
+
+@pytest.fixture
+def _enginegate_cell(request: pytest.FixtureRequest) -> Cell:
+    if not hasattr(request, "param"):
+        pytest.fail("Name `engine` among the arguments of the test or its fixtures.", pytrace=False)
+    cell: Cell = request.param
+    return cell
+
+
+@pytest.fixture
+def engine(request: pytest.FixtureRequest, _enginegate_cell: Cell) -> Iterator[EngineUnderTest]:
+    """A running engine: that of the test's `enginegate` mark, or each cell of the matrix."""
+    cell, recorder = _enginegate_cell, request.config.stash[WORKER_STATE].recorder
+    try:
+        if missing := recorder.lacking(cell):
+            marked = request.node.get_closest_marker("enginegate")
+            (pytest.fail if marked else pytest.skip)(f"{cell.engine.label} does not have {missing}")
+        session = recorder.session_on(cell)
+    except (CouldNotRun, UsageError) as error:
+        raise _failure(error) from None
+    under_test = EngineUnderTest(session)
+    yield under_test
+    under_test.close()
+    if log := session.take_log():
+        request.node.add_report_section("teardown", "engine log", printable(log))
+    try:
+        session.server.raise_own_fault()
+    except CouldNotRun as error:
+        raise _failure(error) from None
+
+
+def _failure(error: Exception) -> BaseException:
+    text = f"{error}\n{getattr(error, 'log', '')}".rstrip()
+    return pytest.fail.Exception(printable(scrub(text)), pytrace=False)

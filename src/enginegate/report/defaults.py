@@ -1,0 +1,100 @@
+"""What two engines offer differently: flags, variables, request fields and parsers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from enginegate.model import flags
+from enginegate.model.cases import Json
+from enginegate.store.run import Run
+
+KINDS = {
+    "flags": "flag",
+    "variables": "variable",
+    "request_fields": "request field",
+    "tool_parsers": "tool parser",
+    "reasoning_parsers": "reasoning parser",
+    "draft_methods": "speculative method",
+}
+UNKNOWN = "..."
+"""Stands for a default that is an object, a path or random."""
+_NO_VALUE = re.compile(r"==SUPPRESS==|\w+_(?=.*[A-Z].*[A-Z])(?=.*[a-z])[\w-]{22}")
+# Only an order in which to show and to try things. What cures a regression is found by running.
+TOPICAL = re.compile(
+    r"tool|strict|grammar|structur|reasoning|think|chat.template|parser|schema", re.I
+)
+
+
+@dataclass(frozen=True)
+class ChangedDefault:
+    kind: str
+    name: str
+    change: Literal["added", "removed", "default"]
+    before: Any = None
+    after: Any = None
+    used: bool = False
+    """The user's own command line names it."""
+
+    def __str__(self) -> str:
+        what = {
+            "added": "is new"
+            + (f" (default {self.after})" if self.after not in (None, UNKNOWN) else ""),
+            "removed": "is gone",
+            "default": f"defaulted to {self.before}, and now to {self.after}",
+        }
+        return f"{self.kind} {self.name} {what[self.change]}" + (", and you use it" * self.used)
+
+
+def _telling(default: Any) -> Any:
+    """Runs of earlier editions recorded these as if they were values."""
+    return UNKNOWN if isinstance(default, str) and _NO_VALUE.fullmatch(default) else default
+
+
+def _defaults(offers: Json, key: str) -> dict[str, Any]:
+    offered = offers.get(key, {})
+    if key == "flags":
+        return {name: _telling(flag["default"]) for name, flag in offered.items()}
+    return offered if isinstance(offered, dict) else dict.fromkeys(offered)
+
+
+def differences(before: Json, after: Json, used: Sequence[str] = ()) -> list[ChangedDefault]:
+    def each() -> Iterator[ChangedDefault]:
+        for key, kind in KINDS.items():
+            old, new = _defaults(before, key), _defaults(after, key)
+            for name in sorted(old.keys() | new.keys()):
+                if name not in old or name not in new:
+                    yield ChangedDefault(
+                        kind,
+                        name,
+                        "added" if name in new else "removed",
+                        old.get(name),
+                        new.get(name),
+                        name in used,
+                    )
+                elif old[name] != new[name] and UNKNOWN not in (old[name], new[name]):
+                    yield ChangedDefault(kind, name, "default", old[name], new[name], name in used)
+
+    return sorted(
+        each(), key=lambda c: (not c.used, not TOPICAL.search(c.name), c.change != "default")
+    )
+
+
+def changed_defaults(run: Run) -> dict[str, list[ChangedDefault]]:
+    """For each engine that can be compared with the baseline."""
+    plan = run.plan
+    axes = (*plan.engines, *plan.models, *plan.flag_sets)
+    used = [
+        *(flags.name(group) for axis in axes for group in flags.grouped(axis.args)),
+        *(word for axis in axes for word in (*axis.args, *axis.env)),
+        *(model.parser or model.format for model in plan.models if plan.narrowed or plan.snapshots),
+    ]
+    before = run.engine(plan.baseline).offers if plan.baseline else {}
+    offered = {
+        e.label: run.engine(e.label).offers for e in plan.engines if e.label != plan.baseline
+    }
+    return {
+        label: differences(before, after, used)
+        for label, after in offered.items()
+        if before and after
+    }

@@ -1,0 +1,1 @@
+"""Running a plan's jobs on servers, and writing what they record."""

@@ -1,0 +1,50 @@
+"""Making what an engine did in a recorded run the approved behaviour."""
+
+from pathlib import Path
+
+from syrupy.extensions.json import JSONSnapshotExtension
+
+from enginegate.accuracy.scoring import Mark
+from enginegate.judge import snapshots as format
+from enginegate.judge.grading import grade
+from enginegate.store.run import Run
+from enginegate.util.errors import UsageError, suggest
+from enginegate.util.files import write_atomically
+
+
+def _engine(run: Run, engine: str | None) -> str:
+    labels = [each.label for each in run.plan.engines]
+    engine = engine or run.plan.baseline or (labels[0] if len(labels) == 1 else None)
+    if engine is None:
+        raise UsageError("This run has no baseline. Name the engine to approve with --engine.")
+    if engine not in labels:
+        raise UsageError(f"The run has no engine {engine!r}. {suggest(engine, labels)}")
+    return engine
+
+
+def mostly_failed(run: Run, engine: str | None = None) -> bool:
+    engine = _engine(run, engine)
+    for each in (each for each in grade(run) if each.deployment.engine.label == engine):
+        usable = each.tallies["sent"].rate(Mark.USABLE) if "sent" in each.tallies else None
+        answers = each.answered.values() if each.check.suite != "cases" else ()
+        if (usable and usable.value < 0.5) or 2 * sum(answers) < len(answers):
+            return True
+    return False
+
+
+def approve(run: Run, folder: Path, engine: str | None = None) -> tuple[list[str], int]:
+    """The names of the snapshots that changed, and how many did not."""
+    engine = _engine(run, engine)
+    graded = {
+        format.name(each.check.name, each.deployment): each
+        for each in grade(run)
+        if each.deployment.engine.label == engine and each.results and not each.check.timed
+    }
+    if not graded:
+        raise UsageError(f"{run.folder}: holds no results of {engine}, so nothing was approved.")
+    before = format.read(folder, graded)
+    after = {name: format.updated(before.get(name), each) for name, each in graded.items()}
+    changed = {name: snapshot for name, snapshot in after.items() if snapshot != before.get(name)}
+    for name, snapshot in changed.items():
+        write_atomically(folder / f"{name}.json", JSONSnapshotExtension().serialize(snapshot))
+    return sorted(changed), len(after) - len(changed)

@@ -1,0 +1,114 @@
+"""Two recorded runs as one, so that the first can be the baseline of the second."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from enginegate.checks import Check, all_checks
+from enginegate.checks.jobs import jobs
+from enginegate.config.selection import accept_everywhere
+from enginegate.model.cell import Engine
+from enginegate.model.records import Batch
+from enginegate.model.traffic import SUITE
+from enginegate.runner.writer import Writer
+from enginegate.store.run import Item, Run
+from enginegate.util.errors import UsageError
+
+
+def _subject(run: Run) -> Engine:
+    """The engine that a run was about: its only one, or its one candidate."""
+    engines = [e for e in run.plan.engines if e.label != run.plan.baseline] or [*run.plan.engines]
+    if len(engines) > 1:
+        raise UsageError(
+            f"{run.folder}: holds several engines. Record one with `enginegate check`."
+        )
+    return engines[0]
+
+
+def _items_of(run: Run, engine: Engine) -> list[Item]:
+    own = {each.label for each in run.plan.deployments() if each.engine.label == engine.label}
+    return [item for item in run.header.items if item.deployment in own]
+
+
+def merge(
+    baseline: Run,
+    candidate: Run,
+    out: Path | None,
+    *,
+    baseline_label: str | None = None,
+    margin: float | None = None,
+    accept: Sequence[str] = (),
+) -> Run:
+    if out and out.resolve() in (baseline.folder.resolve(), candidate.folder.resolve()):
+        raise UsageError(
+            f"{out}: is one of the two runs, and would be replaced. Use another --out."
+        )
+    runs = (baseline, candidate)
+    named = (engine for engine in baseline.plan.engines if engine.label == baseline_label)
+    originals = [next(named, None) or _subject(baseline), _subject(candidate)]
+    labels = [engine.label for engine in originals]
+    if labels[0] == labels[1]:
+        labels = [f"{labels[0]}-baseline", f"{labels[1]}-candidate"]
+    if len({each.evidence == "scripted" for run in runs for each in run.plan.deployments()}) > 1:
+        raise UsageError("These runs rest on different kinds of model, and cannot be compared.")
+    traffic = candidate.plan.traffic
+    if traffic and margin:
+        traffic = traffic.model_copy(update={"margin": margin})
+    imported = any(engine.source.kind == "recording" for engine in originals)
+    if imported and not all(run.plan.traffic for run in runs):
+        raise UsageError("That run has no accuracy results. Record it with --suite accuracy.")
+    plan = candidate.plan.model_copy(
+        update={
+            "traffic": traffic,
+            "resume": False,
+            "shard": None,
+            "fresh": True,
+            "suites": ("accuracy",) if imported else candidate.plan.suites,
+            "engines": tuple(
+                e.model_copy(update={"label": n}) for e, n in zip(originals, labels, strict=True)
+            ),
+            "baseline": labels[0],
+            "snapshots": None,
+            "excluded": (),
+            "accepted": candidate.plan.accepted * (baseline_label is None)
+            + tuple(map(accept_everywhere, accept)),
+            "narrowed": True,
+            "inputs": tuple(str(path) for run in runs for path in run.plan.input_paths),
+        }
+    )
+    recorded, edition = {}, min(run.header.edition for run in runs)
+    for job in (job for job in jobs(plan) if job.check.edition <= edition):
+        side = labels.index(job.cell.engine.label)
+        deployment = dataclasses.replace(job.cell.deployment, engine=originals[side])
+        name = dataclasses.replace(
+            job, cell=dataclasses.replace(job.cell, deployment=deployment)
+        ).name
+        if item := next((each for each in runs[side].header.items if each.name == name), None):
+            recorded[job.name] = job, runs[side], item, originals[side].label
+
+    writer = Writer(out, plan, [job for job, *_ in recorded.values()], {})
+    # Each side owes what its own run planned, which an earlier enginegate may have done.
+    items = (
+        each.model_copy(update={"trials": recorded[each.name][2].trials}) for each in writer.items
+    )
+    used = {
+        (labels.index(job.cell.engine.label), item.name) for job, _, item, _ in recorded.values()
+    }
+    unmatched = (
+        item.name
+        for side, run in enumerate(runs)
+        for item in _items_of(run, originals[side])
+        if (side, item.name) not in used
+        and (item.check == SUITE or not imported)
+        and all_checks().get(item.check, Check()).edition <= edition
+    )
+    writer.revise(edition=edition, items=tuple(items), unmatched=tuple(unmatched))
+    for name, (job, run, item, label) in recorded.items():
+        if job.check.traffic:
+            writer.copy_rows(run.rows(item.deployment), job.cell.deployment.label)
+        batch: Batch = run.batch(item)
+        problem = batch.problem or run.engine_damage(label)
+        facts = {"engine": run.engine(label), "baseline_timings": {}, "problem": problem}
+        writer.add(name, batch.model_copy(update=facts))
+    writer.close()
+    return Run(writer.folder)

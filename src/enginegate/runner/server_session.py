@@ -1,0 +1,265 @@
+"""Sending trials to one cell, and finding the one to blame when the engine dies or hangs."""
+
+import contextlib
+import itertools
+import math
+import threading
+import time
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from enginegate import formats
+from enginegate.checks.grid import probes
+from enginegate.checks.grid.cases import square_cases
+from enginegate.client import script, transport
+from enginegate.client.retrying import pause_after
+from enginegate.engines import recipe
+from enginegate.engines.pool import Pool
+from enginegate.engines.server import RunningServer
+from enginegate.inside.pacing import wait_for_turns
+from enginegate.model import squares
+from enginegate.model.apis import APIS
+from enginegate.model.cases import Case, Json
+from enginegate.model.cell import Cell
+from enginegate.model.exchange import Exchange
+from enginegate.model.records import Observation, Trace
+from enginegate.util.errors import CouldNotRun, tail
+
+PAUSES_WHEN_BUSY = (1, 2, 4, 8, 16)
+TRY_AGAIN = (429, 502, 503, 504)
+MOST_HANGS = 2
+COUNTED = ("vllm:spec_decode_num_", "vllm:num_preemptions", "vllm:prefix_cache_hits")
+
+
+class ServerSession:
+    """One cell's server, for as many batches as it has."""
+
+    def __init__(self, pool: Pool, cell: Cell) -> None:
+        self.pool, self.cell = pool, cell
+        self.scripted = cell.evidence == "scripted"
+        self.thinks = self.scripted and recipe.recipe(cell).thinks
+        self._keys = itertools.count()
+        self._trace_lock = threading.Lock()
+        self._asking_lock = threading.Lock()
+        self._reasoning_off: Json | None = None
+        self._log = ""
+        self._counters: Counter[str] = Counter()
+        self._counted: dict[str, float] = {}
+        self.server = self._start()
+
+    def _start(self) -> RunningServer:
+        self.server, self._counted = self.pool.start(self.cell), {}
+        if self.cell.server.untouched or not self.scripted:
+            return self.server
+        # Up to 0.31 the first constrained request fixes the grammar backend for good. It must
+        # not be whichever trial happens to arrive first.
+        square = squares.Square("required", "true")
+        first = next(
+            square_cases(square, formats.get(self.cell.model.format), reasoning=False, stream=False)
+        )
+        if self._fatal(self.send(first)):
+            self.server = self.pool.start(self.cell)
+        self._count()
+        self._counters.clear()
+        return self.server
+
+    def restart(self) -> None:
+        self._log += self.server.take_log()
+        counters = self._counters.copy()
+        self._start()
+        self._counters = counters
+
+    def take_log(self) -> str:
+        log, self._log = self._log + self.server.take_log(), ""
+        return log
+
+    def take_counters(self) -> dict[str, float]:
+        self._count()
+        counters, self._counters = self._counters, Counter()
+        return dict(counters)
+
+    def _count(self) -> None:
+        totals: dict[str, float] = {}
+        page = transport.get(f"{self.server.url}/metrics", self.server.headers).body
+        counted = "\n".join(line for line in page.splitlines() if line.startswith(COUNTED))
+        with contextlib.suppress(ValueError, IndexError):  # a page that is not Prometheus's
+            for family in text_string_to_metric_families(counted):
+                for name, _, value, *_ in family.samples:
+                    if name.endswith("_total") and math.isfinite(value):
+                        totals[name] = totals.get(name, 0) + value
+        for name, total in totals.items():
+            self._counters[name] += int(total - self._counted.get(name, 0))
+        self._counted |= totals
+
+    def observe(self, trials: Sequence[Case]) -> list[Observation]:
+        gave_up = threading.Event()
+
+        def send(trial: Case) -> Observation | None:
+            if gave_up.is_set():
+                return None
+            observation = self.send(trial)
+            if _cut_off(observation):
+                gave_up.set()
+            return observation
+
+        together = max([self.server.concurrency, *(t.about.get("together", 0) for t in trials)])
+        count = 1 if self.cell.server.untouched else together
+        threads = ThreadPoolExecutor(count, initializer=wait_for_turns)
+        try:
+            sent = list(threads.map(send, trials))
+        finally:
+            gave_up.set()
+            threads.shutdown(wait=False, cancel_futures=True)
+        suspects = [each for each in sent if each and _suspect(each)]
+        hung = any(each.exchange.timed_out for each in suspects)
+        if suspects and (self._fatal(suspects[0]) or hung):
+            if not self.server.restartable:
+                raise CouldNotRun(f"{self.server.url} stopped answering in mid-run.")
+            if all("load" in trial.about for trial in trials):
+                return self._repeat_load(trials)
+            answered = [each if each and not _suspect(each) else None for each in sent]
+            return self._isolate(trials, answered)
+        # The engine lives. A dropped connection is that request's fate only if it happens again.
+        sent = [
+            self.send(trial) if each and _cut_off(each) else each
+            for trial, each in zip(trials, sent, strict=True)
+        ]
+        unsent = [trial for trial, each in zip(trials, sent, strict=True) if each is None]
+        later = iter(self.observe(unsent) if unsent else ())
+        return [each or next(later) for each in sent]
+
+    def send(self, trial: Case) -> Observation:
+        return self._send_scripted(trial) if self.scripted else self._send_plain(trial)
+
+    def _post(self, trial: Case, body: Json) -> Exchange:
+        server, leave = self.server, trial.about.get("hang_up_after")
+        url = server.address(trial.path or APIS[trial.api[0]].PATH)
+        return transport.post(
+            url,
+            body,
+            server.headers,
+            server.reply_seconds,
+            hang_up_after=leave,
+            closes_at_once=self.scripted,
+        )
+
+    def _send_plain(self, trial: Case) -> Observation:
+        body = script.plain_request(trial, self.server.model)
+        if trial.about.get("reasoning_off"):
+            body |= self._fields_that_stop_reasoning()
+        for pause in PAUSES_WHEN_BUSY:
+            exchange = self._post(trial, body)
+            if exchange.status in (401, 403) and not trial.path:
+                raise CouldNotRun(
+                    f"The server refuses us (HTTP {exchange.status}). Set ENGINEGATE_API_KEY."
+                )
+            # Before a server that is not ours there may be a gateway, with troubles of its own.
+            if exchange.status not in ((429,) if self.server.restartable else TRY_AGAIN):
+                return Observation(
+                    case=trial.without_secrets(),
+                    request=self.server.redactor(body).value(body),
+                    exchange=self.server.without_secrets(exchange, body),
+                )
+            time.sleep(pause_after(exchange, pause))
+        raise CouldNotRun(f"The server kept answering HTTP {exchange.status}. Try again later.")
+
+    def _fields_that_stop_reasoning(self) -> Json:
+        """None, unless the model reasons by default and its server takes them."""
+        with self._asking_lock:
+            if self._reasoning_off is None:
+                case, off = probes.reasoning_control(), probes.REASONING_OFF
+                needed = probes.reasons(self._send_plain(case).reply)
+                taken = needed and self._send_plain(case.but(request=case.request | off))
+                self._reasoning_off = off if taken and taken.reply.status == 200 else {}
+            return self._reasoning_off
+
+    def _send_scripted(self, trial: Case) -> Observation:
+        key = str(next(self._keys))
+        wants = script.script(trial, formats.get(self.cell.model.format), self.thinks)
+        exchange = self._post(trial, script.request(trial, wants | {"key": key}, self.server.model))
+        with self._trace_lock:
+            trace = Trace.of(self.server.take_events(key))
+        request = script.request(trial, wants, self.server.model)
+        case = trial.without_secrets()
+        observation = Observation(case=case, request=request, exchange=exchange, trace=trace)
+        if trace is None and not exchange.broken and observation.reply.finish_reason:
+            raise CouldNotRun(
+                "The engine answered without passing the script to the model. enginegate does "
+                "not fit this engine: it needs `kv_transfer_params` to reach the worker."
+            )
+        return observation
+
+    def _fatal(self, observation: Observation) -> bool:
+        """Did the engine die or hang? A crash of our own worker is raised instead."""
+        if not _suspect(observation):
+            return False
+        time.sleep(0.1)  # the API server learns of the engine's death a moment after the client
+        self.server.raise_own_fault()
+        return observation.exchange.timed_out or not self.server.healthy()
+
+    def _repeat_load(self, trials: Sequence[Case]) -> list[Observation]:
+        """A load is one case: it is to blame if it kills a fresh server too."""
+        log = self.server.log()
+        self.restart()
+        with ThreadPoolExecutor(self.server.concurrency) as threads:
+            sent = list(threads.map(self.send, trials))
+        if not any(map(self._fatal, sent)):
+            raise _unexplained(log)
+        died = {"died": self.server.first_exception() or "it ended and gave no reason"}
+        return [each.model_copy(update=died) if _suspect(each) else each for each in sent]
+
+    def _isolate(
+        self, trials: Sequence[Case], answered: Sequence[Observation | None]
+    ) -> list[Observation]:
+        """Send each trial that got no answer on its own, and each killer again to a new server."""
+        log = self.server.log()
+        observations: list[Observation] = []
+
+        def restart() -> None:
+            self.restart()
+            if self.cell.server.untouched:  # the order of requests is what is being tested
+                for earlier, observation in zip(trials, observations, strict=False):
+                    if not (observation.died or observation.skipped):
+                        self.send(earlier)
+
+        restarted = False
+        hangs = 0
+        for trial, observation in zip(trials, answered, strict=True):
+            if observation is None and not restarted:
+                restarted = True
+                restart()
+            if observation is None and hangs >= MOST_HANGS:
+                reason = "Other cases of its batch kept hanging the engine."
+                observation = Observation(case=trial.without_secrets(), skipped=reason)
+            elif observation is None and self._fatal(observation := self.send(trial)):
+                log = self.server.log()
+                restart()
+                if not self._fatal(observation := self.send(trial)):
+                    raise _unexplained(log)
+                hangs += observation.exchange.timed_out
+                how = observation.exchange.broken if observation.exchange.timed_out else None
+                died = how or self.server.first_exception() or "it ended and gave no reason"
+                observation = observation.model_copy(update={"died": died})
+                restart()
+            assert observation
+            observations.append(observation)
+        if not any(observation.died for observation in observations):
+            raise _unexplained(log)
+        return observations
+
+
+def _cut_off(observation: Observation) -> bool:
+    return bool(observation.exchange.broken) and "hang_up_after" not in observation.case.about
+
+
+def _suspect(observation: Observation) -> bool:
+    reply = observation.reply
+    return _cut_off(observation) or reply.status >= 500 or "stream-unfinished" in reply.flaws
+
+
+def _unexplained(log: str) -> CouldNotRun:
+    cause = "The engine died or hung, and no single case does it again on a fresh server."
+    return CouldNotRun(cause, tail(log))

@@ -1,1 +1,0 @@
-"""Recording what engines did, and the recorded run on disk."""

@@ -1,1 +1,0 @@
-"""Approved behaviour, kept by syrupy: a stored baseline for the judge."""

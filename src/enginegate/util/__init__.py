@@ -1,0 +1,1 @@
+"""Files, errors, secrets, progress and helper processes."""

@@ -1,0 +1,141 @@
+"""Where things are kept, and how they are written so that a kill leaves nothing half-made."""
+
+import contextlib
+import fcntl
+import functools
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+import filelock
+import platformdirs
+
+from enginegate.util.errors import UsageError
+from enginegate.util.hashing import digest
+
+PACKAGE = Path(__file__).parents[1]
+CACHE_VARIABLE = "ENGINEGATE_CACHE"
+COMPLETE = ".complete"
+
+
+def bundled(name: str) -> Path:
+    """`suites` or `fixtures`: inside the installed package, or at the top of a checkout."""
+    packaged = PACKAGE / "bundled" / name
+    return packaged if packaged.is_dir() else PACKAGE.parents[1] / name
+
+
+def cache(*parts: str) -> Path:
+    root = os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("enginegate")
+    return Path(root).expanduser().absolute().joinpath(*parts)
+
+
+def user_path(folder: Path, written: str) -> Path:
+    """As a shell would take it in `folder`: `~name` stays as it is if there is no such user."""
+    return folder / os.path.expanduser(written)  # noqa: PTH111
+
+
+def protect(inputs: Iterable[Path], outputs: Iterable[Path], cure: str) -> None:
+    """Refuse to write to an output that is an input, or a folder that holds one."""
+    written = [path.resolve() for path in outputs]
+    for path in inputs:
+        if any(map(path.resolve().is_relative_to, written)):
+            raise UsageError(f"{path}: is an input, and would be replaced. {cure}")
+
+
+def digest_files(paths: Iterable[Path]) -> str:
+    hashes = []
+    for path in sorted(paths):
+        with path.open("rb") as file:
+            hashes.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
+    return digest(hashes)
+
+
+@functools.cache
+def harness_digest() -> str:
+    """Of what this enginegate would record. A checkout and its wheel have the same."""
+    folders = (PACKAGE, bundled("suites"), bundled("fixtures"))
+    found = {path for folder in folders for path in folder.rglob("*.*")}
+    sources = (path for path in found if path.suffix in (".py", ".json", ".yaml", ".jinja"))
+    return digest(sorted(digest_files([path]) for path in sources))
+
+
+@contextlib.contextmanager
+def atomically(path: Path) -> Iterator[IO[bytes]]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    with atomically(path) as file:
+        file.write(
+            content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        )
+
+
+@contextlib.contextmanager
+def locked(folder: Path, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
+    """The operating system frees the lock when its holder dies."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder.with_name(folder.name + ".lock"))
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        if on_wait:
+            on_wait()
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def in_use(*, alone: bool = False) -> IO[bytes]:
+    """A lock on the whole cache, held until the file is closed. Runs share it; `clean` does not."""
+    cache().mkdir(parents=True, exist_ok=True)
+    file = cache("in-use.lock").open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+    except BaseException:
+        file.close()
+        raise
+    return file
+
+
+def build_once(
+    folder: Path,
+    build: Callable[[Path], object],
+    on_wait: Callable[[], None] | None = None,
+    *,
+    vital: Iterable[str] = (),
+) -> Path:
+    """Fill a cache folder unless it is complete. What an earlier builder left is discarded.
+
+    It is built again if it has since lost what one of the patterns in `vital` matched.
+    """
+    patterns = (COMPLETE, *vital)
+
+    def complete() -> bool:
+        return all(any(path.exists() for path in folder.glob(each)) for each in patterns)
+
+    if complete():
+        return folder
+    with locked(folder, on_wait):
+        if not complete():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            try:
+                build(folder)
+            except BaseException:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise
+            (folder / COMPLETE).touch()
+    return folder
