@@ -46,7 +46,13 @@ def _cold_start(cell: Cell) -> float:
         port = free.getsockname()[1]
     command = [build.python.with_name("vllm"), "serve", *how.args, "--host", "127.0.0.1"]
     env = {name: os.environ[name] for name in launcher.INHERITED if name in os.environ}
-    env |= launcher.SETTINGS | build.env | how.env | {"PYTHONPATH": str(launcher.plugin_folder())}
+    env |= (
+        {**build.adapter.startup.variables}
+        | launcher.SETTINGS
+        | build.env
+        | how.env
+        | {"PYTHONPATH": str(launcher.plugin_folder())}
+    )
     started, quiet = time.monotonic(), subprocess.DEVNULL
     with subprocess.Popen(
         [*map(str, command), "--port", str(port)],

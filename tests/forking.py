@@ -3,6 +3,7 @@
 import difflib
 import shutil
 
+from enginegate import adapters
 from enginegate.engines import forks
 
 REGISTRY = "vllm/tool_parsers/structural_tag_registry.py"
@@ -21,7 +22,11 @@ def edited(release, name, old, new):
 
 
 def checkout(folder, release, *edits):
-    shutil.copytree(forks.release_files(release) / "vllm", folder / "vllm", ignore=forks.NOT_SOURCE)
+    shutil.copytree(
+        forks.release_files(release) / "vllm",
+        folder / "vllm",
+        ignore=forks.not_source(adapters.DEFAULT.project),
+    )
     for edit in edits:
         (folder / edit[0]).write_text(edited(release, *edit)[1])
     return folder

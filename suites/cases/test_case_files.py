@@ -26,7 +26,7 @@ class CaseFiles(Check):
             name = observation.case.id
             result = expectation.grade(observation, topic=f"cases.{name}", subject=name)
             result = within_limits(dataclasses.replace(result, case=name), observation.case)
-            proven = drafts.proven(result, observation, context.counters)
+            proven = drafts.proven(result, observation, context)
             yield dataclasses.replace(proven, case=name)
 
 

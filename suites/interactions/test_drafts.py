@@ -126,7 +126,7 @@ class Speculation(Check):
                 yield dataclasses.replace(result, features=features).masked(reason)
             else:
                 assert plain
-                yield drafts.proven(_against(observation, plain), observation, context.counters)
+                yield drafts.proven(_against(observation, plain), observation, context)
 
     def headline(self, differences: Sequence[Difference]) -> str:
         where = drafts.ALIGNMENT.search(differences[0].after.detail)

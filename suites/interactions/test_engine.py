@@ -25,10 +25,6 @@ SCARCE = (
 )
 # vLLM fills masks in threads above 128 requests, 16 at a time.
 BATCH_SIZE = 150
-PROOFS = {
-    "vllm:num_preemptions_total": "preemption",
-    "vllm:prefix_cache_hits_total": "prefix caching",
-}
 
 
 class OnTheFirstFormat(Check):
@@ -150,12 +146,16 @@ class Preemption(OnTheFirstFormat):
             yield case.but(about={"hang_up_after": 600}) if number % 6 == 0 else case
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        proofs = {
+            "preemption": context.metrics.preemptions,
+            "prefix caching": context.metrics.prefix_cache_hits,
+        }
         for observation in observations:
             if self.is_control(observation.case):
                 continue
             result = expectation.grade(observation, "interactions.crowd", "In a crowd of requests")
-            counters = context.counters[observation.case.server.label]
-            missing = [name for counter, name in PROOFS.items() if not counters.get(counter)]
+            server = observation.case.server
+            missing = [name for name, each in proofs.items() if not context.counted(server, each)]
             if missing and not result.fault:
                 result = result.masked(f"The metrics show no {missing[0]}.")
             elif observation.case.tools and expectation.unconstrained(observation):

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from enginegate.checks import Check, Context, drafts, expectation
+from enginegate.checks import Check, Context, expectation
 from enginegate.model.cases import Case, Tool
 from enginegate.model.records import Observation
 from enginegate.model.results import Result
@@ -41,10 +41,10 @@ class Load(Check):
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         """One result: which request of a load meets a fault is chance."""
         results = list(map(_result, observations))
-        counted = context.counters.get(context.server.label, {})
+        proposed = context.counted(context.server, context.metrics.drafts_proposed)
         if results:
             worst = expectation.worst_of(results, "load")
-            drafted = f"{counted.get(drafts.PROPOSED, 0):g} draft tokens were proposed."
+            drafted = f"{proposed:g} draft tokens were proposed."
             yield dataclasses.replace(worst, detail=f"{worst.detail} {drafted}".strip())
 
 

@@ -13,17 +13,17 @@ import pytest
 from commands import alive, wait_for
 from packaging.version import Version
 
+from enginegate import adapters
 from enginegate.cli import cleaning
 from enginegate.engines import environment, index, source
 from enginegate.engines.forked import ForkedServer
-from enginegate.model import flags
 from enginegate.util import files
 from enginegate.util.errors import CouldNotRun, UsageError
 
 
 @pytest.fixture
 def published(monkeypatch):
-    monkeypatch.setattr(index, "releases", lambda: [Version("0.30.0"), Version("0.31.0")])
+    monkeypatch.setattr(index, "releases", lambda project: [Version("0.30.0"), Version("0.31.0")])
 
 
 @pytest.mark.parametrize("written", ["0.31.0", "v0.31.0", "0.31", "vllm==0.31.0", "latest"])
@@ -68,8 +68,13 @@ def test_uv_is_given_pips_index(monkeypatch):
 
 def test_flags_about_hardware_and_keys_never_reach_a_scripted_engine():
     given = ["-tp", "8", "--api_key=k", "--stream-interval", "2", "--port", "1", "--seed", "-1"]
-    assert flags.exercised(given) == ["--stream-interval", "2", "--seed", "-1"]
-    assert flags.not_exercised(given) == ["-tp", "--api-key", "--port"]
+    assert adapters.DEFAULT.command_line.exercised(given) == [
+        "--stream-interval",
+        "2",
+        "--seed",
+        "-1",
+    ]
+    assert adapters.DEFAULT.command_line.not_exercised(given) == ["-tp", "--api-key", "--port"]
 
 
 def test_a_cache_folder_is_built_once_and_never_left_half_built(tmp_path):

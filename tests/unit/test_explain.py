@@ -65,7 +65,8 @@ def test_changed_defaults_put_what_the_user_depends_on_first():
 
 def test_the_settings_to_try_come_from_the_engines_with_related_ones_first():
     facts = [
-        EngineFacts(offers=o, versions={"xgrammar": v}) for o, v in ((BEFORE, "1"), (AFTER, "2"))
+        EngineFacts(capabilities=o, versions={"xgrammar": v})
+        for o, v in ((BEFORE, "1"), (AFTER, "2"))
     ]
     assert list(map(str, settings.candidates(*facts, check_plan().engines[0]))) == [
         *("--zeta b", "--zeta c", "xgrammar==1", "strict: true on each tool"),

@@ -117,5 +117,5 @@ def test_no_two_findings_share_a_title(tmp_path):
     ],
 )
 def test_only_a_real_value_is_a_changed_default(before, after, listed):
-    offers = [{"flags": {"--flag": {"default": each}}} for each in (before, after)]
-    assert bool(defaults.differences(*offers)) == listed
+    capabilities = [{"flags": {"--flag": {"default": each}}} for each in (before, after)]
+    assert bool(defaults.differences(*capabilities)) == listed

@@ -9,6 +9,7 @@ import pytest
 from fake_server import FakeServer, Handler
 from invented import NOTHING
 
+from enginegate import adapters
 from enginegate.checks.jobs import jobs
 from enginegate.config import direct
 from enginegate.config.selection import Selection
@@ -45,10 +46,10 @@ def simple(tmp_path, monkeypatch):
         wheel(folder / "vllm", "vllm", version, ["xgrammar"])
     for version in ("0.1", "0.2"):
         wheel(folder / "xgrammar", "xgrammar", version)
-    wheel(folder / "torch", "torch", environment.TORCH.partition("==")[2])
-    index.releases.cache_clear()
+    wheel(folder / "torch", "torch", adapters.DEFAULT.project.torch.partition("==")[2])
+    index._published.cache_clear()
     yield folder
-    index.releases.cache_clear()
+    index._published.cache_clear()
 
 
 def installed():

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from enginegate.formats import folder
-from enginegate.inside import compat, drafter
+from enginegate.inside import drafter
 from enginegate.inside.scripted_model import ScriptedModel, State, anything
+from enginegate.inside.vllm import compat
 from enginegate.inside.vocabulary import Vocabulary
 
 PIECES = dict(enumerate([*folder.pieces(), b"<call>", b"<end>"]))

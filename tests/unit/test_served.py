@@ -8,11 +8,12 @@ import pytest
 from commands import ENGINEGATE, ROOT, run
 from invented import NOTHING, chat_body
 
+from enginegate.adapters import launch_recipes
 from enginegate.checks import Context, all_checks
 from enginegate.checks.builders import unit
 from enginegate.checks.grid import probes
 from enginegate.config import direct
-from enginegate.engines import gpus, launch_recipes
+from enginegate.engines import gpus
 from enginegate.model.cases import Server
 from enginegate.model.cell import Cell
 from enginegate.model.exchange import Exchange

@@ -14,7 +14,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from enginegate import formats
+from enginegate import adapters, formats
+from enginegate.adapters.base import Metrics
 from enginegate.checks import expectation
 from enginegate.formats import Format
 from enginegate.model.cases import Case, Server, Want
@@ -42,6 +43,14 @@ class Context:
     @property
     def format(self) -> Format:
         return formats.get(self.deployment.model.format)
+
+    @property
+    def metrics(self) -> Metrics:
+        """The engine's names for the counters."""
+        return adapters.of(self.deployment.engine).metrics
+
+    def counted(self, server: Server, counter: str) -> float:
+        return self.counters.get(server.label, {}).get(counter, 0)
 
     @property
     def full(self) -> bool:

@@ -2,19 +2,15 @@
 
 import dataclasses
 import re
-from collections.abc import Mapping
 
+from enginegate.checks import Context
 from enginegate.model.records import Observation
 from enginegate.model.results import Result
 
-PROPOSED = "vllm:spec_decode_num_draft_tokens_total"
-ACCEPTED = "vllm:spec_decode_num_accepted_tokens_total"
 ALIGNMENT = re.compile(r"\S+ was (draft \d+ of \d+|the token after the accepted drafts)")
 
 
-def proven(
-    result: Result, observation: Observation, counters: Mapping[str, Mapping[str, float]]
-) -> Result:
+def proven(result: Result, observation: Observation, context: Context) -> Result:
     """A pass counts only if the engine's own metrics saw drafts accepted and rejected."""
     server = observation.case.server
     if not server.drafts:
@@ -23,8 +19,8 @@ def proven(
         return dataclasses.replace(
             result, detail=f"{result.detail}. {alignment(observation)}".strip()
         )
-    counted = counters.get(server.label, {})
-    if not 0 < counted.get(ACCEPTED, 0) < counted.get(PROPOSED, 0):
+    accepted = context.counted(server, context.metrics.drafts_accepted)
+    if not 0 < accepted < context.counted(server, context.metrics.drafts_proposed):
         return result.masked("The engine's metrics do not show drafts both accepted and rejected.")
     return result
 

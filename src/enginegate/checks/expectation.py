@@ -30,7 +30,7 @@ KINDS = {
     "stream-unfinished": "a stream ends without its closing event",
     "malformed-reply": "the reply does not have its API's shape",
 }
-TOO_LONG = "Cases were not judged: they are longer than the server's --max-model-len."
+TOO_LONG = "Cases were not judged: they are longer than the server's context length."
 _TOO_LONG = re.compile(r"max(imum)?.(context|model).len")
 
 
@@ -77,7 +77,7 @@ def server_fault(observation: Observation) -> Miss | None:
 
 
 def too_long(observation: Observation) -> bool:
-    """The user's `--max-model-len` has no room for it."""
+    """Whether the server rejected the request as longer than its context length."""
     reply = observation.reply
     return reply.status == 400 and bool(_TOO_LONG.search(reply.error or ""))
 

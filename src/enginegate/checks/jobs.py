@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from enginegate import adapters
 from enginegate.checks import Check, Context, all_checks
 from enginegate.model.cases import Case
 from enginegate.model.cell import Cell, Deployment
@@ -51,6 +52,11 @@ def jobs(plan: Plan) -> list[Job]:
     batches: dict[tuple[str, str, bool], list[tuple[int, tuple[Case, ...]]]] = {}
     by_cell: dict[str, list[Job]] = defaultdict(list)
     for deployment in plan.deployments():
+        engine = deployment.engine
+        if engine.recipe not in adapters.ADAPTERS and deployment.evidence != "served":
+            raise UsageError(
+                f"{engine.label}: {engine.recipe} runs only from an image, with weights."
+            )
         for check in selected_checks(plan, deployment):
             if not check.has_cases:
                 context = Context(plan, deployment)

@@ -28,6 +28,7 @@ def _diff(baseline: str, candidate: str, more: str, out: Path | None) -> int:
 @options.OUT
 def bump(file: Path, since: str, more: str, out: Path | None) -> int:
     """Compare the vLLM release that FILE pins with the one that it pinned before."""
+    from enginegate import adapters
     from enginegate.config.pin import pinned
     from enginegate.engines import git
     from enginegate.parsing.text import read_text
@@ -37,7 +38,7 @@ def bump(file: Path, since: str, more: str, out: Path | None) -> int:
     before = pinned(git.text_at(file, since), f"{file} at {since}")
     if before != now:
         return _diff(before, now, more, out)
-    said = f"vLLM is {now} before and after, so nothing was tested."
+    said = f"{adapters.DEFAULT.project.title} is {now} before and after, so nothing was tested."
     click.echo(said)
     actions.add_summary(said)
     actions.set_output("verdict", "unchanged")

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from enginegate import adapters
+from enginegate.adapters.base import EngineAdapter
 from enginegate.formats.base import Format, Gap
 from enginegate.model.apis import APIS
-from enginegate.model.cases import Case, Json
+from enginegate.model.cases import SCRIPT_KEY, Case, Json
 
 JSON_CLOSERS = ('"', "}", "]", ":", ",", "0")
 # Room to get out of a call that the mask has changed. A loop ends here, and not at the context.
@@ -57,12 +59,19 @@ def room_for(script: Json) -> int:
     return max(len("".join(parts).encode(errors="replace")) for parts in spellings) + SPARE_TOKENS
 
 
-def request(case: Case, script: Json, model: str) -> Json:
+def carrying(script: Json, adapter: EngineAdapter) -> Json:
+    """The request field that takes a script to the model."""
+    return {adapter.script_field: {SCRIPT_KEY: script}}
+
+
+def request(
+    case: Case, script: Json, model: str, adapter: EngineAdapter = adapters.DEFAULT
+) -> Json:
     return {
         "model": model,
         **APIS[case.api[0]].request(case, room_for(script)),
         "stream": bool(case.stream),
-        "kv_transfer_params": {"enginegate": script},
+        **carrying(script, adapter),
     }
 
 

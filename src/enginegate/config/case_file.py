@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-from enginegate import formats
+from enginegate import adapters, formats
 from enginegate.model.cases import Case
 from enginegate.parsing.config_model import ConfigModel
 from enginegate.parsing.document import Document
 from enginegate.util.errors import suggest
-
-DRAFT_METHODS = ("ngram", "ngram_gpu", "eagle", "eagle3", "mtp", "dflash")
 
 
 class CaseFile(ConfigModel):
@@ -17,6 +15,8 @@ class CaseFile(ConfigModel):
 
 def read_cases(*paths: Path) -> tuple[Case, ...]:
     cases: dict[str, Case] = {}
+    methods = [name for each in adapters.ADAPTERS.values() for name in each.startup.drafters]
+    script_fields = {each.script_field for each in adapters.ADAPTERS.values()}
     for path in paths:
         document = Document.read(path)
         listed = document.data.get("cases") if isinstance(document.data, dict) else None
@@ -32,8 +32,11 @@ def read_cases(*paths: Path) -> tuple[Case, ...]:
                 )
             if not case.expect.model_dump(exclude_unset=True, exclude_none=True):
                 raise document.error(place, f"{case.id!r} could never fail. Give it an `expect`.")
-            if case.server.method not in DRAFT_METHODS:
-                message = f"unknown method. {suggest(case.server.method, DRAFT_METHODS)}"
+            for name in script_fields.intersection(case.request):
+                message = f"`{name}` cannot be set in `request`, since it carries the script."
+                raise document.error((*place, "request", name), message)
+            if case.server.method not in methods:
+                message = f"unknown method. {suggest(case.server.method, methods)}"
                 raise document.error((*place, "server", "method"), message)
             for position, name in enumerate(case.format):
                 if name not in formats.names():

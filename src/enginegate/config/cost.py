@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from enginegate.adapters.launch_recipes import gpu_count
 from enginegate.checks.jobs import Job, some_jobs
-from enginegate.engines.launch_recipes import gpu_count
 from enginegate.model.plan import Plan
 
 # A small request with a real model, when many run at once. An assumption, and printed as one.

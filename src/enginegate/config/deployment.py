@@ -1,4 +1,4 @@
-"""How a user serves today: a `vllm serve` line, a Compose file or a Kubernetes manifest."""
+"""How a user serves today: a command line, a Compose file or a Kubernetes manifest."""
 
 import itertools
 import re
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from enginegate import adapters
 from enginegate.parsing import shell
 from enginegate.parsing.config_model import as_text
 from enginegate.parsing.document import Document
@@ -14,7 +15,7 @@ from enginegate.parsing.text import read_text
 from enginegate.util.errors import UsageError
 
 _SHELL = re.compile(r"(.*/)?(ba|da|z|a)?sh")
-_PROGRAM = re.compile(r"(.*/)?vllm|vllm\.entrypoints\.\S+")
+_PROJECT, _PROGRAM = adapters.DEFAULT.project, adapters.DEFAULT.launch.program
 _VARIABLE = re.compile(r"([A-Z_][A-Z0-9_]*)=(.*)", re.DOTALL)
 
 
@@ -40,11 +41,12 @@ def read_serving(written: str) -> Serving:
         ]
     if not found:
         raise UsageError(
-            f"{where}: holds no `vllm serve` command, and no vLLM image with arguments."
+            f"{where}: holds no `{' '.join(_PROGRAM)}` command, "
+            f"and no {_PROJECT.title} image with arguments."
         )
     if len(found) > 1:
         raise UsageError(
-            f"{where}: holds {len(found)} vLLM servers. Give a file or a line with one."
+            f"{where}: holds {len(found)} {_PROJECT.title} servers. Give a file or a line with one."
         )
     return found[0]
 
@@ -56,7 +58,7 @@ def _assignments(words: list[str]) -> dict[str, str]:
 def _from_script(script: str, where: str, given: Mapping[str, str]) -> Iterator[Serving]:
     known, exported = dict(given), set()
     for command in shell.commands(script):
-        if not re.search(r"vllm|^\s*(export\s|\w+=)", command):
+        if not re.search(rf"{_PROJECT.package}|^\s*(export\s|\w+=)", command):
             continue
         words = shell.split(shell.expand(command, known), where)
         if words[0] == "export" or all(map(_VARIABLE.fullmatch, words)):
@@ -79,19 +81,20 @@ def _script_of(words: list[str]) -> str | None:
 
 
 def _from_words(words: list[str], image: str | None = None) -> Serving | None:
-    named = [n for n, word in enumerate(words) if _PROGRAM.fullmatch(word)]
-    start = next((n for n in named if "serve" in words[n:][:2] or "entrypoints" in words[n]), None)
+    program, subcommand = adapters.DEFAULT.command_line.program, _PROGRAM[-1]
+    named = [n for n, word in enumerate(words) if program.fullmatch(word)]
+    modules = [n for n in named if words[n].startswith(f"{_PROJECT.package}.")]
+    start = next((n for n in named if subcommand in words[n:][:2] or n in modules), None)
     if start is None and image is None:  # `docker run ... IMAGE ARGUMENTS`
-        start = next(
-            (n for n, word in enumerate(words) if re.search(r"vllm-openai\S*$", word)), None
-        )
+        official = re.compile(rf"{_PROJECT.image.rpartition('/')[2]}\S*$")
+        start = next((n for n, word in enumerate(words) if official.search(word)), None)
         image = words[start] if start is not None and "run" in words[:start] else None
         if image is None:
             return None
-    elif start is None and (not (words and "vllm" in str(image)) or 0 in named):
+    elif start is None and (not (words and _PROJECT.package in str(image)) or 0 in named):
         return None
     before, args = (words[:start], words[start + 1 :]) if start is not None else ([], words)
-    return Serving([word for word in args if word != "serve"], _assignments(before), image)
+    return Serving([word for word in args if word != subcommand], _assignments(before), image)
 
 
 def _containers(

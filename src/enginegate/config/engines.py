@@ -6,8 +6,9 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from enginegate.adapters import launch_recipes
 from enginegate.config.file import EngineEntry
-from enginegate.engines import launch_recipes, source
+from enginegate.engines import source
 from enginegate.model.cell import Engine
 from enginegate.parsing.text import read_text
 from enginegate.util.errors import UsageError, suggest

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
 from enginegate import checks, formats
+from enginegate.model.cell import DEFAULT_RECIPE
 from enginegate.model.plan import SLOWDOWN, Depth, SentChoice
 from enginegate.model.policy import Acceptance, Demand, Scope
 from enginegate.model.traffic import TrafficEntry
@@ -20,7 +21,7 @@ def _check_suites(names: tuple[str, ...]) -> tuple[str, ...]:
 
 class FileSettings(ConfigModel):
     args: Flags = ()
-    """Flags for `vllm serve`, as one string or as a list."""
+    """Flags of the server, as one string or as a list."""
     env: dict[str, Text] = {}
     """Environment variables of the server."""
 
@@ -36,7 +37,7 @@ class EngineEntry(FileSettings):
     """Patch files to apply, in order."""
     base: Text | None = None
     """The release that a fork comes from, where it does not say."""
-    recipe: str = "vllm"
+    recipe: str = DEFAULT_RECIPE
     """How an image is launched: vllm, sglang, tensorrt-llm or llama.cpp."""
     gpus: int | None = Field(default=None, ge=0)
     """For an image with a real model. Left out: as many as its parallelism flags need."""

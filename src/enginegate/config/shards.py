@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from enginegate.adapters.launch_recipes import gpu_count
 from enginegate.checks.jobs import Job, some_jobs
-from enginegate.engines.launch_recipes import gpu_count
 from enginegate.model.cell import Cell
 from enginegate.model.plan import Plan
 from enginegate.util.errors import UsageError

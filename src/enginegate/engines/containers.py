@@ -8,13 +8,13 @@ import uuid
 from collections.abc import Iterator
 from typing import IO, Any
 
+from enginegate.adapters.launch_recipes import PORT
 from enginegate.util import progress
 from enginegate.util.errors import CouldNotRun
 from enginegate.util.files import cache
 from enginegate.util.secrets import scrub
 
 OWNER_LABEL = "enginegate.owner"
-PORT = 8000
 
 
 @functools.cache

@@ -2,7 +2,6 @@
 
 import contextlib
 import platform
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from enginegate import adapters
+from enginegate.adapters.base import Project
 from enginegate.engines import index
 from enginegate.engines.source import confirm_published
 from enginegate.model.source import Source
@@ -21,13 +22,6 @@ from enginegate.util.errors import CouldNotRun
 from enginegate.util.files import build_once, cache, in_use
 from enginegate.util.hashing import digest
 
-VITAL = ("venv/bin/python", "venv/lib/*/site-packages/vllm/__init__.py")
-# No kernel is ever loaded, so one torch serves every release, and uv shares its files.
-TORCH = "torch==2.13.0"
-GPU_ONLY = re.compile(
-    r"torch(vision|audio|codec)?$|triton|flashinfer|tilelang|nvidia-|nvtx|pynvvideocodec"
-    r"|fastsafetensors|instanttensor|quack|tokenspeed|humming|xformers"
-)
 # Raise this when environments that were built before can no longer be trusted.
 BUILD_METHOD = 2
 
@@ -53,27 +47,38 @@ class Environment:
         return {name: each.version for name, each in sorted(self.installed().items())}
 
 
-def ensure(source: Source, pins: Sequence[str] = (), needs: Sequence[str] = ()) -> Environment:
+def ensure(
+    source: Source,
+    pins: Sequence[str] = (),
+    needs: Sequence[str] = (),
+    project: Project = adapters.DEFAULT.project,
+) -> Environment:
     """`pins` fix versions. `needs` are requirements of a fork, in place of its release's."""
     if sys.platform != "linux":
-        raise CouldNotRun("vLLM's wheels run only on Linux. Use a Linux machine, VM or container.")
+        raise CouldNotRun(
+            f"{project.title}'s wheels run only on Linux. Use a Linux machine, VM or container."
+        )
     python = (Path(sys.executable).resolve(), platform.python_version(), platform.machine())
-    recipe = (BUILD_METHOD, python, TORCH, GPU_ONLY.pattern)
+    recipe = (BUILD_METHOD, python, project.torch, project.gpu_only.pattern)
     key = digest(source.version, source.content, sorted(pins), recipe, *needs)
     with in_use():
         folder = build_once(
             cache("engines", f"{source.version}-{key}"),
-            lambda folder: _build(Environment(folder), source, pins, needs),
+            lambda folder: _build(Environment(folder), source, pins, needs, project),
             on_wait=lambda: progress.say(f"waiting for another run to build {source.version}"),
-            vital=VITAL,
+            vital=("venv/bin/python", f"venv/lib/*/site-packages/{project.package}/__init__.py"),
         )
     return Environment(folder)
 
 
 def _build(
-    environment: Environment, source: Source, pins: Sequence[str], needs: Sequence[str]
+    environment: Environment,
+    source: Source,
+    pins: Sequence[str],
+    needs: Sequence[str],
+    project: Project,
 ) -> None:
-    name = f"vLLM {source.version}"
+    name, package = f"{project.title} {source.version}", project.package
 
     def install(*arguments: str | Path, doing: str) -> None:
         process.uv("pip", "install", "--python", environment.python, *arguments, doing=doing)
@@ -82,39 +87,43 @@ def _build(
         venv = environment.folder / "venv"
         process.uv("venv", "--no-project", "--python", sys.executable, venv, doing=doing)
         # `==` would also take a local build, such as 0.31.0+fork, and prefer it.
-        wanted = f"vllm==={source.version}" if source.kind == "release" else source.location
+        wanted = f"{package}==={source.version}" if source.kind == "release" else source.location
         try:
-            install("--no-deps", "--only-binary", "vllm", wanted, doing=doing)
+            install("--no-deps", "--only-binary", package, wanted, doing=doing)
         except CouldNotRun:
-            confirm_published(source)
+            confirm_published(source, project)
             raise
 
     with progress.step(doing := f"installing what {name} needs (several GB the first time)"):
         for where in _cpu_torch_places():
             with contextlib.suppress(CouldNotRun):
-                install("--no-deps", *where, f"{TORCH}+cpu", doing=doing)
+                install("--no-deps", *where, f"{project.torch}+cpu", doing=doing)
                 break
-        needed = [*without_gpu(environment.installed()["vllm"].requires or ()), TORCH, *needs]
+        required = environment.installed()[package].requires or ()
+        needed = [*without_gpu(required, project), project.torch, *needs]
         # As overrides these win over the release's own, and a pin alone installs nothing new.
         fixed = {
             package_of(line): line
-            for line in without_gpu([*needs, *pins])
-            if package_of(line) != "vllm"
+            for line in without_gpu([*needs, *pins], project)
+            if package_of(line) != package
         }
         (environment.folder / "requirements.txt").write_text("\n".join(needed))
         (environment.folder / "pins.txt").write_text("\n".join(fixed.values()))
         overrides = ["--overrides", (environment.folder / "pins.txt").as_uri()] if fixed else []
         install("-r", environment.folder / "requirements.txt", *overrides, doing=doing)
-    confirm_installed(environment.site_packages, source.version)
+    confirm_installed(environment.site_packages, source.version, project)
 
 
-def confirm_installed(folder: Path, version: str) -> None:
-    """Called before a folder is cached as this version of vLLM."""
-    found = [each.version for each in distributions(name="vllm", path=[str(folder)])]
+def confirm_installed(
+    folder: Path, version: str, project: Project = adapters.DEFAULT.project
+) -> None:
+    """Called before a folder is cached as this version of the engine."""
+    found = [each.version for each in distributions(name=project.package, path=[str(folder)])]
     if [Version(each) for each in found] != [Version(version)]:
         raise CouldNotRun(
-            f"Asked for vLLM {version}, and {' and '.join(found) or 'none'} was installed. Check "
-            "your package index, and that no pin or requirement brings another vLLM with it."
+            f"Asked for {project.title} {version}, and {' and '.join(found) or 'none'} was "
+            "installed. Check your package index, and that no pin or requirement brings another "
+            f"{project.title} with it."
         )
 
 
@@ -138,11 +147,13 @@ def _cpu_torch_places() -> Iterable[list[str]]:
         yield ["--default-index", index.TORCH_CPU_INDEX]
 
 
-def without_gpu(requirements: Iterable[str]) -> list[str]:
+def without_gpu(
+    requirements: Iterable[str], project: Project = adapters.DEFAULT.project
+) -> list[str]:
     parsed = map(Requirement, requirements)
     return [
         str(each)
         for each in parsed
-        if not GPU_ONLY.match(canonicalize_name(each.name))
+        if not project.gpu_only.match(canonicalize_name(each.name))
         and (each.marker is None or each.marker.evaluate({"extra": ""}))
     ]

@@ -1,8 +1,7 @@
-"""One `vllm serve` with our worker, forked by a launcher."""
+"""One server with our worker, forked by a launcher."""
 
 import contextlib
 import json
-import re
 import socket
 import tempfile
 from collections import defaultdict
@@ -16,15 +15,12 @@ from enginegate.inside.trace import TRACE_VARIABLE
 from enginegate.util.errors import CouldNotRun, tail
 from enginegate.util.secrets import in_args, scrub
 
-# vLLM warns of this for every request, since the script travels in `kv_transfer_params`.
-_OUR_NOISE = re.compile(r"^.*kv_transfer_params.*no KVConnector.*\n", re.MULTILINE)
-
 
 class ForkedServer(RunningServer):
     model = SERVED_NAME
 
     def __init__(self, launcher: Launcher, recipe: Recipe, seconds: float, port: int = 0) -> None:
-        self._launcher = launcher
+        self._launcher, self.adapter = launcher, launcher.adapter
         self._secrets = {**launcher.env, **in_args(recipe.args)}
         folder = Path(tempfile.mkdtemp(dir=launcher.scratch))
         self._log, self._trace = folder / "server.log", folder / "trace.jsonl"
@@ -34,7 +30,7 @@ class ForkedServer(RunningServer):
         self._events: dict[str | None, list[dict[str, Any]]] = defaultdict(list)
         self._pid: int | None = None
 
-        # Bound but not listening, this keeps other programs off the port and lets vLLM have it.
+        # Bound but not listening, this keeps others off the port and lets the engine have it.
         with socket.socket() as reservation:
             reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             try:
@@ -43,7 +39,14 @@ class ForkedServer(RunningServer):
                 raise CouldNotRun(f"Cannot use port {port}: {error.strerror}.") from None
             host, port, reached_at = launcher.listen_on(reservation.getsockname()[1])
             self.url = f"http://127.0.0.1:{reached_at}"
-            self.command = ["vllm", "serve", *recipe.args, "--host", host, "--port", str(port)]
+            self.command = [
+                *self.adapter.launch.program,
+                *recipe.args,
+                "--host",
+                host,
+                "--port",
+                str(port),
+            ]
             variables = {**recipe.env, TRACE_VARIABLE: str(self._trace)}
             self._pid = launcher.ask(argv=self.command, env=variables, log=str(self._log))["pid"]
             self.wait_until_healthy(seconds)
@@ -52,10 +55,10 @@ class ForkedServer(RunningServer):
         return self._pid is not None and bool(self._launcher.ask(poll=self._pid)["running"])
 
     def known_flags(self) -> list[str]:
-        return list(self._launcher.offers["flags"])
+        return list(self._launcher.capabilities["flags"])
 
     def log(self) -> str:
-        text = _OUR_NOISE.sub("", self._log.read_text(errors="replace"))
+        text = self.adapter.startup.log_noise.sub("", self._log.read_text(errors="replace"))
         return scrub(text, self._secrets)
 
     def _read_trace(self) -> None:

@@ -10,110 +10,126 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from enginegate import adapters
+from enginegate.adapters.base import Project
 from enginegate.engines import git, index
 from enginegate.engines.environment import confirm_installed
 from enginegate.util import process, progress
 from enginegate.util.errors import CouldNotRun, UsageError
-from enginegate.util.files import build_once, cache, digest_files
+from enginegate.util.files import build_once, cache, digest_files, write_atomically
 from enginegate.util.hashing import digest
-
-_BINARIES = ("*.so", "*.cubin", "vllm-rs")
-BINARIES = shutil.ignore_patterns(*_BINARIES)
-NOT_SOURCE = shutil.ignore_patterns(*_BINARIES, "*.pyc", "__pycache__")
-# Made or fetched when a wheel is built, so a checkout lacks them without differing.
-GENERATED = re.compile(r"vllm/(_version\.py|vllm_flash_attn/|third_party/|grpc/\w+_pb2)")
-COMPILED = re.compile(r"(csrc|cmake|rust)/|CMakeLists\.txt")
 
 
 @dataclass(frozen=True)
 class Tree:
     folder: Path
-    """Holds `vllm/`."""
+    """Holds the engine's package."""
     version: str | None
     """The release that it says it comes from."""
     compiled_changes: tuple[str, ...] = ()
 
 
-def sources(folder: Path) -> dict[str, Path]:
+def not_source(project: Project) -> Callable[..., set[str]]:
+    return shutil.ignore_patterns(*project.binaries, "*.pyc", "__pycache__")
+
+
+def sources(folder: Path, project: Project = adapters.DEFAULT.project) -> dict[str, Path]:
     """By their path below `folder`. Everything that is not compiled."""
-    found = (path for path in (folder / "vllm").rglob("*") if path.is_file())
+    ignored = not_source(project)
+    found = (path for path in (folder / project.package).rglob("*") if path.is_file())
     return {
         str(path.relative_to(folder)): path
         for path in found
-        if "__pycache__" not in path.parts and not NOT_SOURCE("", [path.name])
+        if "__pycache__" not in path.parts and not ignored("", [path.name])
     }
 
 
-def fingerprint(folder: Path) -> str:
-    files = sources(folder)
+def fingerprint(folder: Path, project: Project = adapters.DEFAULT.project) -> str:
+    files = sources(folder, project)
     return digest(
-        sorted(files), digest_files([*files.values(), *folder.glob("requirements/common.txt")])
+        sorted(files), digest_files([*files.values(), *folder.glob(project.requirements_file)])
     )
 
 
-def stated_version(folder: Path) -> str | None:
-    path = folder / "vllm" / "_version.py"
+def stated_version(folder: Path, project: Project = adapters.DEFAULT.project) -> str | None:
+    path = folder / project.version_file
     found = re.search(r"""version = ['"]([^'"]+)""", path.read_text()) if path.exists() else None
     return found[1] if found else None
 
 
-def base_release(version: str | None) -> str | None:
+def base_release(version: str | None, project: Project = adapters.DEFAULT.project) -> str | None:
     """The release itself, or for a development version the last release before it."""
     try:
         parsed = Version(Version(version or "").public)
     except InvalidVersion:
         return None
     if not parsed.is_prerelease:
-        return str(parsed) if parsed >= index.OLDEST else None
-    return next((str(each) for each in reversed(index.releases()) if each < parsed), None)
+        return str(parsed) if parsed >= project.oldest else None
+    return next((str(each) for each in reversed(index.releases(project)) if each < parsed), None)
 
 
-def release_files(version: str) -> Path:
+def release_files(version: str, project: Project = adapters.DEFAULT.project) -> Path:
+    package = project.package
+
     def build(folder: Path) -> None:
-        with progress.step(doing := f"fetching the sources of vLLM {version}"):
-            options = ("--python", sys.executable, "--target", folder, "--only-binary", "vllm")
-            process.uv("pip", "install", "--no-deps", *options, f"vllm==={version}", doing=doing)
-        confirm_installed(folder, version)
+        with progress.step(doing := f"fetching the sources of {project.title} {version}"):
+            options = ("--python", sys.executable, "--target", folder, "--only-binary", package)
+            process.uv(
+                "pip", "install", "--no-deps", *options, f"{package}==={version}", doing=doing
+            )
+        confirm_installed(folder, version, project)
 
-    vital = [f"vllm-{version}.dist-info"]
+    vital = [f"{package}-{version}.dist-info"]
     return build_once(cache("trees", f"release-{version}"), build, vital=vital)
 
 
-def _copy(source: Path, target: Path, ignore: Callable[..., set[str]] = NOT_SOURCE) -> None:
-    shutil.copytree(source / "vllm", target / "vllm", ignore=ignore)
-    if (source / "requirements").is_dir():
-        shutil.copytree(source / "requirements", target / "requirements")
+def _copy(source: Path, target: Path, project: Project, ignore: Callable[..., set[str]]) -> None:
+    shutil.copytree(source / project.package, target / project.package, ignore=ignore)
+    if (requirements := source / project.requirements_file).is_file():
+        write_atomically(target / project.requirements_file, requirements.read_bytes())
 
 
-def of_checkout(checkout: Path) -> Tree:
+def of_checkout(checkout: Path, project: Project = adapters.DEFAULT.project) -> Tree:
     """A copy, so that neither an edit in mid-run nor our bytecode reaches the other side."""
     folder = build_once(
-        cache("trees", fingerprint(checkout)), lambda target: _copy(checkout, target)
+        cache("trees", fingerprint(checkout, project)),
+        lambda target: _copy(checkout, target, project, not_source(project)),
     )
     tag = git.last_release_tag(checkout, "HEAD") if (checkout / ".git").exists() else None
     changed = git.changed_since(checkout, tag, None) if tag else []
-    return Tree(folder, stated_version(folder) or tag, tuple(filter(COMPILED.match, changed)))
+    return Tree(
+        folder,
+        stated_version(folder, project) or tag,
+        tuple(filter(project.compiled.match, changed)),
+    )
 
 
-def of_commit(location: str) -> Tree:
+def of_commit(location: str, project: Project = adapters.DEFAULT.project) -> Tree:
     url, ref = git.split(location)
     repository = git.repository(url)
     commit = git.commit(repository, ref)
     folder = build_once(
-        cache("trees", commit), lambda target: git.export(repository, commit, target)
+        cache("trees", commit), lambda target: git.export(repository, commit, target, project)
     )
     tag = git.last_release_tag(repository, commit)
     changed = git.changed_since(repository, tag, commit) if tag else []
-    return Tree(folder, stated_version(folder) or tag, tuple(filter(COMPILED.match, changed)))
+    return Tree(
+        folder,
+        stated_version(folder, project) or tag,
+        tuple(filter(project.compiled.match, changed)),
+    )
 
 
-def patched(tree: Tree, patches: Sequence[Path]) -> Tree:
+def patched(
+    tree: Tree, patches: Sequence[Path], project: Project = adapters.DEFAULT.project
+) -> Tree:
     def build(folder: Path) -> None:
         # This tree is in our cache, so its bytecode is ours. Python redoes what a patch outdates.
-        _copy(tree.folder, folder, BINARIES)
+        # Another run may be writing some, under a temporary name.
+        _copy(tree.folder, folder, project, shutil.ignore_patterns(*project.binaries, "*.pyc.*"))
         for patch in patches:
             try:
-                options = ("--include=vllm/*", "--ignore-whitespace")
+                options = (f"--include={project.package}/*", "--ignore-whitespace")
                 git.git(folder, "apply", *options, patch, doing=f"applying {patch}")
             except CouldNotRun as failure:
                 raise UsageError(
@@ -124,21 +140,34 @@ def patched(tree: Tree, patches: Sequence[Path]) -> Tree:
     touched = []
     for patch in patches:
         names = re.findall(r"^\+\+\+ (?:[^/\s]+/)?(\S+)", patch.read_text(errors="replace"), re.M)
-        if not any(name.startswith("vllm/") or COMPILED.match(name) for name in names):
-            raise UsageError(f"{patch}: changes nothing of vLLM. Its paths must read b/vllm/...")
+        if not any(
+            name.startswith(f"{project.package}/") or project.compiled.match(name) for name in names
+        ):
+            raise UsageError(
+                f"{patch}: changes nothing of {project.title}. "
+                f"Its paths must read b/{project.package}/..."
+            )
         touched += names
     key = digest(str(tree.folder), [digest_files([patch]) for patch in patches])
     folder = build_once(cache("trees", key), build)
-    return Tree(folder, tree.version, (*tree.compiled_changes, *filter(COMPILED.match, touched)))
+    return Tree(
+        folder, tree.version, (*tree.compiled_changes, *filter(project.compiled.match, touched))
+    )
 
 
-def differences(folder: Path, release: Path) -> dict[str, list[int]]:
+def differences(
+    folder: Path, release: Path, project: Project = adapters.DEFAULT.project
+) -> dict[str, list[int]]:
     """For each file that differs, the fork's lines at which it does."""
-    ours, theirs = sources(folder), sources(release)
+    ours, theirs = sources(folder, project), sources(release, project)
     found: dict[str, list[int]] = {}
     for name in sorted(ours.keys() | theirs.keys()):
         new, old = (files[name].read_bytes() if name in files else b"" for files in (ours, theirs))
-        if new != old and not GENERATED.match(name) and (name in ours or name.endswith(".py")):
+        if (
+            new != old
+            and not project.generated.match(name)
+            and (name in ours or name.endswith(".py"))
+        ):
             lines = (old.splitlines(), new.splitlines()) if name.endswith(".py") else ([], [])
             edits = difflib.SequenceMatcher(None, *lines).get_opcodes()
             changed = (range(j1, max(j2, j1 + 1)) for tag, _, _, j1, j2 in edits if tag != "equal")

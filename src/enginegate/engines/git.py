@@ -4,14 +4,13 @@ import re
 import shutil
 from pathlib import Path
 
+from enginegate import adapters
+from enginegate.adapters.base import Project
 from enginegate.util import process, progress
 from enginegate.util.errors import CouldNotRun, UsageError
 from enginegate.util.files import build_once, cache, locked
 from enginegate.util.hashing import digest
 from enginegate.util.secrets import scrub
-
-# What a commit needs to run, and what shows that its kernels differ.
-EXPORTED = ("vllm", "requirements")
 
 
 def git(folder: Path, *arguments: str | Path, doing: str) -> str:
@@ -58,11 +57,15 @@ def commit(folder: Path, ref: str) -> str:
     return git(folder, "rev-parse", "--verify", f"{ref}^{{commit}}", doing=f"looking up {ref}")
 
 
-def export(folder: Path, commit: str, target: Path) -> None:
+def export(
+    folder: Path, commit: str, target: Path, project: Project = adapters.DEFAULT.project
+) -> None:
+    """Write out the files that the commit needs to run."""
+    needed = project.package, project.requirements_file
     doing = f"reading commit {commit[:12]}"
-    present = git(folder, "ls-tree", "--name-only", commit, *EXPORTED, doing=doing).split()
-    if "vllm" not in present:
-        raise CouldNotRun(f"Commit {commit[:12]} has no vllm folder.")
+    present = git(folder, "ls-tree", "--name-only", commit, *needed, doing=doing).split()
+    if project.package not in present:
+        raise CouldNotRun(f"Commit {commit[:12]} has no {project.package} folder.")
     archive = target / "commit.tar"
     git(folder, "archive", "--output", archive, commit, *present, doing=doing)
     process.run(["tar", "-xf", archive, "-C", target], doing=doing)

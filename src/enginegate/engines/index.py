@@ -1,4 +1,4 @@
-"""Which vLLM releases the user's package indexes have."""
+"""Which releases of an engine the user's package indexes have."""
 
 import contextlib
 import functools
@@ -13,13 +13,14 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 from pypi_simple import ACCEPT_JSON_PREFERRED, ProjectPage, UnsupportedRepoVersionError
 
+from enginegate import adapters
+from enginegate.adapters.base import Project
 from enginegate.util import package_sources
 from enginegate.util.errors import CouldNotRun
 from enginegate.util.package_sources import PYPI, Index, uv_settings
 from enginegate.util.secrets import scrub
 
 TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
-OLDEST = Version("0.23.0")
 
 
 def url() -> str:
@@ -66,25 +67,29 @@ def torch_cpu_index_answers() -> bool:
         return False
 
 
-@functools.cache
-def releases() -> list[Version]:
+def releases(project: Project = adapters.DEFAULT.project) -> list[Version]:
     """The supported releases that have a wheel, oldest first."""
+    return [each for each in _published(project.package, project.title) if each >= project.oldest]
+
+
+@functools.cache
+def _published(package: str, title: str) -> list[Version]:
     names, default = [], package_sources.default_index()
     for index in (default, *package_sources.extra_indexes()):
         try:
-            names += _wheels(index, "vllm", timeout=30)
+            names += _wheels(index, package, timeout=30)
         except (OSError, ValueError) as error:
             # PyTorch's index answers 403 for a project that it lacks.
             if index == default or not isinstance(error, requests.HTTPError):
                 raise CouldNotRun(
-                    scrub(f"Cannot list vLLM's releases at {index.url}: {error}. ")
+                    scrub(f"Cannot list {title}'s releases at {index.url}: {error}. ")
                     + "Check the network, or set PIP_INDEX_URL to an index that you can reach."
                 ) from None
     versions = set()
     for filename in names:
         with contextlib.suppress(InvalidWheelFilename):
             versions.add(parse_wheel_filename(filename)[1])
-    return sorted(v for v in versions if v >= OLDEST and not v.is_prerelease and not v.local)
+    return sorted(v for v in versions if not v.is_prerelease and not v.local)
 
 
 def _file_names(page: ProjectPage) -> list[str]:

@@ -12,25 +12,24 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from enginegate import adapters
+from enginegate.adapters.base import EngineAdapter
+from enginegate.adapters.launch_recipes import PORT
 from enginegate.engines import containers
 from enginegate.engines.builds import Build
-from enginegate.inside import coverage
+from enginegate.inside import INSIDE, coverage
 from enginegate.util.errors import CouldNotRun, tail
 from enginegate.util.files import PACKAGE, build_once, cache, digest_files, in_use
+from enginegate.util.hashing import digest
 from enginegate.util.process import kill_group
 from enginegate.util.secrets import scrub
 
-INSIDE = "enginegate_inside"
 UNIMPORTED = "The engine could not be imported (if its cache is damaged, run `enginegate clean`)"
 IMPORT_SECONDS = 900
 
-# Nothing else is inherited: a stray VLLM_ variable would change a verdict and not be recorded.
+# Nothing else is inherited: a stray variable could change a verdict, and would not be recorded.
 INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH")
 SETTINGS = {
-    "VLLM_HOST_IP": "127.0.0.1",
-    "VLLM_NO_USAGE_STATS": "1",
-    "VLLM_WORKER_MULTIPROC_METHOD": "fork",
-    "VLLM_LOGGING_COLOR": "0",
     "HF_HUB_OFFLINE": "1",
     "CUDA_VISIBLE_DEVICES": "",
     "OMP_NUM_THREADS": "1",
@@ -42,28 +41,28 @@ SETTINGS = {
 }
 
 
-def plugin_folder() -> Path:
+def plugin_folder(adapter: EngineAdapter = adapters.DEFAULT) -> Path:
     """`inside/` as a distribution of its own, so that an engine sees none of our packages."""
-    sources = list((PACKAGE / "inside").glob("*.py"))
+    sources = list((PACKAGE / "inside").rglob("*.py"))
 
     def build(folder: Path) -> None:
-        (folder / INSIDE).mkdir()
-        for source in sources:
-            shutil.copy(source, folder / INSIDE)
+        shutil.copytree(
+            PACKAGE / "inside", folder / INSIDE, ignore=shutil.ignore_patterns("*.pyc*")
+        )
         info = folder / f"{INSIDE}-1.dist-info"
         info.mkdir()
         (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {INSIDE}\nVersion: 1\n")
-        entry_point = f"[vllm.platform_plugins]\nenginegate = {INSIDE}:platform_plugin\n"
-        (info / "entry_points.txt").write_text(entry_point)
+        (info / "entry_points.txt").write_text(adapter.startup.entry_points)
 
-    return build_once(cache("plugins", digest_files(sources)), build)
+    key = digest(digest_files(sources), adapter.startup.entry_points)
+    return build_once(cache("plugins", key), build)
 
 
 class Launcher:
     """Talks over two named pipes in a scratch folder, which work across a container's wall too."""
 
     def __init__(self, build: Build, env: Mapping[str, str]) -> None:
-        self.env = dict(env)
+        self.env, self.adapter = dict(env), build.adapter
         self._in_use = in_use()
         self.scratch = Path(tempfile.mkdtemp(prefix="enginegate-"))
         (self.scratch / coverage.CHANGES).write_text(json.dumps(build.changes))
@@ -71,12 +70,20 @@ class Launcher:
         for name in ("requests", "answers"):
             os.mkfifo(self.scratch / name)
             self._pipes.append(os.open(self.scratch / name, os.O_RDWR))
-        paths = [str(plugin_folder()), build.env.get("PYTHONPATH"), env.get("PYTHONPATH")]
-        variables = {**SETTINGS, "TMPDIR": str(self.scratch), **build.env, **env}
+        self._plugin = plugin_folder(self.adapter)
+        self._args = ["-m", f"{INSIDE}.launcher", self.adapter.project.package, str(self.scratch)]
+        paths = [str(self._plugin), build.env.get("PYTHONPATH"), env.get("PYTHONPATH")]
+        variables = {
+            **self.adapter.startup.variables,
+            **SETTINGS,
+            "TMPDIR": str(self.scratch),
+            **build.env,
+            **env,
+        }
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         try:
             self._start(build, variables)
-            self.offers: dict[str, Any] = self._answer(UNIMPORTED)
+            self.capabilities: dict[str, Any] = self._answer(UNIMPORTED)
         except BaseException:
             self.close()
             raise
@@ -134,7 +141,7 @@ class LocalLauncher(Launcher):
         inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
         with (self.scratch / "launcher.log").open("wb") as log:
             self._process = subprocess.Popen(
-                [build.python, "-m", f"{INSIDE}.launcher", self.scratch],
+                [build.python, *self._args],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -156,7 +163,7 @@ class LocalLauncher(Launcher):
 
 
 class ContainerLauncher(Launcher):
-    """An image's own vLLM with the scripted model mounted in. It needs no GPU."""
+    """An image's own engine, with the scripted model mounted into it. It needs no GPU."""
 
     def __init__(self, build: Build, env: Mapping[str, str], mounts: list[str]) -> None:
         self._mounts = mounts
@@ -165,19 +172,19 @@ class ContainerLauncher(Launcher):
     def _start(self, build: Build, variables: dict[str, str]) -> None:
         assert build.image
         cache("models").mkdir(exist_ok=True)
-        writable = (self.scratch, build.env["VLLM_CACHE_ROOT"])
+        writable = (self.scratch, build.cache)
         with containers.reporting("reading the image"):
             settings = containers.client().images.get(build.image).attrs["Config"].get("Env") or ()
         own_path = [each.partition("=")[2] for each in settings if each.startswith("PYTHONPATH=")]
         variables["PYTHONPATH"] = os.pathsep.join([variables["PYTHONPATH"], *own_path])
         self._container, self._port = containers.start(
             build.image,
-            entrypoint=["python3", "-m", f"{INSIDE}.launcher", str(self.scratch)],
+            entrypoint=["python3", *self._args],
             environment={"HOME": str(self.scratch), "USER": "enginegate"} | variables,
             user=containers.current_user(),
             volumes=[
                 *(f"{path}:{path}" for path in writable),
-                *(f"{path}:{path}:ro" for path in (plugin_folder(), cache("models"))),
+                *(f"{path}:{path}:ro" for path in (self._plugin, cache("models"))),
                 *self._mounts,
             ],
             shm_size="1g",
@@ -194,4 +201,4 @@ class ContainerLauncher(Launcher):
         containers.remove(self._container)
 
     def listen_on(self, reserved: int) -> tuple[str, int, int]:
-        return "0.0.0.0", containers.PORT, self._port
+        return "0.0.0.0", PORT, self._port

@@ -10,6 +10,7 @@ from enginegate.engines import tokenizer
 from enginegate.formats import Format
 from enginegate.formats.folder import write_json
 from enginegate.formats.template import chat_template
+from enginegate.model.cases import Json
 from enginegate.model.cell import Model
 from enginegate.util.errors import CouldNotRun
 from enginegate.util.files import PACKAGE, build_once, bundled, cache, digest_files
@@ -25,17 +26,6 @@ LLAMA: dict[str, Any] = {
     "num_key_value_heads": 1,
     "max_position_embeddings": 262_144,
     "torch_dtype": "bfloat16",
-}
-# An engine takes the method only beside a model that looks as if it had such a drafter.
-DRAFTERS: dict[str, dict[str, Any]] = {
-    "eagle": {},
-    "eagle3": {},
-    "dflash": {"model_type": "qwen3", "architectures": ["DFlashDraftModel"], "head_dim": 64},
-    "mtp": {
-        "model_type": "deepseek_v3",
-        "architectures": ["DeepseekV3ForCausalLM"],
-        "num_nextn_predict_layers": 1,
-    },
 }
 
 
@@ -90,10 +80,8 @@ def real_model_type(model: Model) -> str | None:
     return kind if kind != LLAMA["model_type"] else None
 
 
-def drafter(model: Path, method: str) -> Path | None:
-    if method not in DRAFTERS:
-        return None
-    config = LLAMA | {"vocab_size": _read(model / "config.json")["vocab_size"]} | DRAFTERS[method]
+def drafter(model: Path, of_method: Json) -> Path:
+    config = LLAMA | {"vocab_size": _read(model / "config.json")["vocab_size"]} | of_method
     return build_once(
         cache("models", f"drafter-{digest(config)}"),
         lambda folder: write_json(folder / "config.json", config),

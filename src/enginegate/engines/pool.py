@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from enginegate import adapters
 from enginegate.engines import builds, recipe
 from enginegate.engines.forked import ForkedServer
 from enginegate.engines.launcher import ContainerLauncher, Launcher, LocalLauncher
@@ -26,7 +27,8 @@ class Pool:
         build = builds.prepare(cell.engine)
         own_files = filter(None, (cell.model.chat_template, cell.model.parser_plugin))
         mounts = [*cell.engine.mounts, *(f"{Path(path)}:{path}:ro" for path in own_files)]
-        key = digest(build.facts.identity, sorted(cell.env.items()), build.image and mounts)
+        env = adapters.server_env(cell)
+        key = digest(build.facts.identity, sorted(env.items()), build.image and mounts)
         if key in self._failures:
             raise self._failures[key]
         launcher = self._launchers.pop(key, None)
@@ -38,9 +40,9 @@ class Pool:
                 self._launchers.pop(next(iter(self._launchers))).close()
             try:
                 launcher = (
-                    ContainerLauncher(build, cell.env, mounts)
+                    ContainerLauncher(build, env, mounts)
                     if build.image
-                    else LocalLauncher(build, cell.env)
+                    else LocalLauncher(build, env)
                 )
             except CouldNotRun as failure:
                 self._failures[key] = failure

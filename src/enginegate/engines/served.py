@@ -4,8 +4,10 @@ import json
 import os
 from pathlib import Path
 
+from enginegate import adapters
+from enginegate.adapters import launch_recipes
 from enginegate.client import transport
-from enginegate.engines import containers, gpus, launch_recipes
+from enginegate.engines import containers, gpus
 from enginegate.engines.builds import Build
 from enginegate.engines.server import RunningServer
 from enginegate.model.apis import chat
@@ -13,7 +15,11 @@ from enginegate.model.cell import Cell
 from enginegate.util.errors import CouldNotRun, UsageError
 from enginegate.util.secrets import in_args, scrub
 
-KEY_VARIABLES = ("ENGINEGATE_API_KEY", "VLLM_API_KEY", "OPENAI_API_KEY")
+KEY_VARIABLES = (
+    "ENGINEGATE_API_KEY",
+    *(each.startup.api_key_variable for each in adapters.ADAPTERS.values()),
+    "OPENAI_API_KEY",
+)
 PASSED_ON = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE")
 SHARED_MEMORY_GIB_PER_GPU = 8
 MODELS = "/v1/models"
@@ -29,10 +35,11 @@ class ServedContainer(RunningServer):
         assert build.image
         assert cell.model.weights
         self.model, self._env = cell.model.weights, cell.env | in_args(cell.args)
+        self.adapter = build.adapter
         self.command = launch_recipes.command(cell)
         hub = Path(os.environ.get("HF_HOME") or Path.home() / ".cache/huggingface")
         hub.mkdir(parents=True, exist_ok=True)
-        compiled = Path(build.env["VLLM_CACHE_ROOT"]) / "compiled"
+        compiled = build.cache / "compiled"
         compiled.mkdir(exist_ok=True)
         own_files = (cell.model.weights, cell.model.chat_template, cell.model.parser_plugin)
         self._container = None
@@ -46,10 +53,10 @@ class ServedContainer(RunningServer):
                 command=self.command[1:],
                 environment={
                     "HF_HOME": "/enginegate/hub",
-                    "VLLM_CACHE_ROOT": "/enginegate/compiled",
-                    "VLLM_NO_USAGE_STATS": "1",
+                    self.adapter.startup.cache_variable: "/enginegate/compiled",
+                    **self.adapter.startup.served_variables,
                     **{name: os.environ[name] for name in PASSED_ON if name in os.environ},
-                    **cell.env,
+                    **adapters.server_env(cell),
                 },
                 volumes=[
                     f"{hub}:/enginegate/hub",
@@ -98,6 +105,7 @@ class LiveServer(RunningServer):
 
     def __init__(self, cell: Cell) -> None:
         self.url, self.command = cell.engine.source.location, []
+        self.adapter = adapters.of(cell.engine)
         if key := api_key():
             self.api_key, self.headers = key, {"Authorization": f"Bearer {key}"}
         wanted, self._lists_models = cell.model.weights, True

@@ -4,6 +4,8 @@ import re
 import time
 from typing import Any
 
+from enginegate import adapters
+from enginegate.adapters.base import EngineAdapter
 from enginegate.client import transport
 from enginegate.client.redaction import Redactor
 from enginegate.model.cases import Json
@@ -12,10 +14,6 @@ from enginegate.util import progress, secrets
 from enginegate.util.errors import CouldNotRun, suggest, tail
 
 _EXCEPTION = re.compile(r"\b(\w*(?:Error|Exception): .*|error: .*|Value error, .*)")
-_CONSEQUENCE = re.compile(r"Engine core initialization failed|EngineDeadError|validation error")
-_NO_MEMORY = re.compile(
-    r"out of memory|OutOfMemoryError|No available memory for the cache|Free memory on device"
-)
 
 
 class RunningServer:
@@ -24,6 +22,7 @@ class RunningServer:
     """The name that requests give."""
     command: list[str]
     headers: dict[str, str] = {}
+    adapter: EngineAdapter = adapters.DEFAULT
     api_key: str | None = None
     api_path = "/v1"
     """What stands between `url` and `/chat/completions`."""
@@ -78,7 +77,8 @@ class RunningServer:
 
     def first_exception(self) -> str | None:
         """The last one in the log that is not merely the consequence of another."""
-        found = [e for e in _EXCEPTION.findall(self.log()) if not _CONSEQUENCE.search(e)]
+        secondary = self.adapter.startup.secondary_errors
+        found = [e for e in _EXCEPTION.findall(self.log()) if not secondary.search(e)]
         return found[-1][:300] if found else None
 
     def wait_until_healthy(self, seconds: float) -> None:
@@ -108,6 +108,7 @@ class RunningServer:
             flag = flag.partition("=")[0]
             near = suggest(flag, self.known_flags())
             return f"it has no flag {flag}." + (f" {near}" if near.startswith("Did") else "")
-        if _NO_MEMORY.search(log):
-            return "it ran out of GPU memory. Give it more GPUs, or a lower --max-model-len."
+        if self.adapter.startup.out_of_memory.search(log):
+            flag = self.adapter.command_line.context_length
+            return f"it ran out of GPU memory. Give it more GPUs, or a lower {flag}."
         return self.first_exception() or "it ended and gave no reason."

@@ -7,24 +7,28 @@ from urllib.parse import urlsplit
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
+from enginegate import adapters
+from enginegate.adapters.base import Project
 from enginegate.engines import index
 from enginegate.model.source import Source, release
 from enginegate.util.errors import CouldNotRun, UsageError
 from enginegate.util.files import digest_files, user_path
 from enginegate.util.secrets import scrub
 
-_RELEASE = re.compile(r"(?:vllm==|v)?(\d+\.\d+)(\.\d+)?((?:rc|\.post)\d+)?", re.IGNORECASE)
 
-
-def resolve(written: str, folder: Path) -> Source:
+def resolve(written: str, folder: Path, project: Project = adapters.DEFAULT.project) -> Source:
     """Paths are relative to `folder`. Only `latest` needs the network."""
-    written = written.strip()
+    written, package = written.strip(), project.package
     if written == "latest":
-        if not index.releases():
-            raise CouldNotRun(f"The index at {scrub(index.url())} has no supported vLLM release.")
-        return release(index.releases()[-1])
-    if found := _RELEASE.fullmatch(written):
-        return release(_supported(Version(f"{found[1]}{found[2] or '.0'}{found[3] or ''}")))
+        if not (known := index.releases(project)):
+            raise CouldNotRun(
+                f"The index at {scrub(index.url())} has no supported {project.title} release."
+            )
+        return release(known[-1])
+    number = rf"(?:{package}==|v)?(\d+\.\d+)(\.\d+)?((?:rc|\.post)\d+)?"
+    if found := re.fullmatch(number, written, re.IGNORECASE):
+        version = Version(f"{found[1]}{found[2] or '.0'}{found[3] or ''}")
+        return release(_supported(version, project))
     if re.fullmatch(r"docker:\w\S*", written):
         return Source(kind="docker", location=written)
     if written.startswith("git+") or re.match(r"(https?|ssh)://\S+\.git(@\S+)?$", written):
@@ -33,25 +37,25 @@ def resolve(written: str, folder: Path) -> Source:
         return _url(written)
     path = user_path(folder, written).resolve()
     if written.endswith(".whl"):
-        return _wheel(path)
+        return _wheel(path, package)
     if (path / "pyvenv.cfg").is_file() or (path / "conda-meta").is_dir():
         return Source(kind="venv", location=str(path))
-    if (path / "vllm" / "__init__.py").is_file():
+    if (path / package / "__init__.py").is_file():
         return Source(kind="checkout", location=str(path))
     if written and path.is_dir():
-        raise UsageError(f"{path}: holds neither vllm/__init__.py nor a virtual environment.")
+        raise UsageError(f"{path}: holds neither {package}/__init__.py nor a virtual environment.")
     raise UsageError(
-        f"{scrub(written)!r} is not an engine. Give a vLLM release such as 0.31.0, `latest`, the "
-        "path of a wheel, checkout or virtual environment, git+URL@REF, docker:IMAGE, or the "
-        "http:// URL of a server."
+        f"{scrub(written)!r} is not an engine. Give a {project.title} release such as 0.31.0, "
+        "`latest`, the path of a wheel, checkout or virtual environment, git+URL@REF, "
+        "docker:IMAGE, or the http:// URL of a server."
     )
 
 
-def _supported(version: Version) -> Version:
-    if version < index.OLDEST:
+def _supported(version: Version, project: Project) -> Version:
+    if version < project.oldest:
         raise UsageError(
-            f"vLLM {version} is older than {index.OLDEST}, the oldest release that enginegate "
-            "can run."
+            f"{project.title} {version} is older than {project.oldest}, the oldest release that "
+            "enginegate can run."
         )
     return version
 
@@ -70,7 +74,7 @@ def _url(written: str) -> Source:
     return Source(kind="url", location=f"{parts.scheme}://{parts.netloc}{path}")
 
 
-def _wheel(path: Path) -> Source:
+def _wheel(path: Path, package: str) -> Source:
     if not path.is_file():
         raise UsageError(f"{path}: there is no such wheel.")
     try:
@@ -78,20 +82,20 @@ def _wheel(path: Path) -> Source:
     except InvalidWheelFilename:
         raise UsageError(
             f"{path}: a wheel must keep its full name, such as "
-            "vllm-0.31.0-cp38-abi3-manylinux_2_28_x86_64.whl."
+            f"{package}-0.31.0-cp38-abi3-manylinux_2_28_x86_64.whl."
         ) from None
-    if name != "vllm":
-        raise UsageError(f"{path}: is a wheel of {name}, not of vllm.")
+    if name != package:
+        raise UsageError(f"{path}: is a wheel of {name}, not of {package}.")
     # A fork's wheel may carry any version number, so its age is not judged by that.
     content = digest_files([path])
     return Source(kind="wheel", location=str(path), version=str(version), content=content)
 
 
-def confirm_published(source: Source) -> None:
+def confirm_published(source: Source, project: Project = adapters.DEFAULT.project) -> None:
     """Raise the list of real releases if this is none of them."""
-    known = index.releases() if source.kind == "release" else []
+    known = index.releases(project) if source.kind == "release" else []
     if known and Version(source.version) not in known:
         raise UsageError(
-            f"There is no vLLM release {source.version}. "
+            f"There is no {project.title} release {source.version}. "
             f"The supported ones are: {', '.join(map(str, known))}."
         )

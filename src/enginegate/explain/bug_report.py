@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from enginegate import adapters
 from enginegate.checks import expectation
 from enginegate.config.direct import Settings
 from enginegate.explain.shrink import Shrunk
@@ -42,8 +43,11 @@ def bug_report(shrunk: Shrunk) -> str:
     (observation,), deployment = shrunk.failing.observations, shrunk.deployment
     miss, engine = expectation.miss(observation), deployment.engine
     assert miss
-    request = {k: v for k, v in observation.request.items() if k != "kv_transfer_params"}
-    command = ["vllm", "serve", "MODEL", *shrunk.failing.command[3:-4]]
+    adapter = adapters.of(engine)
+    request = {k: v for k, v in observation.request.items() if k != adapter.script_field}
+    # Without our model's folder at the start, and the host and port at the end.
+    program = adapter.launch.program
+    command = [*program, "MODEL", *shrunk.failing.command[len(program) + 1 : -4]]
     args = [*deployment.model.args, *engine.args, *deployment.flags.args]
     settings = Settings(
         args, deployment.model.env | engine.env | deployment.flags.env, engine.pins, engine.patches

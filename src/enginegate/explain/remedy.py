@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from enginegate import formats
+from enginegate import adapters, formats
 from enginegate.explain import settings
 from enginegate.explain.reproducer import Reproducer, can_be_benched
 from enginegate.explain.settings import Setting
@@ -17,6 +17,7 @@ from enginegate.judge.verdict import Judgement, judge
 from enginegate.model.cell import Engine
 from enginegate.model.plan import Plan, Selected
 from enginegate.model.records import Remedy, Search
+from enginegate.model.results import Feature
 from enginegate.plugin import session
 from enginegate.runner.merge import merge
 from enginegate.runner.recorder import Recorder
@@ -25,12 +26,6 @@ from enginegate.util import progress, secrets
 MOST_FORMATS_RERUN = 2
 # How many more settings a finding is given than the next worst.
 HEAD_START = 2
-# Features that a user can do without, and that the run has already tried without.
-DROPPABLE = {
-    "a reasoning parser": "leave out --reasoning-parser",
-    "speculative decoding": "leave out --speculative-config",
-    "streaming": "do not stream",
-}
 
 
 def search(
@@ -100,7 +95,13 @@ def _dropped_feature(finding: Finding) -> Remedy | None:
     """Only where the same cases ran without the feature, and did not regress in any way."""
     example = finding.example
     before = example.baseline.results if example.baseline else {}
-    for feature in filter(DROPPABLE.__contains__, finding.conditions):
+    adapter = adapters.of(example.graded.deployment.engine)
+    droppable: dict[str, str] = {
+        Feature.REASONING: f"leave out {adapter.launch.reasoning_flag}",
+        Feature.DRAFTS: f"leave out {adapter.command_line.speculation}",
+        Feature.STREAMING: "do not stream",
+    }
+    for feature in filter(droppable.__contains__, finding.conditions):
         without = [
             (before.get(key), result)
             for key, result in example.graded.results.items()
@@ -110,7 +111,7 @@ def _dropped_feature(finding: Finding) -> Remedy | None:
         judged = without and all(old and new.status != "unjudged" for old, new in without)
         if judged and not any(each and each.change == "regressed" for each in found):
             return Remedy(
-                text=DROPPABLE[feature],
+                text=droppable[feature],
                 drop=feature,
                 checked_on=(example.graded.deployment.model.format,),
             )
@@ -188,13 +189,15 @@ def _serve_line(engine: Engine, finding: Finding) -> str:
     deployment = finding.example.graded.deployment
     model, thinking = deployment.model, formats.get(deployment.model.format).thinking
     given = [*model.args, *deployment.flags.args, *engine.args]
-    ours = {"--tool-call-parser": model.parser or model.format}
-    if thinking and (model.reasoning or "a reasoning parser" in finding.conditions):
-        ours["--reasoning-parser"] = thinking.parser
-    words = ["--enable-auto-tool-choice"] * ("--enable-auto-tool-choice" not in given)
-    words += [word for pair in ours.items() if pair[0] not in given for word in pair]
+    launch = adapters.of(engine).launch
+    ours = {launch.parser_flag: model.parser or launch.parsers.get(model.format, model.format)}
+    if thinking and (model.reasoning or Feature.REASONING in finding.conditions):
+        ours[launch.reasoning_flag] = thinking.parser
+    words = [flag for flag in launch.always if flag not in given]
+    for flag, value in ours.items():
+        words += [flag, value] if flag and flag not in given else []
     env = secrets.hide_in_env(model.env | deployment.flags.env | engine.env)
     variables = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
     return " ".join(
-        [*variables, shlex.join(["vllm", "serve", "MODEL", *words, *secrets.hide_in_args(given)])]
+        [*variables, shlex.join([*launch.program, "MODEL", *words, *secrets.hide_in_args(given)])]
     )

@@ -4,21 +4,14 @@ import dataclasses
 import shlex
 from collections.abc import Iterator
 
+from enginegate import adapters
 from enginegate.config.engines import LOCAL
 from enginegate.explain.reproducer import with_xgrammar
-from enginegate.model import flags
 from enginegate.model.cases import Case
 from enginegate.model.cell import Engine
 from enginegate.model.records import EngineFacts
 from enginegate.report import defaults
 
-# Ours to set: another value would test another format, or no tools at all.
-FIXED = (
-    "--tool-call-parser",
-    "--reasoning-parser",
-    "--enable-auto-tool-choice",
-    "--tokenizer-mode",
-)
 MOST_CHOICES = 6
 
 
@@ -47,18 +40,25 @@ class Setting:
 
 
 def candidates(before: EngineFacts, after: EngineFacts, engine: Engine) -> list[Setting]:
-    changed = {each.name: each for each in defaults.differences(before.offers, after.offers)}
+    changed = {
+        each.name: each for each in defaults.differences(before.capabilities, after.capabilities)
+    }
     ranked: list[tuple[int, Setting]] = []
-    for name, flag in after.offers["flags"].items():
+    line = adapters.of(engine).command_line
+    for name, flag in after.capabilities["flags"].items():
         topical = len(defaults.TOPICAL.findall(name)) + bool(defaults.TOPICAL.search(flag["help"]))
-        if name in FIXED or flags.not_exercised([name]) or not (name in changed or topical):
+        if (
+            name in line.select_format
+            or line.not_exercised([name])
+            or not (name in changed or topical)
+        ):
             continue
         rank = 4
         if name in changed:
             rank = -topical if topical else 3 if flag["choices"] else 5
         old = changed[name].before if name in changed else None
         ranked += [(rank, Setting(args=args)) for args in _flag_values(name, flag, old)]
-    for name, default in after.offers["variables"].items():
+    for name, default in after.capabilities["variables"].items():
         topical = len(defaults.TOPICAL.findall(name))
         old = changed[name].before if name in changed else None
         value = (

@@ -1,11 +1,9 @@
-"""Code that runs in the engine's interpreter, where it is named `enginegate_inside`.
+"""Code that runs in the engine's interpreter. It imports nothing else of enginegate.
 
-It imports nothing else of enginegate, and only it may import vllm, xgrammar or torch.
+Only it may import an engine, xgrammar or torch. Each engine has a folder, named as its package,
+whose `startup` module the launcher calls.
 """
 
+INSIDE = "enginegate_inside"
+"""The name of this package there."""
 WEIGHTS_VARIABLE = "ENGINEGATE_REAL_WEIGHTS"
-
-
-def platform_plugin() -> str:
-    """The `vllm.platform_plugins` entry point."""
-    return f"{__name__}.platform.ScriptedPlatform"

@@ -1,7 +1,7 @@
 """One request, as the scripted worker sees it: verify drafts, say a token, report."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import drafter, trace
 from .scripted_model import Allowed, ScriptedModel, State
@@ -11,7 +11,16 @@ from .vocabulary import Vocabulary
 UNSCRIPTED: dict[str, Any] = {
     "wants": [[["This is the scripted model, and the request held no script."]]]
 }
-CONSTRAINT_KINDS = ("structural_tag", "json", "json_object", "grammar", "regex", "choice")
+
+
+class Request(NamedTuple):
+    """What the model needs of a request, whichever engine passed it on."""
+
+    prompt: list[int]
+    script: dict[str, Any] | None
+    max_tokens: int
+    constraint_kind: str | None
+    constraint: Any
 
 
 def _fitted_to_prompt(
@@ -31,22 +40,20 @@ def _fitted_to_prompt(
 
 class Generation:
     def __init__(
-        self, prompt: list[int], params: Any, vocabulary: Vocabulary, stop: int, sweeper: Sweeper
+        self, request: Request, vocabulary: Vocabulary, stop: int, sweeper: Sweeper
     ) -> None:
-        # This field reaches the worker from all three APIs and leaves prompt and reply alone.
-        carried = (params.extra_args or {}).get("kv_transfer_params") or {}
-        self.script: dict[str, Any] = carried.get("enginegate") or UNSCRIPTED
+        self.script = request.script or UNSCRIPTED
         self.key: str | None = self.script.get("key")
         self.model = ScriptedModel(
-            _fitted_to_prompt(self.script, prompt, vocabulary), vocabulary, stop
+            _fitted_to_prompt(self.script, request.prompt, vocabulary), vocabulary, stop
         )
         self.sweeper = sweeper
-        self.prompt_length = len(prompt)
-        self.max_tokens: int = params.max_tokens
+        self.prompt_length = len(request.prompt)
+        self.max_tokens = request.max_tokens
         self.states = [State()]  # one more for each token, so that the engine can rewind
         self.drafts: list[int] = []
         self.largest_batch = 0
-        self._report_start(prompt, params.structured_outputs)
+        self._report_start(request)
 
     @property
     def produced(self) -> int:
@@ -90,19 +97,17 @@ class Generation:
         if self.key is not None:
             trace.emit(self.key, event, **facts)
 
-    def _report_start(self, prompt: list[int], constraint: Any) -> None:
-        kind = next((k for k in CONSTRAINT_KINDS if getattr(constraint, k, None)), None)
+    def _report_start(self, request: Request) -> None:
+        prompt, kind = request.prompt, request.constraint_kind
         facts: dict[str, Any] = {"constraint_kind": kind}
         record = self.script.get("record", ())
         if "prompt" in record:
             facts["prompt"] = self.model.vocabulary.show(prompt)
             facts["prompt_tokens"] = len(prompt)
         if "constraint" in record and kind:
-            facts["constraint"] = getattr(constraint, kind)
+            facts["constraint"] = request.constraint
         if self.script.get("sweep"):
-            facts["sweep"] = self.sweeper.admitted(
-                self.script, kind, kind and getattr(constraint, kind)
-            )
+            facts["sweep"] = self.sweeper.admitted(self.script, kind, request.constraint)
         self._emit("start", **facts)
 
     def _report_step(self, before: State, after: State) -> None:

@@ -1,7 +1,7 @@
-"""A process that has imported vLLM, and forks the release's own `vllm serve` on request.
+"""A process that has imported an engine, and forks the engine's own server on request.
 
 Importing is most of a server's start, so this is paid once for all cells of an engine. Requests
-and answers are JSON lines on two named pipes. vLLM reads some variables at import,
+and answers are JSON lines on two named pipes. An engine reads some variables at import,
 so one launcher serves one set of variables.
 """
 
@@ -17,44 +17,11 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
-from . import compat, coverage, pacing
-from .describe import describe
+from . import coverage, scheduling
 from .parent_watchdog import exit_with_parent
 
-# Only a saving: the server imports whatever is missing here by itself.
-PRELOADED = (
-    "vllm.entrypoints.cli.serve",
-    "vllm.entrypoints.cli.benchmark.main",
-    "vllm.entrypoints.cli.launch",
-    "vllm.entrypoints.cli.openai",
-    "vllm.entrypoints.cli.run_batch",
-    "vllm.v1.engine.async_llm",
-    "vllm.v1.engine.core",
-    "vllm.v1.core.sched.async_scheduler",
-    "vllm.v1.executor.uniproc_executor",
-    "vllm.model_executor.model_loader",
-    "vllm.model_executor.layers.quantization",
-    "vllm.model_executor.layers.quantization.online.base",
-    "vllm.entrypoints.openai.chat_completion.api_router",
-    "vllm.entrypoints.openai.responses.api_router",
-    "vllm.entrypoints.anthropic.api_router",
-    "vllm.entrypoints.launchers.run_batch",
-    "vllm.entrypoints.serve.tokenize.api_router",
-    "vllm.parser.engine.registered_adapters",
-    "vllm.v1.structured_output.backend_lm_format_enforcer",
-    "vllm.v1.structured_output.backend_outlines",
-    "vllm.model_executor.models.config",
-    "anyio._backends._asyncio",
-    "transformers.models.llama.configuration_llama",
-    "model_hosting_container_standards.sagemaker",
-    "transformers.generation.configuration_utils",
-    "uvicorn.protocols.http.auto",
-    "uvicorn.protocols.websockets.auto",
-    "xgrammar",
-)
 
-
-def main(scratch: str) -> None:
+def main(package: str, scratch: str) -> None:
     # Without O_NONBLOCK this would wait for ever for a harness that has already gone.
     harness = os.open(Path(scratch, "requests"), os.O_RDONLY | os.O_NONBLOCK)
     answers = os.fdopen(os.open(Path(scratch, "answers"), os.O_WRONLY | os.O_NONBLOCK), "w", 1)
@@ -63,14 +30,10 @@ def main(scratch: str) -> None:
     exit_with_parent(harness, scratch)
     coverage.install(Path(scratch))
 
-    pacing.wait_for_turns()
+    scheduling.use_batch_scheduling()
     gc.disable()
-    for module in PRELOADED:
-        with contextlib.suppress(ImportError):
-            importlib.import_module(module)
-    importlib.import_module(f"{__package__}.scripted")
-    pacing.install()
-    print(json.dumps(describe()), file=answers)
+    engine = importlib.import_module(f"{__package__}.{package}.startup")
+    print(json.dumps(engine.preload()), file=answers)
     gc.freeze()  # so that a collection in a server does not copy every page
     gc.set_threshold(100_000)
     gc.enable()
@@ -91,11 +54,11 @@ def main(scratch: str) -> None:
             print(json.dumps({"pid": pid}), file=answers)
         else:
             answers.close()
-            _serve(request, harness)
+            _serve(engine, request, harness)
     shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _serve(request: dict[str, Any], harness: int) -> NoReturn:
+def _serve(engine: Any, request: dict[str, Any], harness: int) -> NoReturn:
     status = 1
     try:
         os.setsid()
@@ -107,7 +70,7 @@ def _serve(request: dict[str, Any], harness: int) -> NoReturn:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         os.environ.update(request["env"])
         sys.argv = request["argv"]
-        compat.find("main", "vllm.entrypoints.cli.main")()
+        engine.serve()
         status = 0
     except SystemExit as leaving:
         status = leaving.code if isinstance(leaving.code, int) else 1
@@ -122,4 +85,4 @@ def _serve(request: dict[str, Any], harness: int) -> NoReturn:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -1,30 +1,22 @@
 """What a run did not look at. A pass says nothing of these."""
 
-import re
 from collections import defaultdict
 
-from enginegate import formats
+from enginegate import adapters, formats
 from enginegate.checks import Context
 from enginegate.checks.grid.wording import listed
 from enginegate.checks.jobs import selected_checks
 from enginegate.judge.comparison import Gaps
 from enginegate.judge.grading import Graded
-from enginegate.model import flags
 from enginegate.model.policy import matches
 from enginegate.store.run import Run
-
-# Our worker stands in for these. The last applies the mask.
-BEYOND_OUR_WORKER = re.compile(
-    r"(csrc|cmake|rust)/|CMakeLists|vllm/(model_executor|models|attention|kernels|compilation"
-    r"|distributed|platforms|_custom_ops|v1/(worker|sample|spec_decode|attention"
-    r"|structured_output/utils))[/.]"
-)
 
 
 def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
     for deployment in {each.deployment.label: each.deployment for each in graded}.values():
         args = [*deployment.model.args, *deployment.engine.args, *deployment.flags.args]
-        for flag in flags.not_exercised(args) if deployment.evidence != "served" else ():
+        unused = adapters.of(deployment.engine).command_line.not_exercised(args)
+        for flag in unused if deployment.evidence != "served" else ():
             gaps.add(f"Our own worker cannot exercise {flag}; it was left off.", deployment.label)
         if deployment.evidence != "scripted" and (run.plan.cases or run.plan.tools):
             reason = "Case files and tool files need the scripted model, and this has a real one."
@@ -38,7 +30,7 @@ def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
         _note_left_out(run, graded, gaps)
     if any(each.check.name == "keywords" for each in graded) and not run.plan.narrowed:
         for engine in run.plan.engines:
-            parsers = run.engine(engine.label).offers.get("tool_parsers", ())
+            parsers = run.engine(engine.label).capabilities.get("tool_parsers", ())
             unknown = [name for name in parsers if name not in formats.names()]
             for name in unknown:
                 gaps.add(
@@ -74,8 +66,9 @@ def never_executed(run: Run, graded: list[Graded], engine: str) -> list[str]:
 
 
 def note_forks(run: Run, graded: list[Graded], gaps: Gaps) -> None:
-    for engine in {g.deployment.engine.label for g in graded if g.deployment.evidence != "served"}:
-        facts = run.engine(engine)
+    own_worker = (g.deployment.engine for g in graded if g.deployment.evidence != "served")
+    for engine, adapter in {each.label: adapters.of(each) for each in own_worker}.items():
+        facts, gpu_side = run.engine(engine), adapter.project.gpu_side
         if facts.differing is None:
             gaps.add(
                 "Which files this build changes is unknown, since its release is. Give --base, "
@@ -84,9 +77,9 @@ def note_forks(run: Run, graded: list[Graded], gaps: Gaps) -> None:
                 blocking="*" not in run.plan.acknowledged,
             )
         for name in never_executed(run, graded, engine):
-            if not BEYOND_OUR_WORKER.match(name):
+            if not gpu_side.match(name):
                 gaps.add(f"These changes of {engine} were never executed.", name)
-        for name in filter(BEYOND_OUR_WORKER.match, facts.differing or ()):
+        for name in filter(gpu_side.match, facts.differing or ()):
             reason = f"{engine} changes the worker, sampler or kernels, which only a GPU run shows."
             if run.plan.acknowledged and matches(name, run.plan.acknowledged):
                 gaps.add(f"{reason} This is acknowledged.", name)

@@ -15,7 +15,9 @@ Api = Literal["chat", "responses", "messages"]
 Json = dict[str, Any]
 
 VERBATIM = "$verbatim"
-HARNESS_FIELDS = ("model", "messages", "tools", "stream", "kv_transfer_params")
+HARNESS_FIELDS = ("model", "messages", "tools", "stream")
+# A script travels under this key, in a request field that the engine's adapter names.
+SCRIPT_KEY = "enginegate"
 
 
 class Call(ConfigModel):

@@ -10,6 +10,7 @@ from enginegate.model.source import Source
 from enginegate.util.secrets import scrub
 
 DEFAULT_FLAGS = "default"
+DEFAULT_RECIPE = "vllm"
 # The format of a model behind a URL, where the user has not said.
 UNKNOWN_FORMAT = "unknown"
 
@@ -29,7 +30,7 @@ class Engine(Axis):
     pins: tuple[str, ...] = ()
     patches: tuple[str, ...] = ()
     base: str | None = None
-    recipe: str = "vllm"
+    recipe: str = DEFAULT_RECIPE
     gpus: int | None = None
     mounts: tuple[str, ...] = ()
     start_timeout: float | None = None
@@ -110,6 +111,4 @@ class Cell:
 
     @property
     def env(self) -> dict[str, str]:
-        given = self.model.env | self.engine.env | self.deployment.flags.env | self.server.env
-        given.pop("VLLM_API_KEY", None)  # a server that we start must let us in
-        return given
+        return self.model.env | self.engine.env | self.deployment.flags.env | self.server.env

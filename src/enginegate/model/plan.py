@@ -120,10 +120,6 @@ class Plan(BaseModel):
                     f"{other.engine.label} has a {other.evidence} model and {engine.label} a "
                     f"{deployment.evidence} one, so they cannot be compared. Give both --weights."
                 )
-            if engine.recipe != "vllm" and deployment.evidence != "served":
-                raise UsageError(
-                    f"{engine.label}: {engine.recipe} runs only from an image, with weights."
-                )
 
     def without_secrets(self) -> Self:
         def hidden(axes: tuple[A, ...]) -> tuple[A, ...]:

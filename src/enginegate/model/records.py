@@ -5,10 +5,10 @@ import gzip
 import json
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from enginegate.model import apis
-from enginegate.model.cases import Case, Json
+from enginegate.model.cases import SCRIPT_KEY, Case, Json
 from enginegate.model.exchange import Exchange
 from enginegate.model.reply import Reply
 
@@ -99,8 +99,10 @@ class Observation(Record):
 
     @property
     def wanted(self) -> str:
-        script = self.request.get("kv_transfer_params", {}).get("enginegate")
-        return "".join(script["wants"][0][0]) if script else ""
+        """The text of the model's first want."""
+        carriers = (value for value in self.request.values() if isinstance(value, dict))
+        scripts = (each[SCRIPT_KEY] for each in carriers if isinstance(each.get(SCRIPT_KEY), dict))
+        return next(("".join(each["wants"][0][0]) for each in scripts if "wants" in each), "")
 
 
 class Problem(Record):
@@ -109,8 +111,11 @@ class Problem(Record):
 
 
 class EngineFacts(Record):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     versions: dict[str, str] = {}
-    offers: Json = {}
+    capabilities: Json = Field(default={}, alias="offers")
+    """Its parsers, flags, variables and request fields, with their defaults."""
     identity: str = ""
     """Differs whenever the build does."""
     image: str | None = None

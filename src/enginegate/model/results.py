@@ -1,6 +1,7 @@
 """What a check concluded about one thing on one engine, and how two such results differ."""
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Literal
 
 Status = Literal["ok", "failed", "unjudged"]
@@ -30,6 +31,15 @@ HARM = (
     "call-id",
     "call-id-changed",
 )
+
+
+class Feature(StrEnum):
+    """The features of a trial that the judge knows. A check may name others of its own."""
+
+    REASONING = "a reasoning parser"
+    DRAFTS = "speculative decoding"
+    STREAMING = "streaming"
+    NOT_STREAMING = "an unstreamed reply"
 
 
 @dataclass(frozen=True)

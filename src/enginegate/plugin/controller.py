@@ -8,8 +8,9 @@ from typing import Any
 
 import pytest
 
+from enginegate.adapters import launch_recipes
 from enginegate.checks.jobs import Job
-from enginegate.engines import builds, containers, gpus, launch_recipes, recipe
+from enginegate.engines import builds, containers, gpus, recipe
 from enginegate.engines.served import LiveServer
 from enginegate.judge import snapshots
 from enginegate.judge.verdict import Judgement, judge

@@ -65,7 +65,7 @@ class EngineUnderTest:
         cell, choice = self._session.cell, _as_in_chat(body.get("tool_choice"))
         case = Case(id="will-say", server=cell.server, request={"tool_choice": choice}, wants=wants)
         wanted = script.script(case, formats.get(cell.model.format), self._session.thinks)
-        return body | {"kv_transfer_params": {"enginegate": wanted}}
+        return body | script.carrying(wanted, self._session.adapter)
 
     def close(self) -> None:
         if self._relay:

@@ -1,4 +1,4 @@
-"""What two engines offer differently: flags, variables, request fields and parsers."""
+"""How two engines differ in their flags, variables, request fields and parsers."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -51,8 +51,8 @@ def _telling(default: Any) -> Any:
     return UNKNOWN if isinstance(default, str) and _NO_VALUE.fullmatch(default) else default
 
 
-def _defaults(offers: Json, key: str) -> dict[str, Any]:
-    offered = offers.get(key, {})
+def _defaults(capabilities: Json, key: str) -> dict[str, Any]:
+    offered = capabilities.get(key, {})
     if key == "flags":
         return {name: _telling(flag["default"]) for name, flag in offered.items()}
     return offered if isinstance(offered, dict) else dict.fromkeys(offered)
@@ -89,9 +89,9 @@ def changed_defaults(run: Run) -> dict[str, list[ChangedDefault]]:
         *(word for axis in axes for word in (*axis.args, *axis.env)),
         *(model.parser or model.format for model in plan.models if plan.narrowed or plan.snapshots),
     ]
-    before = run.engine(plan.baseline).offers if plan.baseline else {}
+    before = run.engine(plan.baseline).capabilities if plan.baseline else {}
     offered = {
-        e.label: run.engine(e.label).offers for e in plan.engines if e.label != plan.baseline
+        e.label: run.engine(e.label).capabilities for e in plan.engines if e.label != plan.baseline
     }
     return {
         label: differences(before, after, used)

@@ -167,7 +167,7 @@ def finding_lines(finding: Finding) -> Iterator[str]:
     more = [note for note in notes if note[0] == "damages"][MOST_DAMAGES:]
     for label, note in notes:
         if (label, note) not in more and label != "changes":
-            yield field(label, note, None)
+            yield field("" if label == "command" else label, note, None)
     if more or any(label == "changes" for label, _ in notes):
         yield field("", "The report lists all else that it changes.")
     if finding.reproduce:

@@ -4,15 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from enginegate import adapters
 from enginegate.checks import suites
 from enginegate.judge.findings import CHANGES, Finding
 from enginegate.judge.verdict import Judgement
 from enginegate.model.records import Bisection
 from enginegate.util.text import one_line as one_line
 
-REPORTED = ("vllm", "xgrammar", "transformers", "torch", "server")
-
-
+# `server` is the version that a served engine states.
+REPORTED = (
+    *dict.fromkeys(n for a in adapters.ADAPTERS.values() for n in a.project.reported),
+    "server",
+)
 EVIDENCE = {
     "scripted": "a real engine with a scripted model",
     "cpu": "a real engine with real weights on a CPU",
@@ -120,7 +123,7 @@ def remedy_notes(finding: Finding) -> Iterator[tuple[str, str]]:
         + (f", but not wholly in {some(remedy.not_cured_in)}" if remedy.not_cured_in else ""),
     )
     if remedy.command and not remedy.pins:
-        yield "", remedy.command
+        yield "command", remedy.command
     for damage in remedy.damages:
         yield "damages", damage
     for change in remedy.also_changes:

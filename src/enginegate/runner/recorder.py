@@ -4,8 +4,10 @@ import contextlib
 import zlib
 from pathlib import Path
 
+from enginegate import adapters
+from enginegate.adapters import launch_recipes
 from enginegate.checks.jobs import Job
-from enginegate.engines import builds, gpus, launch_recipes, recipe
+from enginegate.engines import builds, gpus, recipe
 from enginegate.engines.builds import Build
 from enginegate.engines.named_files import named_files
 from enginegate.engines.pool import Pool
@@ -67,10 +69,10 @@ class Recorder:
         cell = job.cell
         launcher = self._pool.launcher(cell) if cell.evidence != "served" else None
         if launcher:
-            offers = dict(launcher.offers)
-            versions = offers.pop("versions") | facts.versions
-            facts = facts.model_copy(update={"offers": offers, "versions": versions})
-            if missing := recipe.lacking(cell, offers):
+            capabilities = dict(launcher.capabilities)
+            versions = capabilities.pop("versions") | facts.versions
+            facts = facts.model_copy(update={"capabilities": capabilities, "versions": versions})
+            if missing := adapters.of(cell.engine).lacking(cell, capabilities):
                 return Batch(absent=missing, engine=facts)
         if job.check.timed:
             return self._time(cell, plan).model_copy(update={"engine": facts})
@@ -106,7 +108,9 @@ class Recorder:
         sessions = [ServerSession(self._pool, cell)]
         try:
             beside = other and Cell(other, cell.server)
-            if beside and not recipe.lacking(beside, self._baselines.launcher(beside).offers):
+            if beside and not adapters.of(beside.engine).lacking(
+                beside, self._baselines.launcher(beside).capabilities
+            ):
                 sessions.append(ServerSession(self._baselines, beside))
             own, *others = time_in_turns(sessions, self.repeat, plan.slowdown)
         finally:
@@ -117,7 +121,11 @@ class Recorder:
     def lacking(self, cell: Cell) -> str | None:
         """What the cell needs and its engine does not have."""
         served = cell.evidence == "served"
-        return None if served else recipe.lacking(cell, self._pool.launcher(cell).offers)
+        return (
+            None
+            if served
+            else adapters.of(cell.engine).lacking(cell, self._pool.launcher(cell).capabilities)
+        )
 
     def session_on(self, cell: Cell) -> ServerSession:
         """A cell that would not start is not tried again for each of its batches."""

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from enginegate import adapters
 from enginegate.engines import builds
 from enginegate.engines.served import LiveServer, stated_version
 from enginegate.model.cell import Cell
@@ -22,7 +23,7 @@ def identity(cell: Cell, plan: Plan, *, local: bool) -> dict[str, str]:
         "model or configuration": digest(
             cell.model.model_dump(exclude={"args", "env"}),
             hide_in_args(cell.args),
-            sorted(hide_in_env(cell.env).items()),
+            sorted(hide_in_env(adapters.server_env(cell)).items()),
         ),
     }
     if not local:

@@ -104,7 +104,7 @@ class Sender:
         case = Case(id=row.id, server=self._cell.server, request=choice, wants=wants)
         wanted = script.script(case, formats.get(self._cell.model.format), self._session.thinks)
         room = {"max_tokens": script.room_for(wanted), "max_completion_tokens": None}
-        return body | room | {"kv_transfer_params": {"enginegate": wanted}}
+        return body | room | script.carrying(wanted, self._session.adapter)
 
     def _send(self, row: Row) -> Row:
         server, body, started = self._server, self._body(row), time.monotonic()

@@ -1,6 +1,7 @@
 """Sending trials to one cell, and finding the one to blame when the engine dies or hangs."""
 
 import contextlib
+import dataclasses
 import itertools
 import math
 import threading
@@ -11,15 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from enginegate import formats
+from enginegate import adapters, formats
 from enginegate.checks.grid import probes
 from enginegate.checks.grid.cases import square_cases
 from enginegate.client import script, transport
 from enginegate.client.retrying import pause_after
-from enginegate.engines import recipe
 from enginegate.engines.pool import Pool
 from enginegate.engines.server import RunningServer
-from enginegate.inside.pacing import wait_for_turns
+from enginegate.inside.scheduling import use_batch_scheduling
 from enginegate.model import squares
 from enginegate.model.apis import APIS
 from enginegate.model.cases import Case, Json
@@ -31,7 +31,6 @@ from enginegate.util.errors import CouldNotRun, tail
 PAUSES_WHEN_BUSY = (1, 2, 4, 8, 16)
 TRY_AGAIN = (429, 502, 503, 504)
 MOST_HANGS = 2
-COUNTED = ("vllm:spec_decode_num_", "vllm:num_preemptions", "vllm:prefix_cache_hits")
 
 
 class ServerSession:
@@ -39,8 +38,9 @@ class ServerSession:
 
     def __init__(self, pool: Pool, cell: Cell) -> None:
         self.pool, self.cell = pool, cell
+        self.adapter = adapters.of(cell.engine)
         self.scripted = cell.evidence == "scripted"
-        self.thinks = self.scripted and recipe.recipe(cell).thinks
+        self.thinks = self.scripted and self.adapter.thinks(cell)
         self._keys = itertools.count()
         self._trace_lock = threading.Lock()
         self._asking_lock = threading.Lock()
@@ -84,11 +84,12 @@ class ServerSession:
     def _count(self) -> None:
         totals: dict[str, float] = {}
         page = transport.get(f"{self.server.url}/metrics", self.server.headers).body
-        counted = "\n".join(line for line in page.splitlines() if line.startswith(COUNTED))
+        names = dataclasses.astuple(self.adapter.metrics)
+        counted = "\n".join(line for line in page.splitlines() if line.startswith(names))
         with contextlib.suppress(ValueError, IndexError):  # a page that is not Prometheus's
             for family in text_string_to_metric_families(counted):
                 for name, _, value, *_ in family.samples:
-                    if name.endswith("_total") and math.isfinite(value):
+                    if name in names and math.isfinite(value):
                         totals[name] = totals.get(name, 0) + value
         for name, total in totals.items():
             self._counters[name] += int(total - self._counted.get(name, 0))
@@ -107,7 +108,7 @@ class ServerSession:
 
         together = max([self.server.concurrency, *(t.about.get("together", 0) for t in trials)])
         count = 1 if self.cell.server.untouched else together
-        threads = ThreadPoolExecutor(count, initializer=wait_for_turns)
+        threads = ThreadPoolExecutor(count, initializer=use_batch_scheduling)
         try:
             sent = list(threads.map(send, trials))
         finally:
@@ -179,16 +180,16 @@ class ServerSession:
     def _send_scripted(self, trial: Case) -> Observation:
         key = str(next(self._keys))
         wants = script.script(trial, formats.get(self.cell.model.format), self.thinks)
-        exchange = self._post(trial, script.request(trial, wants | {"key": key}, self.server.model))
+        request = script.request(trial, wants, self.server.model, self.adapter)
+        exchange = self._post(trial, request | script.carrying(wants | {"key": key}, self.adapter))
         with self._trace_lock:
             trace = Trace.of(self.server.take_events(key))
-        request = script.request(trial, wants, self.server.model)
         case = trial.without_secrets()
         observation = Observation(case=case, request=request, exchange=exchange, trace=trace)
         if trace is None and not exchange.broken and observation.reply.finish_reason:
             raise CouldNotRun(
                 "The engine answered without passing the script to the model. enginegate does "
-                "not fit this engine: it needs `kv_transfer_params` to reach the worker."
+                f"not fit this engine: it needs `{self.adapter.script_field}` to reach the worker."
             )
         return observation
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from vllm.platforms.interface import Platform, PlatformEnum
 
-from . import WEIGHTS_VARIABLE
+from .. import WEIGHTS_VARIABLE
 
 BLOCK_SIZE = 16
 

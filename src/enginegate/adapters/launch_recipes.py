@@ -5,46 +5,18 @@ Another package adds one with an entry point in the group `enginegate.recipes`.
 
 import functools
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 
-from enginegate import formats
-from enginegate.engines.containers import PORT
+from enginegate import adapters, formats
+from enginegate.adapters.base import LaunchRecipe
 from enginegate.model import flags
 from enginegate.model.cell import Cell
 
+PORT = 8000
+"""On which a server listens inside its container."""
 OURS = ("--host", "--port", "--api-key")
 
 
-@dataclass(frozen=True, kw_only=True)
-class LaunchRecipe:
-    name: str
-    program: tuple[str, ...]
-    model_flag: str | None = None
-    """None: the model is the first argument."""
-    hub_flag: str | None = None
-    """In place of `model_flag`, for a model that is not a local path."""
-    always: tuple[str, ...] = ()
-    parser_flag: str | None = None
-    parsers: Mapping[str, str] = field(default_factory=dict)
-    """The engine's name for a format's parser, where it is not vLLM's."""
-    template_flag: str = "--chat-template"
-    parallelism: tuple[tuple[str, ...], ...] = ()
-    """Groups of flags that mean the same. The product of their values is the number of GPUs."""
-
-
-VLLM = LaunchRecipe(
-    name="vllm",
-    program=("vllm", "serve"),
-    always=("--enable-auto-tool-choice",),
-    parser_flag="--tool-call-parser",
-    parallelism=(
-        ("--tensor-parallel-size", "-tp"),
-        ("--pipeline-parallel-size", "-pp"),
-        ("--data-parallel-size", "-dp"),
-    ),
-)
 SGLANG = LaunchRecipe(
     name="sglang",
     program=("python3", "-m", "sglang.launch_server"),
@@ -84,8 +56,9 @@ LLAMA_CPP = LaunchRecipe(
 
 @functools.cache
 def recipes() -> dict[str, LaunchRecipe]:
+    adapted = (adapter.launch for adapter in adapters.ADAPTERS.values())
     added = [point.load() for point in entry_points(group="enginegate.recipes")]
-    return {recipe.name: recipe for recipe in (VLLM, SGLANG, TENSORRT_LLM, LLAMA_CPP, *added)}
+    return {recipe.name: recipe for recipe in (*adapted, SGLANG, TENSORRT_LLM, LLAMA_CPP, *added)}
 
 
 def command(cell: Cell) -> list[str]:
@@ -97,10 +70,11 @@ def command(cell: Cell) -> list[str]:
     ours = {recipe.template_flag: model.chat_template}
     if recipe.parser_flag:
         ours[recipe.parser_flag] = model.parser or recipe.parsers.get(model.format, model.format)
-    if recipe is VLLM:
+    if recipe.reasoning_flag and cell.server.reasoning:
         thinking = formats.get(model.format).thinking
-        ours["--reasoning-parser"] = thinking.parser if thinking and cell.server.reasoning else None
-        ours["--tool-parser-plugin"] = model.parser_plugin
+        ours[recipe.reasoning_flag] = thinking.parser if thinking else None
+    if recipe.plugin_flag:
+        ours[recipe.plugin_flag] = model.parser_plugin
     given = [
         word
         for group in flags.grouped(cell.args)

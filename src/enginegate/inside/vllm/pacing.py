@@ -8,8 +8,6 @@ Only timing changes. Deltas of several tokens are tested on purpose, by drafts a
 """
 
 import asyncio
-import contextlib
-import os
 import time
 import weakref
 from typing import Any
@@ -17,16 +15,6 @@ from typing import Any
 from . import compat
 
 PATIENCE_SECONDS = 2.0
-
-
-def wait_for_turns() -> None:
-    """Stop this thread, and those that it starts, from interrupting another when it wakes.
-
-    Each token wakes three processes. On few cores they then take one token at a time, where
-    they could take a batch.
-    """
-    with contextlib.suppress(OSError, AttributeError):
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def install() -> None:

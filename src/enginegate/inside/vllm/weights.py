@@ -123,26 +123,23 @@ class WeightsWorker(Worker):
 
 
 def _sample(masked: Any, sequence: Sequence) -> int:
-    """vLLM's order: the mask, then bias, penalties, temperature, min-p, top-k and top-p."""
-    params, row = sequence.params, masked.clone()
+    """In vLLM's order: the mask, then bias, penalties, temperature, min-p, top-k and top-p."""
+    params, row, seen = sequence.params, masked.clone()[None], torch.tensor([sequence.tokens])
     for token, bias in (params.logit_bias or {}).items():
-        row[int(token)] += bias
-    if params.repetition_penalty != 1:
-        seen = torch.tensor(sequence.tokens).unique()
-        scale = params.repetition_penalty
-        row[seen] = torch.where(row[seen] > 0, row[seen] / scale, row[seen] * scale)
-    if params.frequency_penalty or params.presence_penalty:
-        said = torch.tensor(sequence.tokens[sequence.prompt_length :], dtype=torch.long)
-        counts = said.bincount(minlength=len(row))
-        row -= params.frequency_penalty * counts + params.presence_penalty * (counts > 0)
+        row[0, int(token)] += bias
+    row = transformers.RepetitionPenaltyLogitsProcessor(float(params.repetition_penalty))(seen, row)
+    counts = seen[0, sequence.prompt_length :].bincount(minlength=row.shape[1])
+    row -= params.frequency_penalty * counts + params.presence_penalty * (counts > 0)
     if params.temperature < 1e-5 or row.max() == -torch.inf:
         return int(row.argmax())
-    chances, order = (row / params.temperature).softmax(-1).sort(descending=True)
-    chances[chances < params.min_p * chances[0]] = 0
-    if params.top_k > 0:
-        chances[params.top_k :] = 0
-    chances[chances.cumsum(0) - chances >= params.top_p * chances.sum()] = 0
-    return int(order[torch.multinomial(chances, 1, generator=sequence.random)])
+    for warper in (
+        transformers.TemperatureLogitsWarper(float(params.temperature)),
+        transformers.MinPLogitsWarper(params.min_p),
+        transformers.TopKLogitsWarper(params.top_k if params.top_k > 0 else row.shape[1]),
+        transformers.TopPLogitsWarper(params.top_p),
+    ):
+        row = warper(seen, row)
+    return int(torch.multinomial(row.softmax(-1), 1, generator=sequence.random))
 
 
 def _logprob_lists(requests: list[str], wanted: dict[str, tuple[int, Any]], most: int) -> Any:

@@ -1,4 +1,4 @@
-"""What an engine offers, read from the engine itself."""
+"""An engine's capabilities, read from the engine itself."""
 
 import argparse
 import contextlib

@@ -5,14 +5,15 @@ from typing import Any
 
 from vllm.tokenizers import cached_tokenizer_from_config
 
-from .generation import Generation
-from .scripted_model import Allowed, anything
-from .sweep import Sweeper
-from .vocabulary import read_vocabulary
+from ..generation import Generation, Request
+from ..scripted_model import Allowed, anything
+from ..sweep import Sweeper
+from ..vocabulary import read_vocabulary
 from .worker import Step, Worker, own_fault
 
 # While its requests wait for others to join them, a step takes so long for each that is awaited.
 GATHERING_SECONDS = 0.0013
+CONSTRAINT_KINDS = ("structural_tag", "json", "json_object", "grammar", "regex", "choice")
 
 
 def _allowed_by(row: Any) -> Allowed:
@@ -29,7 +30,12 @@ class ScriptedWorker(Worker):
         self.sweeper = Sweeper(tokenizer, self.vocab_size, self.vocabulary, self.stop)
 
     def begin(self, prompt: list[int], params: Any) -> Generation:
-        return Generation(prompt, params, self.vocabulary, self.stop, self.sweeper)
+        carried = (params.extra_args or {}).get("kv_transfer_params") or {}
+        asked = params.structured_outputs
+        kind = next((each for each in CONSTRAINT_KINDS if getattr(asked, each, None)), None)
+        constraint = getattr(asked, kind) if kind else None
+        request = Request(prompt, carried.get("enginegate"), params.max_tokens, kind, constraint)
+        return Generation(request, self.vocabulary, self.stop, self.sweeper)
 
     def answer(self, step: Step) -> tuple[dict[str, list[int]], Any]:
         sampled = {}

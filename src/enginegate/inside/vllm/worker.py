@@ -11,7 +11,8 @@ import torch
 from vllm.v1.outputs import DraftTokenIds
 from vllm.v1.worker.worker_base import CompilationTimes, WorkerBase
 
-from . import compat, trace
+from .. import trace
+from . import compat
 from .platform import BLOCK_SIZE
 
 CACHED_TOKENS = 1 << 19

@@ -1,0 +1,152 @@
+"""The adapter protocol: all that the rest of enginegate may know about an engine."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from packaging.version import Version
+
+from enginegate.model import flags
+from enginegate.model.cases import Json
+from enginegate.model.cell import Cell
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    """How an engine is published, and how its source tree is laid out."""
+
+    title: str
+    package: str
+    """The name on PyPI, of the import, and of the folder in a checkout."""
+    oldest: Version
+    """The oldest release that enginegate can run."""
+    image: str
+    """The official container image, without a tag."""
+    torch: str
+    gpu_only: re.Pattern[str]
+    """Requirements that are not installed."""
+    reported: tuple[str, ...]
+    """Packages whose versions the reports show."""
+    version_file: str
+    requirements_file: str
+    binaries: tuple[str, ...]
+    """Glob patterns of compiled files, which are never loaded."""
+    generated: re.Pattern[str]
+    """Files that are made when a wheel is built, and so are not in a checkout."""
+    compiled: re.Pattern[str]
+    """The sources of kernels and other compiled code."""
+    gpu_side: re.Pattern[str]
+    """Files that our worker replaces. Only a run on a GPU can test a change to them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandLine:
+    """What the words of a user's command line mean."""
+
+    program: re.Pattern[str]
+    """Matches the word that names the server's program or module."""
+    variable_prefix: str
+    speculation: str
+    context_length: str
+    hardware: re.Pattern[str]
+    """Flags about hardware, weights or the network, which our own worker cannot honour."""
+    name_files: tuple[str, ...]
+    """Flags whose values are files or models of the deployment."""
+    select_format: tuple[str, ...]
+    """Flags that the format decides. They are never tried as a remedy."""
+    parser_aliases: Mapping[str, str]
+    """Tool parsers that read the markup of a format with another name."""
+
+    def exercised(self, args: Sequence[str]) -> list[str]:
+        kept = (g for g in flags.grouped(args) if not self.hardware.fullmatch(flags.name(g)))
+        return [word for group in kept for word in group]
+
+    def not_exercised(self, args: Sequence[str]) -> list[str]:
+        return list(filter(self.hardware.fullmatch, map(flags.name, flags.grouped(args))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Startup:
+    """What a server's process needs, and how to read its log."""
+
+    variables: Mapping[str, str]
+    """For a server with our own worker."""
+    served_variables: Mapping[str, str]
+    """For a container with a real model."""
+    cache_variable: str
+    api_key_variable: str
+    entry_points: str
+    """The `entry_points.txt` with which the engine finds our worker."""
+    drafters: Mapping[str, Json | None]
+    """Each speculative method, with the config of the draft model that it needs, if any."""
+    log_noise: re.Pattern[str]
+    """Lines that only our scripts cause."""
+    secondary_errors: re.Pattern[str]
+    """Exceptions that only follow from an earlier one."""
+    out_of_memory: re.Pattern[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metrics:
+    """The names of the Prometheus counters that prove that a feature was in use."""
+
+    drafts_proposed: str
+    drafts_accepted: str
+    preemptions: str
+    prefix_cache_hits: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchRecipe:
+    """How an engine's image is started with a real model."""
+
+    name: str
+    program: tuple[str, ...]
+    model_flag: str | None = None
+    """None: the model is the first argument."""
+    hub_flag: str | None = None
+    """In place of `model_flag`, for a model that is not a local path."""
+    always: tuple[str, ...] = ()
+    parser_flag: str | None = None
+    parsers: Mapping[str, str] = field(default_factory=dict)
+    """The engine's name for a format's parser, where it is not the format's name."""
+    reasoning_flag: str | None = None
+    plugin_flag: str | None = None
+    template_flag: str = "--chat-template"
+    parallelism: tuple[tuple[str, ...], ...] = ()
+    """Groups of flags that mean the same. The product of their values is the number of GPUs."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelFiles:
+    """The model that a server with our own worker is given."""
+
+    folder: Path
+    served_name: str
+    template: str | None
+    model_type: str | None
+    """Of the user's model, where the folder's config has another."""
+    drafter: Path | None
+
+
+class EngineAdapter(Protocol):
+    """An engine that can run with our own worker. `inside/PACKAGE/` is its other half."""
+
+    project: Project
+    launch: LaunchRecipe
+    command_line: CommandLine
+    startup: Startup
+    metrics: Metrics
+    script_field: str
+    """The request field that takes a script to the model, and changes nothing else."""
+
+    def server_args(self, cell: Cell, files: ModelFiles) -> list[str]:
+        """What follows `launch.program`, for a server with our own worker."""
+
+    def thinks(self, cell: Cell) -> bool:
+        """Whether the model must close its reasoning before it answers."""
+
+    def lacking(self, cell: Cell, capabilities: Json) -> str | None:
+        """What the cell needs and the engine does not have, in words."""

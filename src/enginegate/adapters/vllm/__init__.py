@@ -1,0 +1,78 @@
+"""The adapter for vLLM."""
+
+import json
+
+from enginegate import formats
+from enginegate.adapters.base import ModelFiles
+from enginegate.adapters.vllm import facts
+from enginegate.model import flags
+from enginegate.model.cases import Json
+from enginegate.model.cell import Cell
+
+
+class VllmAdapter:
+    project = facts.PROJECT
+    launch = facts.LAUNCH
+    command_line = facts.COMMAND_LINE
+    startup = facts.STARTUP
+    metrics = facts.METRICS
+    # It reaches the worker from all three APIs.
+    script_field = "kv_transfer_params"
+
+    def thinks(self, cell: Cell) -> bool:
+        return cell.server.reasoning or flags.value(cell.args, "--reasoning-parser") is not None
+
+    def server_args(self, cell: Cell, files: ModelFiles) -> list[str]:
+        given, args = self.command_line.exercised(cell.args), [str(files.folder)]
+        for flag, value in self._our_flags(cell, files).items():
+            if flags.value(given, flag) is None:
+                args += [flag] if value is None else [flag, value]
+        return [*args, *given]
+
+    def _our_flags(self, cell: Cell, files: ModelFiles) -> dict[str, str | None]:
+        format, model, server = formats.get(cell.model.format), cell.model, cell.server
+        ours: dict[str, str | None] = {
+            "--served-model-name": files.served_name,
+            "--enforce-eager": None,
+            "--disable-uvicorn-access-log": None,
+            "--enable-auto-tool-choice": None,
+            "--tool-call-parser": model.parser or format.name,
+        }
+        if model.parser_plugin:
+            ours["--tool-parser-plugin"] = model.parser_plugin
+        if files.template:
+            ours["--chat-template"] = files.template
+        if model.trust_remote_code:
+            ours["--trust-remote-code"] = None
+        if files.model_type:
+            ours["--hf-overrides"] = json.dumps({"model_type": files.model_type})
+        if format.tokenizer_mode:
+            ours["--tokenizer-mode"] = format.tokenizer_mode
+        if server.reasoning and format.thinking:
+            ours["--reasoning-parser"] = format.thinking.parser
+        if format.thinking and format.tokenizer_mode != "mistral":
+            # Releases differ in whether a model thinks by default, and the script must know.
+            thinking = dict.fromkeys(("thinking", "enable_thinking"), self.thinks(cell))
+            ours["--default-chat-template-kwargs"] = json.dumps(thinking)
+        if server.drafts:
+            speculation = {"method": server.method, "num_speculative_tokens": server.drafts}
+            if files.drafter:
+                speculation["model"] = str(files.drafter)
+            ours["--speculative-config"] = json.dumps(speculation)
+        if server.scheduling != "default":
+            negation = "no-" if server.scheduling == "sync" else ""
+            ours[f"--{negation}async-scheduling"] = None
+        return ours
+
+    def lacking(self, cell: Cell, capabilities: Json) -> str | None:
+        format = formats.get(cell.model.format)
+        # A parser that the user named must exist, so the engine is left to refuse it.
+        own_parser = cell.model.parser or flags.value(cell.args, "--tool-call-parser")
+        if not own_parser and format.name not in capabilities["tool_parsers"]:
+            return f"the tool parser {format.name}"
+        parser = format.thinking.parser if format.thinking and cell.server.reasoning else None
+        if parser and parser not in capabilities["reasoning_parsers"]:
+            return f"the reasoning parser {parser}"
+        if cell.server.drafts and cell.server.method not in capabilities["draft_methods"]:
+            return f"the speculative method {cell.server.method}"
+        return None
