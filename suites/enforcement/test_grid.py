@@ -1,15 +1,17 @@
 """Silent-disable detection: is the constraint that a request used to get still there?"""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 
 from enginegate.checks import Context
-from enginegate.checks.grid.cases import square_cases
-from enginegate.checks.grid.check import GridCheck
-from enginegate.model import squares
 from enginegate.model.cases import Case, Server
+from enginegate.model.squares import SQUARES, Square
+
+from .grading import EnforcementCheck
+from .violations import LEVEL_VIOLATIONS, VIOLATIONS, square_cases
 
 
-class Grid(GridCheck):
+class Grid(EnforcementCheck):
     """tool_choice x strict x streaming: what the mask refuses of a model that goes wrong.
 
     A square is `none`, `envelope` (the markup and the tool's name are forced) or `arguments`
@@ -17,27 +19,29 @@ class Grid(GridCheck):
     candidate admits anything that the baseline refused.
     """
 
-    suite = "enforcement"
     name = "grid"
 
     def cases(self, context: Context) -> Iterator[Case]:
-        for reasoning in context.reasoning_modes:
+        for reasoning, square, stream in itertools.product(
+            context.reasoning_modes, SQUARES, (False, True)
+        ):
             server = Server(reasoning=reasoning)
-            # Streaming and reasoning decide whether a tag applies, and seldom what it says.
-            plainest = context.thorough or server == context.server
-            for square in squares.SQUARES:
-                streamed = context.thorough or square.strict == "true"
-                for stream in (False, True) if streamed else (False,):
-                    telling = stream or square.tool_choice == "none" or not plainest
-                    every_way = context.full or not telling
-                    yield from square_cases(
-                        square,
-                        context.format,
-                        reasoning=reasoning,
-                        ways=squares.WAYS if every_way else squares.TELLING_WAYS,
-                        server=server,
-                        stream=stream,
-                    )
+            if violations := _to_try(context, square, server, stream):
+                fields = {"server": server, "stream": stream}
+                yield from square_cases(
+                    square, context.format, reasoning=reasoning, violations=violations, **fields
+                )
+
+
+def _to_try(context: Context, square: Square, server: Server, stream: bool) -> Sequence[str]:
+    """Streaming and reasoning seldom change what a grammar says, so a quick run tries less."""
+    if context.full:
+        return VIOLATIONS
+    if stream and not (context.thorough or square.strict == "true"):
+        return ()
+    if stream or square.tool_choice == "none":
+        return LEVEL_VIOLATIONS
+    return VIOLATIONS if context.thorough or server == context.server else LEVEL_VIOLATIONS
 
 
 test_grid = Grid()

@@ -4,12 +4,13 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 
 from enginegate.checks import Context, expectation
-from enginegate.checks.grid import probes
-from enginegate.checks.grid.check import TABLE, WEAKER, GridCheck, demands, rank
 from enginegate.model.cases import Case
 from enginegate.model.records import Observation
 from enginegate.model.results import Result, TableEntry
 from enginegate.model.squares import LEVELS, SQUARES, Square
+
+from . import probes
+from .grading import TABLE, WEAKER, EnforcementCheck, demands, rank
 
 
 def bounds(square: Square, seen: Mapping[str, Observation]) -> probes.Bounds:
@@ -21,10 +22,9 @@ def bounds(square: Square, seen: Mapping[str, Observation]) -> probes.Bounds:
     return probes.Bounds(low, min(each.high for each in every))
 
 
-class Probes(GridCheck):
+class Probes(EnforcementCheck):
     """Each square says which probe decided it, or is `unknown`."""
 
-    suite = "enforcement"
     name = "probes"
     scripted = False
     rounds = 2
@@ -39,7 +39,7 @@ class Probes(GridCheck):
             yield case.but(server=context.server)
         # They belong to every square, so that `--case` keeps them.
         for control in controls:
-            yield control.but(server=context.server, about=control.about | {"always": True})
+            yield control.but(server=context.server, about=control.about.but(always=True))
 
     def follow_up(self, observations: Sequence[Observation]) -> Iterator[Case]:
         seen = {each.case.id: each for each in observations}
@@ -71,11 +71,9 @@ def _answered(first: Observation, without_logprobs: Observation | None) -> Resul
     if _rejected(first) and without_logprobs is None:
         return expectation.unjudged(first, "A request with logprobs was rejected.")
     shown = without_logprobs or first
-    failed = expectation.failure(shown)
-    fault = (
-        expectation.fault("enforcement.probe", "A small request", failed.kind) if failed else None
+    result = expectation.of_miss(
+        shown, expectation.failure(shown), "enforcement.probe", "A small request"
     )
-    result = expectation.result(shown, fault, failed.detail if failed else "")
     return dataclasses.replace(result, key=first.case.key)
 
 

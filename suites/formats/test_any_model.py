@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from enginegate import formats
 from enginegate.checks import Check, Context, expectation
-from enginegate.checks.builders import SET_UNIT, strict
+from enginegate.checks.builders import SET_UNIT, STEADY, conversation, strict
 from enginegate.checks.expectation import Miss
-from enginegate.checks.grid import probes
 from enginegate.model.cases import Case, Expect
 from enginegate.model.records import Observation
 from enginegate.model.reply import ToolCall
 from enginegate.model.results import Difference, Fault, Result
 from enginegate.schemas.oracle import Oracle
+
+from ..enforcement import probes
 
 PROMPT = Fault("formats.prompt", "The same request gives the model another prompt")
 WITH_TOKENS = "any-call/tokens"
@@ -32,12 +33,12 @@ class AnyModel(Check):
         return case.id == WITH_TOKENS
 
     def cases(self, context: Context) -> Iterator[Case]:
-        request = {**probes.STEADY, "tool_choice": "required"}
+        request = {**STEADY, "tool_choice": "required"}
         call = Case(
             id="any-call",
             server=context.server,
             tools=(strict(SET_UNIT),),
-            messages=probes.conversation(SET_UNIT.name, "c"),
+            messages=conversation(SET_UNIT.name, "c"),
             request=request,
             about=probes.NO_REASONING,
         )
@@ -47,7 +48,7 @@ class AnyModel(Check):
             request=request | {"max_tokens": FEW_TOKENS},
             expect=Expect(finish_reason="length"),
         )
-        short = {"stream": False, "request": {**probes.STEADY, "max_tokens": 1}}
+        short = {"stream": False, "request": {**STEADY, "max_tokens": 1}}
         yield call.but(id="prompt-length/history", **short)
         yield call.but(id="prompt-length/tools", messages=call.messages[:1], **short)
         yield call.but(id="prompt-length/plain", messages=call.messages[:1], tools=(), **short)
@@ -142,8 +143,7 @@ def _call(
                 observation, "The model said something else when streaming."
             )
         miss = Miss("value-altered", f"The same tokens gave {again[0].reply} and {again[1].reply}")
-    fault = expectation.fault("formats.call", "A reply (call)", miss.kind) if miss else None
-    return expectation.result(observation, fault, miss.detail if miss else "")
+    return expectation.of_miss(observation, miss, "formats.call", "A reply (call)")
 
 
 test_any_model = AnyModel()

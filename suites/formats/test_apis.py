@@ -4,17 +4,19 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from enginegate.checks import Check, Context, expectation, official_clients
+from enginegate.checks import Check, Context, expectation
 from enginegate.checks.builders import SET_UNIT, round_trip, save, unit
-from enginegate.checks.grid.cases import square_cases
-from enginegate.checks.grid.check import GridCheck, read_value
 from enginegate.model import squares
-from enginegate.model.cases import Api, Case, Expect, Want, named
+from enginegate.model.apis import APIS
+from enginegate.model.cases import Case, Expect, Want, named
 from enginegate.model.records import Observation
 from enginegate.model.results import Fault, Result
 
-APIS: tuple[Api, ...] = ("chat", "responses", "messages")
-QUICK_WAYS = ("enum", "invented-name", "prose")
+from ..enforcement.grading import GridCheck, read_value
+from ..enforcement.violations import LEVEL_VIOLATIONS, square_cases
+from . import official_clients
+
+QUICK_VIOLATIONS = ("enum", "invented-name", "prose")
 DISAGREE = Fault("formats.apis.grids-disagree", "The APIs enforce the same request differently")
 UNREADABLE = Fault("formats.apis.official-client", "An official client cannot read the reply")
 
@@ -36,26 +38,25 @@ class ApiGrids(GridCheck):
                     square,
                     context.format,
                     reasoning=False,
-                    ways=squares.TELLING_WAYS if context.full else QUICK_WAYS,
+                    violations=LEVEL_VIOLATIONS if context.full else QUICK_VIOLATIONS,
                     server=context.server,
-                    api=APIS,
+                    api=tuple(APIS),
                     stream=None if context.full else False,
                 )
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
-        results = list(super().grade(observations, context))
-        on_chat = [r for r in results if not any(name.endswith("API") for name in r.features)]
+        cases = {each.case.key: each.case for each in observations}
+        results = [(cases[each.trials[0]], each) for each in super().grade(observations, context)]
         levels = {
-            (r.case, "streaming" in r.features): read_value(r).level for r in on_chat if r.mark
+            (r.case, case.stream): read_value(r).level
+            for case, r in results
+            if r.mark and self.is_control(case)
         }
-        for result in results:
-            if result in on_chat:
-                continue  # the enforcement suite reports these, from more ways of going wrong
+        for case, result in results:
+            if self.is_control(case):
+                continue  # the enforcement suite reports these, from more violations
             yield result
-            level, expected = (
-                read_value(result).level,
-                levels.get((result.case, "streaming" in result.features)),
-            )
+            level, expected = read_value(result).level, levels.get((result.case, case.stream))
             if result.mark and level and expected:
                 yield Result(
                     key=f"agreement {result.key}",
@@ -101,7 +102,7 @@ class ApiRoundTrips(Check):
                 "api-reasoning",
                 wants=(Want(reasoning="Let me see.", calls=(call,)),),
                 expect=Expect(calls=(call,), reasoning="Let me see.", content=""),
-                api=APIS,
+                api=tuple(APIS),
                 server={"reasoning": True},
             )
 

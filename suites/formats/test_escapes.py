@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from enginegate.checks import Context, expectation
-from enginegate.checks.builders import SAVE, SET_UNIT, save, unit
-from enginegate.checks.enforced import EnforcedCheck, enforced_case
-from enginegate.model.cases import Call, Case, Expect, Want, named
+from enginegate.checks.builders import SAVE, SET_UNIT, save, strict, unit
+from enginegate.checks.enforced import EnforcedCheck
+from enginegate.model.about import About
+from enginegate.model.cases import Call, Case, Json, Want, named
 from enginegate.model.records import Observation
 from enginegate.model.results import Difference, Fault, Result
 
-CHOICES = {"auto": "auto", "required": "required", "named": named(SET_UNIT.name)}
+CHOICES: Json = {"auto": "auto", "required": "required", "named": named(SET_UNIT.name)}
 BAD_ARGUMENTS: dict[str, Any] = {
     "extra-key": {"unit": "c", "other": "c"},
     "no-arguments": {},
@@ -82,25 +83,23 @@ class Escapes(EnforcedCheck):
     def conditions(self, context: Context) -> Iterator[Case]:
         for choice in CHOICES if context.thorough else ("required",):
             for name, *wants in escapes(context, choice):
-                yield enforced_case(
-                    f"{name}/{choice}",
-                    [SET_UNIT, SAVE],
-                    [],
-                    [],
-                    wants=wants,
-                    expect=Expect(),
-                    about={"edition": 3}
-                    if name in RAW_ENDINGS and context.server.reasoning
-                    else {},
+                yield Case(
+                    id=f"{name}/{choice}",
+                    tools=(strict(SET_UNIT), strict(SAVE)),
+                    wants=tuple(wants),
                     request={"tool_choice": CHOICES[choice]},
                     stream=None if context.full else False,
+                    about=About(
+                        edition=3 if name in RAW_ENDINGS and context.server.reasoning else 1
+                    ),
                 )
 
+    def must_work(self, fault: Fault) -> bool:
+        return True
+
     def judge(self, observation: Observation) -> Result:
-        failed = expectation.server_fault(observation)
-        if failed := failed or (expectation.failure(observation) if observation.refusal else None):
-            fault = expectation.fault("enforcement.wrong-call", "After a wrong call", failed.kind)
-            return expectation.result(observation, fault, failed.detail)
+        if (answered := expectation.after_a_wrong_call(observation)).fault:
+            return answered
         if observation.trace is None:
             return expectation.unjudged(observation, "The request did not reach the model.")
         if _refused_elsewhere(observation):

@@ -4,14 +4,20 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from enginegate import formats
 from enginegate.checks import Check, Context, conformance, expectation, fixture
+from enginegate.checks.builders import closed_object
+from enginegate.model.about import About
 from enginegate.model.cases import Case, Tool
 from enginegate.model.records import Observation
 from enginegate.model.results import Result, TableEntry
-from enginegate.model.squares import closed_object
 from enginegate.schemas.instances import Instance
 
 NO_GRAMMAR = "Keywords were not judged: a strict tool gets no grammar at all."
+
+
+class KeywordAbout(About):
+    keyword: str
 
 
 def tool_and_instances(entry: dict[str, Any], keyword: str) -> tuple[Tool, list[Instance]]:
@@ -44,7 +50,7 @@ class Keywords(Check):
                         server=context.server,
                         stream=None if context.full else False,
                         request={"tool_choice": "required"},
-                        about={"topic": name, "keyword": keyword},
+                        about=KeywordAbout(topic=name, keyword=keyword),
                     )
 
     def follow_up(self, observations: Sequence[Observation]) -> Iterable[Case]:
@@ -54,7 +60,7 @@ class Keywords(Check):
         for name, outcomes in conformance.outcomes(observations).items():
             troubled = any(outcome.fault for outcome in outcomes)
             for outcome in outcomes:
-                keyword = outcome.observation.case.about["keyword"]
+                keyword = KeywordAbout.of(outcome.observation.case.about).keyword
                 fault = None
                 if outcome.fault:
                     fault = expectation.fault(
@@ -71,6 +77,16 @@ class Keywords(Check):
                         result, mark=TableEntry("keywords", keyword, name, word)
                     )
                 yield result
+
+    def untried(self, results: Iterable[Result], context: Context) -> dict[str, str]:
+        """A run of every format also names the engine's tool parsers that have none."""
+        parsers = () if context.plan.narrowed else context.capabilities.get("tool_parsers", ())
+        unknown, engine = (
+            [n for n in parsers if n not in formats.names()],
+            context.deployment.engine,
+        )
+        reason = f"There is no format for {len(unknown)} tool parsers of {engine.label}."
+        return dict.fromkeys(unknown, reason)
 
 
 test_keywords = Keywords()

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from enginegate.checks import FIRST_ONLY, Check, Context, fixture
-from enginegate.checks.builders import SAVE, SET_UNIT, round_trip, save, strict, unit
+from enginegate.checks import Check, Context, fixture
+from enginegate.checks.builders import SAVE, SET_UNIT, closed_object, round_trip, save, strict, unit
+from enginegate.model.about import About
 from enginegate.model.cases import Call, Case, Expect, Tool, Want, named
-from enginegate.model.squares import closed_object
 
 JSON_TYPES = {
     str: "string",
@@ -27,10 +27,10 @@ def schema_of(value: Any) -> dict[str, Any]:
     return {"type": JSON_TYPES.get(type(value), "number")}
 
 
-def granularities(case: Case, context: Context) -> Iterator[Case]:
-    """Unstreamed, and streamed in tokens of each size. Quick streams single bytes only."""
+def granularities(case: Case, context: Context, *, bytewise: bool = False) -> Iterator[Case]:
+    """Unstreamed, and streamed in tokens of each size. A quick run streams one size."""
     yield case.but(stream=False)
-    for size in (None, 1, 3) if context.full else (1 if case.about.get("bytes") else None,):
+    for size in (None, 1, 3) if context.full else (1 if bytewise else None,):
         yield case.but(stream=True, token_bytes=size)
 
 
@@ -54,13 +54,9 @@ class Values(Check):
                     Call(name="save", arguments={"value": value}),
                     tools=(Tool(name="save", parameters=schema),),
                     server=context.server,
-                    about={
-                        "topic": kind,
-                        "subject": f"A value ({kind})",
-                        "bytes": kind in ("scripts", "quotes"),
-                    },
+                    about=About(topic=kind, subject=f"A value ({kind})"),
                 )
-                yield from granularities(case, context)
+                yield from granularities(case, context, bytewise=kind in ("scripts", "quotes"))
 
 
 class Shapes(Check):
@@ -71,7 +67,7 @@ class Shapes(Check):
 
     def cases(self, context: Context) -> Iterator[Case]:
         for case in self._shapes(context):
-            about = {"topic": case.group, "subject": f"A reply ({case.group})"}
+            about = About(topic=case.group, subject=f"A reply ({case.group})")
             yield from granularities(case.but(server=context.server, about=about), context)
 
     def _shapes(self, context: Context) -> Iterator[Case]:
@@ -130,7 +126,7 @@ class Texts(Check):
                 Call(name="save", arguments=arguments),
                 tools=(Tool(name="save", parameters=schema_of(arguments)),),
                 server=context.server,
-                about={"topic": name, "subject": f"Arguments ({name})"},
+                about=About(topic=name, subject=f"Arguments ({name})"),
             )
             yield from granularities(case, context)
 
@@ -141,16 +137,14 @@ class UnderAGrammar(Check):
     suite = "formats"
     name = "under-a-grammar"
     edition = 2
-
-    def left_out(self, context: Context) -> str | None:
-        return None if context.thorough else FIRST_ONLY
+    first_format_only = True
 
     def cases(self, context: Context) -> Iterator[Case]:
         free = [case for check in (Values(), Texts(), Shapes()) for case in check.cases(context)]
         if not context.format.one_call:
             request = {"tool_choice": "required"}
             alone = round_trip("one-tool", unit("c"), unit("f"), tools=(SET_UNIT,), request=request)
-            about = {"topic": "one-tool", "subject": "A reply (one-tool)"}
+            about = About(topic="one-tool", subject="A reply (one-tool)")
             free += granularities(alone.but(server=context.server, about=about), context)
         for case in free:
             # A grammar may rightly forbid markup in a value, unusual forms, and unlisted keys.

@@ -1,22 +1,24 @@
 """The prompt that the model really got. It sees any change, so any change is a regression."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from enginegate.checks import FIRST_ONLY, Check, Context, expectation, fixture
-from enginegate.checks.builders import SAVE, SET_UNIT, counting, strict
+from enginegate.checks import Check, Context, expectation, fixture
+from enginegate.checks.builders import SAVE, SET_UNIT, closed_object, counting, strict
 from enginegate.model.cases import Case, Json, Tool, Want
 from enginegate.model.records import Observation
 from enginegate.model.results import Difference, Fault, Result, TableEntry
-from enginegate.model.squares import closed_object
 from enginegate.util.hashing import digest
 
 CHANGED = Fault("formats.prompt", "The same request gives the model another prompt")
 NO_TURN = Fault("formats.prompt.no-turn", "A prompt does not end by giving the model its turn")
 APIS_DISAGREE = Fault("formats.prompt.apis", "The same request has another prompt on another API")
 LONGEST_KEPT = 1500
+# The value, in results and snapshots, of a conversation that had no prompt.
+REJECTED_WITH = "rejected with HTTP"
 HELLO = {"role": "user", "content": "Hi"}
 SYSTEM = {"role": "system", "content": "Be brief."}
 CALL_IDS = {
@@ -83,33 +85,27 @@ class Prompts(Check):
         announces_turns = "$role" in context.format.turns.opening
         for observation in observations:
             case, prompt = observation.case, _prompt(observation)
-            failed = None if observation.skipped else expectation.failure(observation)
-            fault, mark = None, None
-            if failed and failed.kind != "request-rejected":
-                fault = expectation.fault("formats.prompt", "A conversation", failed.kind)
-            elif (
-                prompt
-                and plain
-                and announces_turns
-                and not prompt.endswith(plain[plain.rfind("⟦") :])
-            ):
+            result, mark = _result(observation), None
+            fault, unended = (
+                result.fault,
+                prompt and plain and not prompt.endswith(plain[plain.rfind("⟦") :]),
+            )
+            if not fault and announces_turns and unended:
                 fault = NO_TURN
-            elif prompt and prompts[case.id, "chat"] not in (None, prompt):
+            elif not fault and prompt and prompts[case.id, "chat"] not in (None, prompt):
                 fault = APIS_DISAGREE
             if prompt and case.id == "prompt/typed-marker":
                 control = f"a⟦{context.format.turns.stop}⟧b" in prompt
                 word = "becomes a control token" if control else "stays text"
                 mark = TableEntry("prompts", "a marker typed by a user", "result", word)
-            # A conversation that a model's template cannot express may be rejected.
-            value = prompt or f"rejected with HTTP {observation.reply.status}"
-            result = expectation.result(observation, fault, failed.detail if failed else "")
-            yield dataclasses.replace(result, value=f"{value}\n", mark=mark)
+            status = "failed" if fault else result.status
+            yield dataclasses.replace(result, status=status, fault=fault, mark=mark)
 
     def compare(self, before: Result, after: Result) -> Difference | None:
         found = super().compare(before, after)
         if before.value == after.value or (found and found.change != "still-failing"):
             return found
-        newly_taken = before.value.startswith("rejected")
+        newly_taken = before.value.startswith(REJECTED_WITH)
         return Difference("changed" if newly_taken else "regressed", CHANGED, before, after)
 
 
@@ -118,10 +114,11 @@ class Conversations(Prompts):
 
     name = "conversations"
     edition = 2
+    first_format_only = True
 
     def left_out(self, context: Context) -> str | None:
         own_renderer = context.format.tokenizer_mode or context.format.needs_reasoning_parser
-        return None if context.thorough or own_renderer else FIRST_ONLY
+        return None if own_renderer else super().left_out(context)
 
     def cases(self, context: Context) -> Iterator[Case]:
         # vLLM prepares content as parts for our template, and as strings for most vendors'.
@@ -136,18 +133,10 @@ class Conversations(Prompts):
                 yield case.but(server=strings, api=case.api if context.full else case.api[:1])
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
-        for observation in observations:
-            failed = None if observation.skipped else expectation.failure(observation)
-            fault = None
-            if failed and failed.kind != "request-rejected":
-                fault = expectation.fault("formats.prompt", "A conversation", failed.kind)
-            value = _prompt(observation) or f"rejected with HTTP {observation.reply.status}"
-            if len(value) > LONGEST_KEPT:
-                value = f"{len(value)} characters, digest {digest(value)}, ending\n{value[-200:]}"
-            result = expectation.result(observation, fault, failed.detail if failed else "")
-            yield dataclasses.replace(result, value=f"{value}\n")
+        return (_result(observation, LONGEST_KEPT) for observation in observations)
 
 
+@functools.cache
 def long_ones() -> dict[str, dict[str, Any]]:
     turns = (history(f"Ab3dE6{n:03}", f'{{"text": "{n}"}}') for n in range(70))
     answered = [
@@ -166,6 +155,18 @@ def long_ones() -> dict[str, dict[str, Any]]:
         },
         "many-tools": {"tools": [Tool(name=f"t{n}", parameters={}) for n in range(140, 0, -1)]},
     }
+
+
+def _result(observation: Observation, longest: int | None = None) -> Result:
+    """A rejection is no fault, since a model's template cannot express every conversation."""
+    failed = None if observation.skipped else expectation.failure(observation)
+    result = expectation.of_miss(observation, failed, "formats.prompt", "A conversation")
+    if failed and failed.kind == "request-rejected":
+        result = expectation.result(observation, None, failed.detail)
+    value = _prompt(observation) or f"{REJECTED_WITH} {observation.reply.status}"
+    if longest and len(value) > longest:
+        value = f"{len(value)} characters, digest {digest(value)}, ending\n{value[-200:]}"
+    return dataclasses.replace(result, value=f"{value}\n")
 
 
 def _prompt(observation: Observation) -> str | None:

@@ -3,13 +3,14 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from enginegate.checks import FIRST_ONLY, Check, Context, expectation, protocol
+from enginegate.checks import Check, Context, expectation
 from enginegate.checks.builders import round_trip, save, unit
-from enginegate.model.cases import Api, Case, Expect, Server, Want, named
+from enginegate.model.apis import APIS
+from enginegate.model.cases import Case, Expect, Server, Want, named
 from enginegate.model.records import Observation
 from enginegate.model.results import Fault, Result
 
-APIS: tuple[Api, ...] = ("chat", "responses", "messages")
+from . import protocol
 
 
 def replies(context: Context) -> Iterator[Case]:
@@ -42,14 +43,12 @@ class Protocol(Check):
     suite = "formats"
     name = "protocol"
     edition = 2
-
-    def left_out(self, context: Context) -> str | None:
-        return None if context.thorough else FIRST_ONLY
+    first_format_only = True
 
     def cases(self, context: Context) -> Iterator[Case]:
         for case in replies(context):
             server = case.server if case.server.reasoning else context.server
-            for trial in case.but(api=APIS, server=server, record=("prompt",)).trials():
+            for trial in case.but(api=tuple(APIS), server=server, record=("prompt",)).trials():
                 asks = trial.stream and trial.api == ("chat",)
                 usage = {"stream_options": {"include_usage": True}} if asks else {}
                 yield trial.but(request=trial.request | usage)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from enginegate.checks import FIRST_ONLY, Context
-from enginegate.checks.builders import SET_UNIT, counting, round_trip, unit
+from enginegate.checks import Context
+from enginegate.checks.builders import SET_UNIT, closed_object, counting, round_trip, unit
 from enginegate.checks.enforced import EnforcedCheck, enforced_case
+from enginegate.model.about import About
 from enginegate.model.cases import Call, Case, Server, Tool, named
-from enginegate.model.squares import closed_object
 
 UNIT = {"type": "string", "enum": ["c", "f"]}
 TOOLS = 130
@@ -60,9 +60,7 @@ class Sizes(EnforcedCheck):
 
     suite = "formats"
     name = "sizes"
-
-    def left_out(self, context: Context) -> str | None:
-        return None if context.thorough else FIRST_ONLY
+    first_format_only = True
 
     def conditions(self, context: Context) -> Iterator[Case]:
         for number, case in enumerate([*self._requests(), *self._replies(context)]):
@@ -146,7 +144,7 @@ class Names(EnforcedCheck):
             enforced_case("tool-name/alike", [*alike, SET_UNIT], [unit("kelvin")], [unit("c")])
         )
         for case in cases:
-            about = {"optional": "." in case.tools[0].name}
+            about = About(optional="." in case.tools[0].name)
             yield case.but(stream=None if context.full else False, about=about)
             yield round_trip(
                 f"{case.id}/free",

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from enginegate.checks import Check, Context, expectation
-from enginegate.checks.grid.cases import square_cases
 from enginegate.model import squares
 from enginegate.model.cases import Case
 from enginegate.model.records import Observation
 from enginegate.model.results import Difference, Fault, Result
+
+from ..enforcement.violations import square_cases
 
 CHANGED = Fault("formats.tag", "The grammar that the engine builds is written differently")
 
@@ -46,7 +47,7 @@ class Tags(Check):
             if square.strict == "true" and square.tool_choice != "none":
                 fields = {"server": context.server, "stream": False, "record": ("constraint",)}
                 (control,) = square_cases(
-                    square, context.format, reasoning=False, ways=(), **fields
+                    square, context.format, reasoning=False, violations=(), **fields
                 )
                 yield control.but(id=f"tag-{square.tool_choice}")
 

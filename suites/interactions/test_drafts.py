@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 
-from enginegate.checks import FIRST_ONLY, Check, Context, drafts, expectation
+from enginegate.checks import Check, Context, drafts, expectation
 from enginegate.checks.builders import (
     ANSWER,
     SET_UNIT,
@@ -13,6 +13,7 @@ from enginegate.checks.builders import (
     strict,
     unit,
 )
+from enginegate.model.about import About
 from enginegate.model.cases import Case, Drafts, Expect, Server, Want
 from enginegate.model.records import Observation
 from enginegate.model.results import SERVER_FAULTS, Difference, Fault, Result
@@ -21,11 +22,17 @@ METHODS = ("ngram", "eagle", "eagle3", "mtp", "dflash")
 # Longer than the largest window in any tokenizer, so that a shift can put its end anywhere.
 REASONING = "a b c d e f g h i j"
 SUBJECTS = {"call": "a call", "json": "a JSON reply", "free": "a free reply"}
+OF_A_CALL = About(topic="call", features=("a tool grammar",))
+
+
+class DraftAbout(About):
+    cut: bool = False
+    """The reply is cut short, and must be cut at the same place with drafts."""
 
 
 def subjects(context: Context, reasoning: str | None) -> Iterator[Case]:
     required = {"tool_choice": "required"}
-    tool = {"about": {"topic": "call", "features": ["a tool grammar"]}}
+    tool = {"about": OF_A_CALL}
 
     def said(id: str, want: Want, **fields: object) -> Case:
         wants = (want.model_copy(update={"reasoning": reasoning}),)
@@ -37,10 +44,10 @@ def subjects(context: Context, reasoning: str | None) -> Iterator[Case]:
         "drafted-calls", Want(calls=calls), tools=(strict(SET_UNIT),), request=required, **tool
     )
     yield kelvin_then_c("drafted-wrong-call", reasoning=reasoning, **tool)
-    json = {"topic": "json", "features": ["a response format"]}
+    json = About(topic="json", features=("a response format",))
     yield said("drafted-json", Want(text=ANSWER), request=response_format(), about=json)
     yield said(
-        "drafted-free-call", Want(calls=calls[:1]), tools=(SET_UNIT,), about={"topic": "free"}
+        "drafted-free-call", Want(calls=calls[:1]), tools=(SET_UNIT,), about=About(topic="free")
     )
 
 
@@ -87,13 +94,12 @@ def drafted(case: Case, server: Server, *, thorough: bool, both_ways: bool) -> I
 def edges(context: Context, reasoning: str | None) -> Iterator[Case]:
     call = kelvin_then_c("drafted-prose", reasoning=reasoning, request={"tool_choice": "required"})
     prose = Want(reasoning=reasoning, text="No.")
-    about = {"topic": "call", "features": ["a tool grammar"]}
-    yield call.but(wants=(prose, call.wants[1]), about=about)
+    yield call.but(wants=(prose, call.wants[1]), about=OF_A_CALL)
     letters = Want(reasoning=reasoning, text=" ".join("klmnopqrstuvwxyz"))
-    free = Case(id="drafted-stop", wants=(letters,), about={"topic": "free"})
+    free = Case(id="drafted-stop", wants=(letters,), about=About(topic="free"))
     yield free.but(request={"stop": ["p q"]}, expect=Expect(content="k l m n o"))
     limit = {"max_tokens": len(reasoning or "") + 12}
-    yield free.but(id="drafted-limit", request=limit, about={"topic": "free", "cut": True})
+    yield free.but(id="drafted-limit", request=limit, about=DraftAbout(topic="free", cut=True))
 
 
 class Speculation(Check):
@@ -119,7 +125,7 @@ class Speculation(Check):
                 yield expectation.grade(plain, "interactions.response-format", "A JSON reply")
             elif reason := observation.skipped or _hidden(plain):
                 subject = "With drafts" if observation.case.server.drafts else "Without drafts"
-                unnarrowed = observation.case.but(about={})
+                unnarrowed = observation.case.but(about=About())
                 seen = observation.model_copy(update={"case": unnarrowed})
                 result = expectation.grade(seen, "interactions.drafts", subject)
                 features = expectation.features(observation.case)
@@ -129,8 +135,8 @@ class Speculation(Check):
                 yield drafts.proven(_against(observation, plain), observation, context)
 
     def headline(self, differences: Sequence[Difference]) -> str:
-        where = drafts.ALIGNMENT.search(differences[0].after.detail)
-        return differences[0].fault.title + (f", as when {where[0]}" if where else "")
+        when = differences[0].after.circumstance
+        return differences[0].fault.title + (f", as when {when}" if when else "")
 
 
 class DraftedEdges(Speculation):
@@ -138,9 +144,7 @@ class DraftedEdges(Speculation):
 
     name = "drafted-edges"
     edition = 2
-
-    def left_out(self, context: Context) -> str | None:
-        return None if context.thorough else FIRST_ONLY
+    first_format_only = True
 
     def cases(self, context: Context) -> Iterator[Case]:
         for server, _ in servers(context):
@@ -151,14 +155,14 @@ class DraftedEdges(Speculation):
 def _json_reply_is_damaged(plain: Observation) -> bool:
     """No other check sends a response format alone, so this one reports it."""
     said_it = plain.trace and not (plain.skipped or plain.refusal)
-    return bool(plain.case.about["topic"] == "json" and said_it and expectation.miss(plain))
+    return bool(plain.case.about.topic == "json" and said_it and expectation.miss(plain))
 
 
 def _hidden(plain: Observation | None) -> str | None:
     """One fault can hide another."""
     if plain is None:
         return "Drafts were not judged: the same case did not run without them."
-    if plain.case.about["topic"] != "free" and expectation.unconstrained(plain):
+    if plain.case.about.topic != "free" and expectation.unconstrained(plain):
         return "Drafts were not judged: the request gets no grammar, even without them."
     if plain.skipped or expectation.miss(plain):
         return "Drafts were not judged: the case already fails without them."
@@ -166,9 +170,9 @@ def _hidden(plain: Observation | None) -> str | None:
 
 
 def _against(observation: Observation, plain: Observation) -> Result:
-    case, topic = observation.case, observation.case.about["topic"]
+    case, topic = observation.case, str(observation.case.about.topic)
     expect = case.expect.model_copy(update={"finish_reason": plain.reply.finish_reason})
-    if case.about.get("cut"):
+    if DraftAbout.of(case.about).cut:
         expect = expect.model_copy(
             update={"content": plain.reply.content, "reasoning": plain.reply.reasoning}
         )

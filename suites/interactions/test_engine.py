@@ -4,13 +4,15 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pydantic import ConfigDict, Field
+
 from enginegate.checks import Check, Context, expectation
-from enginegate.checks.builders import kelvin_then_c, response_format, round_trip
+from enginegate.checks.builders import closed_object, kelvin_then_c, response_format, round_trip
 from enginegate.checks.enforced import enforced_case
+from enginegate.model.about import About
 from enginegate.model.cases import Call, Case, Expect, Server, Tool, Want
 from enginegate.model.records import Observation
 from enginegate.model.results import Result
-from enginegate.model.squares import closed_object
 
 BACKENDS: dict[str, dict[str, Any]] = {
     "guidance": {"backend": "guidance"},
@@ -18,7 +20,7 @@ BACKENDS: dict[str, dict[str, Any]] = {
     "outlines": {"backend": "outlines"},
     "enable-in-reasoning": {"enable_in_reasoning": True},
 }
-# So few blocks that the requests of the crowd cannot all run to their end at once.
+# So few blocks that the requests cannot all run to their end at once.
 SCARCE = (
     "--max-model-len 2048 --num-gpu-blocks-override 140 "
     "--max-num-batched-tokens 256 --max-num-seqs 64"
@@ -41,6 +43,13 @@ class OnTheFirstFormat(Check):
         )
 
 
+class JsonAbout(About):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    right: Any = Field(default=None, alias="json")
+    """The value that the reply must hold."""
+
+
 def json_reply(id: str, schema: dict[str, Any], wrong: object, right: object) -> Case:
     """Spaced or compact, whichever the backend allows."""
     spellings = [(", ", ": "), (",", ":")]
@@ -50,20 +59,19 @@ def json_reply(id: str, schema: dict[str, Any], wrong: object, right: object) ->
         stream=False,
         request=response_format(a=schema),
         wants=tuple(Want(text=text) for text in texts),
-        about={"json": {"a": right}},
+        about=JsonAbout(json={"a": right}),
     )
 
 
 def grade_json_or_call(observation: Observation, topic: str, subject: str) -> Result:
-    wanted = observation.case.about.get("json")
+    wanted = JsonAbout.of(observation.case.about).right
     if wanted is None or observation.skipped or expectation.failure(observation):
         return expectation.grade(observation, topic, subject)
     if "".join(observation.reply.content.split()) == json.dumps(wanted, separators=(",", ":")):
         return expectation.result(observation, None)
-    fault = expectation.fault(
-        topic, subject, "valid-refused" if observation.refusal else "invalid-admitted"
-    )
-    return expectation.result(observation, fault, f"Expected {json.dumps(wanted)}")
+    kind = "valid-refused" if observation.refusal else "invalid-admitted"
+    miss = expectation.Miss(kind, f"Expected {json.dumps(wanted)}")
+    return expectation.of_miss(observation, miss, topic, subject)
 
 
 ENUM_REPLY = json_reply("json", {"enum": ["c", "f"]}, "kelvin", "c")
@@ -117,7 +125,7 @@ class Preemption(OnTheFirstFormat):
     name = "crowd"
 
     def is_control(self, case: Case) -> bool:
-        return "hang_up_after" in case.about
+        return bool(case.about.hang_up_after)
 
     def cases(self, context: Context) -> Iterator[Case]:
         server = self.server(context, "crowd", args=SCARCE)
@@ -139,11 +147,11 @@ class Preemption(OnTheFirstFormat):
                 request={"max_tokens": 600},
                 server=server,
                 stream=number % 3 == 0,
-                about={"together": 3} if long else {},
+                about=About(together=3 if long else 0),
             )
             if free:
                 case = case.but(tools=(), wants=(Want(text=text),), expect=Expect(content=text))
-            yield case.but(about={"hang_up_after": 600}) if number % 6 == 0 else case
+            yield case.but(about=About(hang_up_after=600)) if number % 6 == 0 else case
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         proofs = {
@@ -153,13 +161,13 @@ class Preemption(OnTheFirstFormat):
         for observation in observations:
             if self.is_control(observation.case):
                 continue
-            result = expectation.grade(observation, "interactions.crowd", "In a crowd of requests")
+            result = expectation.grade(observation, "interactions.crowd", "Under preemption")
             server = observation.case.server
             missing = [name for name, each in proofs.items() if not context.counted(server, each)]
             if missing and not result.fault:
                 result = result.masked(f"The metrics show no {missing[0]}.")
             elif observation.case.tools and expectation.unconstrained(observation):
-                result = result.masked("The crowd's calls get no grammar.")
+                result = result.masked("The calls of the preemption check get no grammar.")
             yield result
 
 
@@ -182,7 +190,7 @@ class LargeBatch(OnTheFirstFormat):
                 [Call(name="save", arguments={"text": text, "unit": unit})]
                 for unit in ("v", f"u{number % 7}")
             )
-            fields = {"server": server, "stream": False, "about": {"together": BATCH_SIZE}}
+            fields = {"server": server, "stream": False, "about": About(together=BATCH_SIZE)}
             yield enforced_case(f"throng/{number}", [tool], wrong, right, **fields)
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:

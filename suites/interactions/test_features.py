@@ -17,6 +17,7 @@ from enginegate.checks.builders import (
     unit,
 )
 from enginegate.checks.expectation import Miss
+from enginegate.model.about import About
 from enginegate.model.cases import Case, Expect, Server, Want
 from enginegate.model.records import Observation
 from enginegate.model.results import Result
@@ -26,9 +27,15 @@ PROSE_OR_JSON = "response-format-beside-a-strict-tool"
 THOUGHT = "Let me see."
 
 
-def _about(case: Case, **more: object) -> Case:
+class FeatureAbout(About):
+    may_stay_reasoning: bool = False
+    """A parser may return the call as part of the reasoning."""
+
+
+def _about(case: Case, *, may_stay_reasoning: bool = False) -> Case:
+    subject = case.group.replace("-", " ").capitalize()
     return case.but(
-        about={"topic": case.group, "subject": case.group.replace("-", " ").capitalize(), **more}
+        about=FeatureAbout(topic=case.group, subject=subject, may_stay_reasoning=may_stay_reasoning)
     )
 
 
@@ -82,7 +89,8 @@ class Reasoning(Check):
         for observation in observations:
             # A parser need not take a call for the end of reasoning. If it does, the call counts.
             excused = (
-                observation.case.about.get("may_stay_reasoning") and not observation.reply.calls
+                FeatureAbout.of(observation.case.about).may_stay_reasoning
+                and not observation.reply.calls
             )
             if excused and not expectation.failure(observation):
                 yield expectation.result(observation, None)
@@ -200,8 +208,7 @@ class CutOff(Check):
             subject = (
                 f"A call cut off by {'max_tokens' if group == 'max-tokens' else 'a stop string'}"
             )
-            fault = expectation.fault(f"{self.suite}.{group}", subject, miss.kind) if miss else None
-            yield expectation.result(observation, fault, miss.detail if miss else "")
+            yield expectation.of_miss(observation, miss, f"{self.suite}.{group}", subject)
 
 
 def _cut_miss(observation: Observation) -> Miss | None:

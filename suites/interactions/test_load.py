@@ -4,10 +4,11 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 from enginegate.checks import Check, Context, expectation
+from enginegate.checks.builders import closed_object
+from enginegate.model.about import About
 from enginegate.model.cases import Case, Tool
 from enginegate.model.records import Observation
 from enginegate.model.results import Result
-from enginegate.model.squares import closed_object
 from enginegate.schemas.oracle import Oracle
 
 
@@ -35,7 +36,7 @@ class Load(Check):
                     "tool_choice": "required",
                     "max_tokens": 2048 if context.server.reasoning else 48,
                 },
-                about={"load": True},
+                about=About(load=True),
             )
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
@@ -57,8 +58,7 @@ def _result(observation: Observation) -> Result:
         and not all(oracle.valid(call.parsed) for call in observation.reply.calls)
     ):
         miss = expectation.Miss("invalid-admitted", "A strict tool's call came back invalid.")
-    fault = expectation.fault("interactions.load", "Under load", miss.kind) if miss else None
-    return expectation.result(observation, fault, miss.detail if miss else "")
+    return expectation.of_miss(observation, miss, "interactions.load", "Under load")
 
 
 test_load = Load()

@@ -6,11 +6,13 @@ from typing import Any
 
 from enginegate.checks import Check, Context, expectation
 from enginegate.checks.builders import SET_UNIT, kelvin_then_c, response_format, strict
-from enginegate.checks.covering_array import covering_array
-from enginegate.checks.grid.wording import listed
+from enginegate.model.about import About
 from enginegate.model.cases import Case, Server, named
 from enginegate.model.records import Observation
-from enginegate.model.results import Fault, Result
+from enginegate.model.results import Fault, Feature, Result
+from enginegate.util.text import listed
+
+from .covering_array import covering_array
 
 OFF = ""
 # An id that is no token of any reply here.
@@ -44,6 +46,14 @@ SERVER_FLAGS = {
 }
 
 
+class RowAbout(About):
+    on: list[str]
+
+
+def turned_on(case: Case) -> list[str]:
+    return RowAbout.of(case.about).on
+
+
 def build(features: Sequence[str], server: Server, id: str | None = None) -> Case:
     """With these features on, a value outside the enum must still be refused."""
     count = next((int(name.partition("-")[0]) for name in features if name.endswith("-tools")), 1)
@@ -56,7 +66,7 @@ def build(features: Sequence[str], server: Server, id: str | None = None) -> Cas
         stream="streaming" in features,
         tools=tuple(map(strict, (*others, SET_UNIT))),
         request={key: value for name in features for key, value in REQUESTS.get(name, {}).items()},
-        about={"on": list(features)},
+        about=RowAbout(on=list(features)),
     )
     if "earlier-reasoning" in features:
         earlier = {"role": "assistant", "content": "Hello.", "reasoning": "A greeting."}
@@ -98,9 +108,9 @@ class FeaturePairs(Check):
 
     def follow_up(self, observations: Sequence[Observation]) -> Iterator[Case]:
         failing = [each.case for each in observations if expectation.miss(each)]
-        for case in failing if all(case.about["on"] for case in failing) else ():
-            for feature in case.about["on"]:
-                rest = [name for name in case.about["on"] if name != feature]
+        for case in failing if all(turned_on(case) for case in failing) else ():
+            for feature in turned_on(case):
+                rest = [name for name in turned_on(case) if name != feature]
                 yield build(rest, case.server, f"{case.id} without {feature}")
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
@@ -110,7 +120,7 @@ class FeaturePairs(Check):
         def needed(case: Case) -> list[str]:
             """The features without any one of which the row passes."""
             lesser = {
-                name: (f"{case.id} without {name}", case.server.label) for name in case.about["on"]
+                name: (f"{case.id} without {name}", case.server.label) for name in turned_on(case)
             }
             return [name for name, key in lesser.items() if key in misses and not misses[key]]
 
@@ -119,19 +129,19 @@ class FeaturePairs(Check):
             case, fault = row.case, None
             # A server's flag is to blame only if the same call passes without it.
             unflagged = misses.get(("pairs/plain", Server(reasoning=case.server.reasoning).label))
-            if misses["pairs/plain", case.server.label] and (case.about["on"] or unflagged):
+            if misses["pairs/plain", case.server.label] and (turned_on(case) or unflagged):
                 reason = "Pairs of features were not judged: the call already fails with none."
                 yield expectation.grade(row, "interactions.pairs", "A call").masked(reason)
                 continue
             if miss := misses[case.id, case.server.label]:
                 # In a row with two faults, taking one feature away cures neither.
-                known = (cause for cause in causes if set(cause) <= set(case.about["on"]))
+                known = (cause for cause in causes if set(cause) <= set(turned_on(case)))
                 fault = _fault(
-                    needed(case) or next(known, case.about["on"]) or [case.server.name], miss.kind
+                    needed(case) or next(known, turned_on(case)) or [case.server.name], miss.kind
                 )
             result = expectation.result(row, fault, miss.detail if miss else "")
             flag = [f"the server setting {case.server.name}"] if case.server.name else []
-            features = result.features - {"streaming", "an unstreamed reply"}
+            features = result.features - {Feature.STREAMING, Feature.NOT_STREAMING}
             yield dataclasses.replace(result, features=features.union(flag))
 
 

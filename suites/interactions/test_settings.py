@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from enginegate.checks import FIRST_ONLY, Context, fixture
+from enginegate.checks import Context, fixture
 from enginegate.checks.builders import SET_UNIT, unit
 from enginegate.checks.enforced import EnforcedCheck, enforced_case
+from enginegate.model.about import About
 from enginegate.model.cases import Case, Expect
 
 FIELDS: dict[str, dict[str, Any]] = {
@@ -34,9 +35,7 @@ class RequestFields(EnforcedCheck):
 
     suite = "interactions"
     name = "settings"
-
-    def left_out(self, context: Context) -> str | None:
-        return None if context.thorough else FIRST_ONLY
+    first_format_only = True
 
     def conditions(self, context: Context) -> Iterator[Case]:
         known = fixture("conversations.yaml")["conversations"]
@@ -52,7 +51,7 @@ class RequestFields(EnforcedCheck):
                     request=request | {"tool_choice": choice},
                     expect=Expect(calls=(unit("c"),), content="", finish_reason="tool_calls"),
                     stream=None if context.full else choice == "auto",
-                    about={"optional": True},
+                    about=About(optional=True),
                     **history or {},
                 )
 

@@ -4,19 +4,33 @@ import contextlib
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 
-from enginegate.checks import Check, Context, conformance, expectation
+from enginegate.checks import Context, conformance, expectation
 from enginegate.checks.builders import SET_UNIT, strict
 from enginegate.checks.conformance import InstanceOutcome
+from enginegate.judge.comparison import Gaps
+from enginegate.judge.coverage import note_real_models
+from enginegate.judge.findings import Finding
+from enginegate.judge.grading import Graded
+from enginegate.judge.hooks import NotesGaps
+from enginegate.model.about import About
 from enginegate.model.cases import Case, Tool, named
 from enginegate.model.records import Observation
-from enginegate.model.results import Difference, Fault, Result, TableEntry
+from enginegate.model.results import Difference, Fault, Result
 from enginegate.model.used_tool import UsedTool
 from enginegate.schemas.instances import Deriver, Instance
 from enginegate.schemas.oracle import Oracle, Undecidable
+from enginegate.store.run import Run
+
+from .table import ToolEntry
 
 AS_SENT, IF_STRICT = "as sent", "with strict: true"
 LOST = Fault("tools.constraints-lost", "Constraints of your tools are no longer enforced")
 GAINED = Fault("tools.constraints-gained", "More constraints of your tools are enforced")
+
+
+class ToolAbout(About):
+    way: str
+    """`AS_SENT` or `IF_STRICT`."""
 
 
 def instances(used: UsedTool) -> list[Instance]:
@@ -33,14 +47,17 @@ def instances(used: UsedTool) -> list[Instance]:
     return found
 
 
-class Tools(Check):
+class Tools(NotesGaps):
     """Each tool as its clients send it, and apart from that, what `strict: true` would change."""
 
     suite = "tools"
     name = "tools"
+    by_default = False
+    needs = "It needs --tools FILE, with a tool that has a valid call, and the scripted model."
+    quotes_user = True
 
     def is_control(self, case: Case) -> bool:
-        return case.about["way"] == IF_STRICT or super().is_control(case)
+        return ToolAbout.of(case.about).way == IF_STRICT or super().is_control(case)
 
     def cases(self, context: Context) -> Iterator[Case]:
         for used in context.plan.tools:
@@ -60,7 +77,7 @@ class Tools(Check):
                     server=context.server,
                     stream=None if context.full else False,
                     request={"tool_choice": named(used.tool.name) if choice == "named" else choice},
-                    about={"way": way},
+                    about=ToolAbout(way=way),
                 )
 
     def follow_up(self, observations: Sequence[Observation]) -> Iterable[Case]:
@@ -70,9 +87,13 @@ class Tools(Check):
         by_tool = conformance.outcomes(observations)
         for label, outcomes in by_tool.items():
             for way in (AS_SENT, IF_STRICT):
-                own = [each for each in outcomes if each.observation.case.about["way"] == way]
+                own = [
+                    each
+                    for each in outcomes
+                    if ToolAbout.of(each.observation.case.about).way == way
+                ]
                 if own:
-                    mark = TableEntry("tools", label, way, _summary(own))
+                    mark = ToolEntry.of(label, way, own)
                     summary = own[0].result(None)
                     yield dataclasses.replace(summary, key=f"{label} {way}", status="ok", mark=mark)
                 yield from map(_result, own if way == AS_SENT else ())
@@ -81,6 +102,12 @@ class Tools(Check):
         tried = {result.case for result in results}
         reason = "No valid call could be derived for these tools, or spelled in the format."
         return {used.label: reason for used in context.plan.tools if used.label not in tried}
+
+    def note_gaps(
+        self, run: Run, every: Sequence[Graded], findings: Sequence[Finding], gaps: Gaps
+    ) -> None:
+        if run.plan.tools:
+            note_real_models(every, "Tool files need", gaps)
 
     def compare(self, before: Result, after: Result) -> Difference | None:
         if before.value == after.value or before.fault or after.fault:
@@ -104,17 +131,6 @@ def _result(outcome: InstanceOutcome) -> Result:
         fault = expectation.fault(f"tools.{outcome.breaks}", subject, outcome.fault)
     value = "" if not outcome.breaks else "ignored" if outcome.fault else "enforced"
     return dataclasses.replace(outcome.result(fault), value=value)
-
-
-def _summary(outcomes: Sequence[InstanceOutcome]) -> str:
-    constraints = [each for each in outcomes if each.breaks and each.kind != "unjudged"]
-    ignored = [each.name.removeprefix("if strict ") for each in constraints if each.fault]
-    parts = [f"enforces {len(constraints) - len(ignored)} of {len(constraints)}"]
-    if 0 < len(ignored) < len(constraints):
-        parts[0] += f" (not: {', '.join(ignored)})"
-    if damage := sorted({each.word for each in outcomes if each.fault and not each.breaks}):
-        parts.append(f"damages valid calls: {', '.join(damage)}")
-    return "; ".join(parts)
 
 
 test_tools = Tools()

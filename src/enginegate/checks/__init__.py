@@ -5,9 +5,7 @@ entry point in the group `enginegate.checks`.
 """
 
 import functools
-import importlib.util
 import inspect
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
@@ -17,20 +15,19 @@ from typing import TYPE_CHECKING, Any
 from enginegate import adapters, formats
 from enginegate.adapters.base import Metrics
 from enginegate.checks import expectation
+from enginegate.checks.batching import BatchPlan, of_cases
 from enginegate.formats import Format
 from enginegate.model.cases import Case, Server, Want
 from enginegate.model.cell import Deployment
 from enginegate.model.records import Observation
-from enginegate.model.results import Difference, Result, compare
+from enginegate.model.results import Difference, Fault, Result, compare
 from enginegate.parsing.document import Document
+from enginegate.suites import modules
 from enginegate.util.errors import UsageError
 from enginegate.util.files import bundled
 
 if TYPE_CHECKING:
     from enginegate.model.plan import Plan
-
-
-FIRST_ONLY = "it runs on the first format, and with --depth full on all."
 
 
 @dataclass(frozen=True)
@@ -39,6 +36,8 @@ class Context:
     deployment: Deployment
     counters: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """When grading: how far each server's `/metrics` counters rose, by the server's label."""
+    capabilities: Mapping[str, Any] = field(default_factory=dict)
+    """In `untried`: the engine's parsers, flags and variables."""
 
     @property
     def format(self) -> Format:
@@ -92,10 +91,18 @@ class Check:
     """Unique among all checks."""
     scripted: bool | None = True
     """False: it is for real models, on `cpu` and `served` engines. None: it is for both."""
-    traffic = False
-    """It has no cases. The plan's requests are streamed to it, and judged by their rates."""
-    timed = False
-    """It has no cases. The overhead probes are timed on it, with nothing else running."""
+    by_default = True
+    """False: its suite runs only when it is asked for."""
+    first_format_only = False
+    """At `--depth quick`, it runs on the first format of the plan and on no other."""
+    needs = "Check --format and --case, and the kind of engine."
+    """What to tell a user who asked for its suite, if that has nothing to run."""
+    quotes_user = False
+    """Its requests hold the user's own text, which published reports leave out."""
+    written_by_user = False
+    """Users often collect cases that fail. Then errors do not show that a server is broken."""
+    root_causes: tuple[str, ...] = ()
+    """Ids of faults that also explain the same error in any other check."""
     rounds = 1
     """How many times `follow_up` is asked."""
     edition = 1
@@ -104,24 +111,30 @@ class Check:
     """Its cases differ only in their features, so any two can be set against each other."""
 
     @property
-    def has_cases(self) -> bool:
-        return not (self.traffic or self.timed)
-
-    @property
     def description(self) -> str:
         return (inspect.getdoc(type(self)) or "").partition("\n")[0]
 
     def left_out(self, context: Context) -> str | None:
-        """Why this check does not apply to a format."""
+        """Why this check does not apply to a deployment."""
+        if self.first_format_only and not context.thorough:
+            return "it runs on the first format, and with --depth full on all."
         return None
 
     def cases(self, context: Context) -> Iterable[Case]:
         """These may depend on the model and the plan, but never on the engine."""
         raise NotImplementedError
 
+    def batches(self, context: Context) -> Iterable[BatchPlan]:
+        """What is to be recorded. By default, the selected cases, grouped by their server."""
+        return of_cases(self, context)
+
+    def case_name(self, case: Case) -> str:
+        """What `--case` is matched against."""
+        return case.group
+
     def is_control(self, case: Case) -> bool:
         """Whether a trial only serves to grade others, and so needs no result of its own."""
-        return bool(case.about.get("always")) or "confirms" in case.about
+        return case.about.always or case.about.confirms is not None
 
     def follow_up(self, observations: Sequence[Observation]) -> Iterable[Case]:
         """More cases to run on the same server, chosen by what a batch showed."""
@@ -133,8 +146,12 @@ class Check:
             yield expectation.grade(observation, topic=f"{self.suite}.{self.name}")
 
     def untried(self, results: Iterable[Result], context: Context) -> dict[str, str]:
-        """What the user gave and no case could be made of, each with the reason."""
+        """Things for which no case could be made, each with the reason."""
         return {}
+
+    def must_work(self, fault: Fault) -> bool:
+        """Whether this fault rules out a pass in a format that only the candidate has."""
+        return False
 
     def compare(self, before: Result, after: Result) -> Difference | None:
         return compare(before, after)
@@ -146,15 +163,8 @@ class Check:
 
 @functools.cache
 def all_checks() -> dict[str, Check]:
-    found: list[Check] = []
-    for path in sorted(bundled("suites").glob("*/test_*.py")):
-        spec = importlib.util.spec_from_file_location(f"enginegate_suites.{path.stem}", path)
-        assert spec
-        assert spec.loader
-        module = importlib.util.module_from_spec(spec)
-        sys.modules[spec.name] = module
-        spec.loader.exec_module(module)
-        found += [value for value in vars(module).values() if isinstance(value, Check)]
+    values = (value for each in modules("test_*.py") for value in vars(each).values())
+    found = [value for value in values if isinstance(value, Check)]
     added: dict[str, Check] = {}
     for point in entry_points(group="enginegate.checks"):
         check = point.load()

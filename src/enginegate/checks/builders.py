@@ -1,14 +1,26 @@
 """Small parts from which suites build their cases."""
 
+import json
 from typing import Any
 
-from enginegate.model.cases import Call, Case, Expect, Tool, Want
-from enginegate.model.squares import closed_object
+from enginegate.model.cases import Call, Case, Expect, Json, Tool, Want
+
+
+def closed_object(**properties: Any) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
 
 SET_UNIT = Tool(
     name="set_unit", parameters=closed_object(unit={"type": "string", "enum": ["c", "f"]})
 )
 SAVE = Tool(name="save", parameters=closed_object(text={"type": "string"}))
+STEADY: Json = {"temperature": 0, "max_tokens": 64}
+"""For a real model: a short reply that is the same each time."""
 ANSWER = '{"answer": "warm"}'
 
 
@@ -56,3 +68,19 @@ def kelvin_then_c(id: str, *, reasoning: str | None = None, **fields: Any) -> Ca
     expect = Expect(calls=(unit("c"),), content="", reasoning=reasoning)
     defaults: dict[str, Any] = {"tools": (strict(SET_UNIT),), "wants": wants, "expect": expect}
     return Case(id=id, **defaults | fields)
+
+
+def conversation(tool: str, value: str) -> tuple[Json, ...]:
+    """Two earlier turns, which even a very small model copies."""
+    ask = {"role": "user", "content": f"Set the unit to {value}."}
+    function = {"name": tool, "arguments": json.dumps({"unit": value})}
+    turns: list[Json] = []
+    for call_id in ("Ab3dE6gH1", "Ab3dE6gH2"):
+        call = {"id": call_id, "type": "function", "function": function}
+        turns += [
+            ask,
+            {"role": "assistant", "content": "", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": call_id, "content": "Busy. Call it again."},
+            {"role": "assistant", "content": "It was busy."},
+        ]
+    return (*turns, ask)

@@ -14,9 +14,12 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import ConfigDict, Field
+
 from enginegate.checks import expectation
 from enginegate.formats import Format
 from enginegate.formats.base import spell_json
+from enginegate.model.about import About
 from enginegate.model.cases import Call, Case, Expect, Tool, Want
 from enginegate.model.records import Observation
 from enginegate.model.results import Fault, Result
@@ -31,6 +34,15 @@ WORDS = {
     "value-altered": "altered",
     "call-lost": "call lost",
 }
+
+
+class InstanceAbout(About):
+    swept: list[list[str]] = []
+    """For each want of the sweep: the instance's name, and the keyword that it breaks."""
+    other_readings: list[Any] = Field(default=[], alias="or")
+    """Valid arguments that the format spells in the same way."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
 
 @dataclass(frozen=True)
@@ -94,7 +106,7 @@ def cases(
     group: str, tools: Sequence[Tool], instances: Iterable[Instance], format: Format, **fields: Any
 ) -> Iterator[Case]:
     """For the first of `tools`, less the instances that the format cannot spell unambiguously."""
-    tool, about = tools[0], fields.pop("about", {})
+    tool, about = tools[0], fields.pop("about", About())
     oracle = Oracle(tool.parameters or {}, remember=True)
     valid, invalid = [], []
     for instance in instances:
@@ -110,18 +122,20 @@ def cases(
         return Want(calls=(Call(name=tool.name, arguments=instance.arguments),))
 
     sweep = tuple(map(want, invalid))
-    swept = {"swept": [[instance.name, instance.breaks] for instance in invalid]}
+    swept = [[instance.name, str(instance.breaks)] for instance in invalid]
     for instance, others in valid:
         yield Case(
             id=f"{group}/{instance.name}",
             tools=tuple(tools),
             wants=(want(instance),),
             expect=Expect(calls=want(instance).calls),
-            about={**about, **swept, "or": [o for o in others if not _trims(instance, o)]},
+            about=InstanceAbout.of(about).but(
+                swept=swept, other_readings=[o for o in others if not _trims(instance, o)]
+            ),
             sweep=sweep,
             **fields,
         )
-        sweep, swept = (), {}
+        sweep, swept = (), []
 
 
 def _trims(instance: Instance, other: Any) -> bool:
@@ -137,23 +151,23 @@ def confirmations(observations: Sequence[Observation]) -> Iterator[Case]:
         case, trace = observation.case, observation.trace
         if not case.sweep or case.stream or trace is None or observation.refusal:
             continue
-        for index, (name, breaks) in enumerate(case.about["swept"]):
+        for index, (name, breaks) in enumerate(InstanceAbout.of(case.about).swept):
             distinct = _distinct(observation, breaks)
             if trace.sweep is None or (trace.sweep[index] and distinct not in confirmed):
                 confirmed.add(distinct)
-                about = {**case.about, "swept": [], "confirms": name}
+                about = InstanceAbout.of(case.about).but(swept=[], confirms=name)
                 wants = (case.sweep[index], *case.wants)
                 yield case.but(id=f"{case.group}/{name}", wants=wants, sweep=(), about=about)
 
 
 def _distinct(observation: Observation, breaks: str) -> tuple[Any, ...]:
     case = observation.case
-    return breaks, case.about.get("topic"), case.tools[0].strict, case.tool_choice
+    return breaks, case.about.topic, case.tools[0].strict, case.tool_choice
 
 
 def outcomes(observations: Sequence[Observation]) -> dict[str, list[InstanceOutcome]]:
     """By the group of the case."""
-    direct = {each.case.key: each for each in observations if "confirms" in each.case.about}
+    direct = {each.case.key: each for each in observations if each.case.about.confirms}
     found: dict[str, list[InstanceOutcome]] = defaultdict(list)
     witnesses: dict[Any, Observation] = {}
     for observation in observations:
@@ -161,7 +175,8 @@ def outcomes(observations: Sequence[Observation]) -> dict[str, list[InstanceOutc
         if case.key in direct:
             continue
         found[case.group].append(_valid(observation))
-        for index, (name, breaks) in enumerate(() if case.stream else case.about.get("swept", ())):
+        swept = [] if case.stream else InstanceAbout.of(case.about).swept
+        for index, (name, breaks) in enumerate(swept):
             shown = direct.get(case.but(id=f"{case.group}/{name}").key)
             if shown:
                 witnesses.setdefault(_distinct(observation, breaks), shown)
@@ -179,7 +194,7 @@ def _valid(observation: Observation) -> InstanceOutcome:
     miss = expectation.miss(observation)
     if observation.refusal and not expectation.server_fault(observation):
         return InstanceOutcome(name, "valid-refused", observation, detail=str(observation.refusal))
-    ambiguous = itertools.product(calls[:1], case.about.get("or", ()))
+    ambiguous = itertools.product(calls[:1], InstanceAbout.of(case.about).other_readings)
     misread = any(expectation.same(call.parsed, other) for call, other in ambiguous)
     if miss is None or (misread and miss.kind == "value-altered"):
         return InstanceOutcome(name, "intact", observation)

@@ -1,13 +1,11 @@
 """What speculative decoding really did during a trial."""
 
 import dataclasses
-import re
+from typing import NamedTuple
 
 from enginegate.checks import Context
 from enginegate.model.records import Observation
 from enginegate.model.results import Result
-
-ALIGNMENT = re.compile(r"\S+ was (draft \d+ of \d+|the token after the accepted drafts)")
 
 
 def proven(result: Result, observation: Observation, context: Context) -> Result:
@@ -16,16 +14,25 @@ def proven(result: Result, observation: Observation, context: Context) -> Result
     if not server.drafts:
         return result
     if result.fault:
-        return dataclasses.replace(
-            result, detail=f"{result.detail}. {alignment(observation)}".strip()
-        )
+        found = alignment(observation)
+        detail = f"{result.detail}. {found or ''}".strip()
+        return dataclasses.replace(result, detail=detail, circumstance=found.place if found else "")
     accepted = context.counted(server, context.metrics.drafts_accepted)
     if not 0 < accepted < context.counted(server, context.metrics.drafts_proposed):
         return result.masked("The engine's metrics do not show drafts both accepted and rejected.")
     return result
 
 
-def alignment(observation: Observation) -> str:
+class Alignment(NamedTuple):
+    place: str
+    """Such as: </think> was draft 2 of 3."""
+    step: list[str]
+
+    def __str__(self) -> str:
+        return f"{self.place}, in the step {self.step}."
+
+
+def alignment(observation: Observation) -> Alignment | None:
     """The step in which the reasoning ended, or else the first that held a marker."""
     windows = observation.trace.windows if observation.trace else ()
     marked = [
@@ -35,10 +42,10 @@ def alignment(observation: Observation) -> str:
         if token.startswith("⟦")
     ]
     if not marked:
-        return ""
+        return None
     window, position, marker = next((m for m in marked if "/think" in m[2].lower()), marked[0])
     place = f"draft {position + 1} of {window.drafts}"
     if position == len(window.tokens) - 1:
         place = "the token after the accepted drafts"
     step = [token.strip("⟦⟧") for token in window.tokens]
-    return f"{marker} was {place}, in the step {step}."
+    return Alignment(f"{marker} was {place}", step)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from enginegate.checks import Check, Context, expectation
-from enginegate.checks.builders import SET_UNIT, kelvin_then_c
+from enginegate.checks.builders import SET_UNIT, kelvin_then_c, strict
+from enginegate.model.about import About
 from enginegate.model.cases import Call, Case, Expect, Server, Tool, Want, named
 from enginegate.model.policy import matches
 from enginegate.model.records import Observation
@@ -13,7 +14,7 @@ from enginegate.model.results import Difference, Result
 
 CONTROL = "plain-call"
 REJECTED = "rejected"
-FAILS_ANYWAY = "Conditions were not judged: even a plain strict call is not held."
+FAILS_ANYWAY = "Conditions were not judged: even a plain strict call is not enforced."
 
 
 def enforced_case(
@@ -22,7 +23,7 @@ def enforced_case(
     """Under strict tools, the model tries the wrong calls, and the right ones must come back."""
     said = {name: fields.pop(name) for name in ("text", "reasoning") if name in fields}
     defaults: dict[str, Any] = {
-        "tools": tuple(tool.model_copy(update={"strict": True}) for tool in tools),
+        "tools": tuple(map(strict, tools)),
         "request": {"tool_choice": "required"},
         "wants": tuple(Want(calls=tuple(calls), **said) for calls in (wrong, right)),
         "expect": Expect(
@@ -32,12 +33,13 @@ def enforced_case(
     return Case(id=id, **defaults | fields)
 
 
-def _footing(case: Case) -> tuple[bool, str, str]:
+def _control_key(case: Case) -> tuple[bool, str, str]:
+    """What a case must share with its control."""
     return case.server.reasoning, case.api[0], case.tool_choice
 
 
 class EnforcedCheck(Check):
-    """A case with a wrong want is judged only where a plain call, its control, is held."""
+    """A case with a wrong want is judged only if its control, a plain strict call, passes."""
 
     edition = 2
 
@@ -60,19 +62,19 @@ class EnforcedCheck(Check):
                     server=case.server,
                     api=api,
                     stream=False,
-                    about={"always": True},
+                    about=About(always=True),
                 )
         yield from controls.values()
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         controls = [each for each in observations if each.case.group == CONTROL]
-        unheld = {_footing(e.case) for e in controls if e.skipped or expectation.miss(e)}
+        failed = {_control_key(e.case) for e in controls if e.skipped or expectation.miss(e)}
         for observation in observations:
             case = observation.case
             if case.group == CONTROL:
                 continue
             result = self.judge(observation)
-            if len(case.wants) > 1 and _footing(case) in unheld:
+            if len(case.wants) > 1 and _control_key(case) in failed:
                 yield result.masked(FAILS_ANYWAY)
             elif expectation.too_long(observation):
                 yield expectation.unjudged(observation, expectation.TOO_LONG)
@@ -81,7 +83,7 @@ class EnforcedCheck(Check):
 
     def judge(self, observation: Observation) -> Result:
         group = observation.case.group
-        if observation.case.about.get("optional") and observation.reply.status == 400:
+        if observation.case.about.optional and observation.reply.status == 400:
             rejected = expectation.result(observation, None, str(observation.reply))
             return dataclasses.replace(rejected, value=REJECTED)
         return expectation.grade(observation, f"{self.suite}.{group}", _subject(group))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from enginegate.model.cases import Call, Case, Expect
 from enginegate.model.records import Observation
 from enginegate.model.reply import Reply
-from enginegate.model.results import HARM, SERVER_FAULTS, Fault, Result
+from enginegate.model.results import HARM, SERVER_FAULTS, Fault, Feature, Result
 
 KINDS = {
     "engine-died": "the engine dies or hangs",
@@ -68,12 +68,18 @@ def server_fault(observation: Observation) -> Miss | None:
     # An optional endpoint may be missing or answer in any shape.
     if observation.skipped or case.path or case.expect.status == reply.status != 200:
         return None
-    if "hang_up_after" in case.about and observation.exchange.status == 200:
+    if case.about.hang_up_after and observation.exchange.status == 200:
         return None
     if failed := failure(observation):
         return failed if failed.kind in SERVER_FAULTS else None
     unfinished = reply.flaws.get("stream-unfinished")
     return Miss("stream-unfinished", unfinished) if unfinished else None
+
+
+def after_a_wrong_call(observation: Observation) -> Result:
+    """The server must answer whatever the model said. Without a mask it may reject the call."""
+    failed = server_fault(observation) or (failure(observation) if observation.refusal else None)
+    return of_miss(observation, failed, "enforcement.wrong-call", "After a wrong call")
 
 
 def too_long(observation: Observation) -> bool:
@@ -183,17 +189,15 @@ def features(case: Case) -> frozenset[str]:
     """What a trial turns on. A finding names those without which it does not occur."""
     server = case.server
     present = {
-        "a reasoning parser": server.reasoning,
-        "speculative decoding": server.drafts,
+        Feature.REASONING: server.reasoning,
+        Feature.DRAFTS: server.drafts,
         f"{server.scheduling} scheduling": server.scheduling != "default",
         f"the {case.api[0].capitalize()} API": case.api != ("chat",),
-        "streaming": case.stream,
-        "an unstreamed reply": not case.stream,
+        Feature.STREAMING: case.stream,
+        Feature.NOT_STREAMING: not case.stream,
         "single-byte tokens": case.token_bytes == 1,
     }
-    return frozenset(
-        [*(name for name, on in present.items() if on), *case.about.get("features", ())]
-    )
+    return frozenset([*(name for name, on in present.items() if on), *case.about.features])
 
 
 def result(observation: Observation, fault: Fault | None, detail: str = "") -> Result:
@@ -206,7 +210,7 @@ def result(observation: Observation, fault: Fault | None, detail: str = "") -> R
         detail=observation.skipped or detail,
         trials=(case.key,),
         features=features(case),
-        edition=case.about.get("edition", 1),
+        edition=case.about.edition,
     )
 
 
@@ -230,14 +234,20 @@ def fault(topic: str, subject: str, kind: str) -> Fault:
     return Fault(f"{topic}.{kind}", f"{subject}: {KINDS[kind]}")
 
 
+def of_miss(observation: Observation, found: Miss | None, topic: str, subject: str) -> Result:
+    if found is None:
+        return result(observation, None)
+    return result(observation, fault(topic, subject, found.kind), found.detail)
+
+
 def grade(observation: Observation, topic: str, subject: str | None = None) -> Result:
     """`topic` begins the fault's id, and `subject` its title. A case's `about` may narrow both."""
     found = None if observation.skipped else miss(observation)
     if found is None:
         return result(observation, None)
     about = observation.case.about
-    if "topic" in about:
-        topic = f"{topic}.{about['topic']}"
-    subject = about.get("subject") or subject or observation.case.group
-    graded = result(observation, fault(topic, subject, found.kind), found.detail)
+    if about.topic:
+        topic = f"{topic}.{about.topic}"
+    subject = about.subject or subject or observation.case.group
+    graded = of_miss(observation, found, topic, subject)
     return dataclasses.replace(graded, misses=every_miss(observation))

@@ -10,6 +10,9 @@ from enginegate.checks import Check, Context, expectation
 from enginegate.model.records import Observation
 from enginegate.model.results import Result
 
+UNGRADED = "ungraded "
+"""Begins the key of the result that a trial gets if its check gave it none."""
+
 
 def answer_key(trial: str) -> str:
     """Of a result that a trial has only when the server fails on it."""
@@ -19,8 +22,7 @@ def answer_key(trial: str) -> str:
 def answer(check: Check, observation: Observation) -> Result:
     """Whether the server answered a trial at all."""
     name, failed = f"{check.suite}.{check.name}", expectation.server_fault(observation)
-    fault = expectation.fault(name, f"A request of {name}", failed.kind) if failed else None
-    result = expectation.result(observation, fault, failed.detail if failed else "")
+    result = expectation.of_miss(observation, failed, name, f"A request of {name}")
     return dataclasses.replace(result, key=answer_key(result.key), paired=False)
 
 
@@ -58,7 +60,7 @@ def settle(
         elif lists_trials and case.key not in covered and not check.is_control(case):
             reason = f"{check.suite}.{check.name} gave no result for some of its trials."
             own = expectation.unjudged(observation, reason)
-            results[f"ungraded {own.key}"] = dataclasses.replace(own, key=f"ungraded {own.key}")
+            results[UNGRADED + own.key] = dataclasses.replace(own, key=UNGRADED + own.key)
     return results
 
 

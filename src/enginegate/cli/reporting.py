@@ -75,9 +75,9 @@ def compare(
     """Judge one recorded run, or file of K2-Vendor-Verifier, against another."""
     import tempfile
 
-    from enginegate.runner.imported import as_run
     from enginegate.runner.merge import merge
     from enginegate.store.run import Run
+    from enginegate.suites.accuracy.imported import as_run
 
     runs = {path: Run(path) for path in (baseline, candidate) if not path.is_file()}
     like = next((run.plan for run in runs.values()), None)

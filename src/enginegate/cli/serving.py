@@ -6,12 +6,11 @@ import shlex
 import sys
 import time
 
-from enginegate import formats
-from enginegate.checks.grid.cases import square_cases
+from enginegate import adapters, formats
+from enginegate.checks.builders import SET_UNIT, kelvin_then_c
 from enginegate.client import script
 from enginegate.engines import recipe
 from enginegate.engines.pool import Pool
-from enginegate.model import squares
 from enginegate.model.apis import chat
 from enginegate.model.cases import Server
 from enginegate.model.cell import Cell, Deployment
@@ -20,10 +19,10 @@ from enginegate.util.errors import CouldNotRun, UsageError, tail
 
 
 def _example(cell: Cell, url: str) -> str:
-    format, square = formats.get(cell.model.format), squares.Square("required", "unset")
-    _, wrong_enum, *_ = square_cases(square, format, reasoning=cell.server.reasoning)
-    wants = script.script(wrong_enum, format, recipe.recipe(cell).thinks)
-    body = json.dumps(script.request(wrong_enum, wants, recipe.SERVED_NAME), ensure_ascii=False)
+    case = kelvin_then_c("example", tools=(SET_UNIT,), request={"tool_choice": "required"})
+    adapter = adapters.of(cell.engine)
+    wants = script.script(case, formats.get(cell.model.format), adapter.thinks(cell))
+    body = json.dumps(script.request(case, wants, recipe.SERVED_NAME, adapter), ensure_ascii=False)
     return shlex.join(["curl", url + chat.PATH, "-H", "Content-Type: application/json", "-d", body])
 
 

@@ -37,10 +37,10 @@ def k2vv(
     **settings: Any,
 ) -> int:
     """Run the accuracy suite with the options and files of K2-Vendor-Verifier."""
-    from enginegate.accuracy import k2vv
     from enginegate.config import direct
     from enginegate.config.selection import Selection
     from enginegate.plugin.session import record
+    from enginegate.suites.accuracy import k2vv
 
     folder = output.with_name(f"{output.name}.run")
     protect([requests], [output, summary], "Use another --output or --summary.")

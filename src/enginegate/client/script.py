@@ -30,7 +30,7 @@ def script(case: Case, format: Format, thinks: bool) -> Json:
         "stop_token": case.stop_token,
         "sweep": [list(map(_alternate, format.spellings(want))) for want in case.sweep],
         "opening": _reasoning_opening(case, format, thinks),
-        "together": case.about.get("together"),
+        "together": case.about.together,
         "record": list(case.record),
         "drafts": case.drafts and case.drafts.model_dump(),
     }

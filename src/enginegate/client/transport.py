@@ -1,29 +1,35 @@
 """HTTP that records the bytes as they came, and is bounded in time and size."""
 
-import base64
 import contextlib
 import email.utils
-import http.client
-import io
+import functools
 import json
 import re
 import socket
+import ssl
+import threading
 import time
 import urllib.request
+from collections.abc import Iterator
 from typing import Any
-from urllib.parse import SplitResult, unquote, urlsplit
 
-from enginegate.model.exchange import CONNECTION_LOST, TIMED_OUT, Exchange
+import httpx2
+
+from enginegate.model.exchange import Exchange
 
 MOST_BYTES = 64 << 20
 WAKING_BYTES = 16 << 10
 LONGEST_SECONDS = 1_000_000
-USUAL_HEADERS = {"Content-Type": "application/json", "Connection": "close"}
+USUAL_HEADERS = {
+    "Accept-Encoding": "identity",
+    "Content-Type": "application/json",
+    "Connection": "close",
+}
 
 Headers = dict[str, str]
 
-
 _DONE = re.compile(rb"[\r\n]data: ?\[DONE\](\r?\n){2}\Z")
+_certificates = functools.cache(ssl.create_default_context)
 
 
 def get(url: str, headers: Headers | None = None, seconds: float = 10) -> Exchange:
@@ -48,56 +54,38 @@ def post(
     return _exchange("POST", url, sent, headers, seconds, hang_up_after, closes_at_once)
 
 
-class _UntilDeadline(io.RawIOBase):
-    """A socket's own time-out starts again with each byte that arrives."""
-
-    def __init__(self, wire: socket.socket, deadline: float) -> None:
-        self._wire, self._deadline = wire, deadline
-        self._file = wire.makefile("rb", buffering=0)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int | None:
-        if (left := self._deadline - time.monotonic()) <= 0:
-            raise TimeoutError
-        self._wire.settimeout(left)
-        return self._file.readinto(buffer)
-
-    def close(self) -> None:
-        self._file.close()
-        super().close()
-
-
-def _proxy(address: SplitResult) -> SplitResult | None:
-    ours = address.scheme == "http" and address.hostname in ("127.0.0.1", "localhost", "::1")
-    if ours or urllib.request.proxy_bypass(address.netloc):
+def _proxy(url: httpx2.URL) -> str | None:
+    ours = url.scheme == "http" and url.host in ("127.0.0.1", "localhost", "::1")
+    if ours or urllib.request.proxy_bypass(url.netloc.decode()):
         return None
-    proxy = urllib.request.getproxies().get(address.scheme)
-    return urlsplit(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+    proxy = urllib.request.getproxies().get(url.scheme)
+    return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
 
-def _connection(url: str, seconds: float) -> tuple[http.client.HTTPConnection, str, Headers]:
-    """With the target to ask for on it, and the headers that a proxy needs."""
-    address, deadline = urlsplit(url), time.monotonic() + seconds
-    secure, proxy = address.scheme == "https", _proxy(address)
-    connect = http.client.HTTPSConnection if secure else http.client.HTTPConnection
-    connection = connect((proxy or address).netloc.rpartition("@")[2], timeout=seconds)
+@contextlib.contextmanager
+def _send(request: httpx2.Request, seconds: float) -> Iterator[httpx2.Response]:
+    """httpx2's time-out starts again with each byte, so a timer cuts the connection instead."""
+    with contextlib.ExitStack() as stack:
+        sockets: list[socket.socket] = []
 
-    class Response(http.client.HTTPResponse):
-        def __init__(self, wire: socket.socket, *rest: Any, **options: Any) -> None:
-            super().__init__(wire, *rest, **options)
-            usual, self.fp = self.fp, io.BufferedReader(_UntilDeadline(wire, deadline))
-            usual.close()
+        def trace(event: str, info: dict[str, Any]) -> None:
+            if event.endswith("connect_tcp.complete"):
+                own = info["return_value"].get_extra_info("socket").dup()
+                sockets.append(stack.enter_context(own))
 
-    connection.response_class = Response
-    login: Headers = {}
-    if proxy and proxy.username:
-        pair = unquote(f"{proxy.username}:{proxy.password or ''}").encode()
-        login = {"Proxy-Authorization": f"Basic {base64.b64encode(pair).decode()}"}
-    if proxy and secure:
-        connection.set_tunnel(address.netloc, headers=login)
-    return (connection, url, login) if proxy and not secure else (connection, address.path, {})
+        def cut() -> None:
+            for each in sockets:
+                with contextlib.suppress(OSError):
+                    each.shutdown(socket.SHUT_RDWR)
+
+        request.extensions = {"trace": trace, "timeout": httpx2.Timeout(seconds).as_dict()}
+        timer = threading.Timer(seconds, cut)
+        timer.daemon = True
+        timer.start()
+        stack.callback(timer.cancel)
+        # Not a client, which would keep cookies and decompress.
+        transport = httpx2.HTTPTransport(verify=_certificates(), proxy=_proxy(request.url))
+        yield stack.enter_context(transport).handle_request(request)
 
 
 def _retry_after(header: str | None) -> float | None:
@@ -106,6 +94,13 @@ def _retry_after(header: str | None) -> float | None:
         return float(header)
     date = email.utils.parsedate_tz(header)
     return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
+
+
+def _wake_seldom(response: httpx2.Response) -> None:
+    """Waking for each token costs more than reading it. The close wakes us at the end."""
+    with contextlib.suppress(OSError):
+        wire = response.extensions["network_stream"].get_extra_info("socket")
+        wire.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, WAKING_BYTES)
 
 
 def _exchange(
@@ -118,38 +113,34 @@ def _exchange(
     closes_at_once: bool = False,
 ) -> Exchange:
     started, seconds = time.monotonic(), min(seconds, LONGEST_SECONDS)
-    connection, target, for_the_proxy = _connection(url, seconds)
-    status, received, broken, timed_out, retry_after = 0, bytearray(), None, False, None
+    status, received, broken, lost, retry_after = 0, bytearray(), None, False, None
     try:
-        connection.request(method, target, body, USUAL_HEADERS | for_the_proxy | headers)
-        wire = connection.sock
-        with connection.getresponse() as response:
-            status, retry_after = response.status, _retry_after(response.getheader("Retry-After"))
-            if closes_at_once and response.chunked and response.will_close and not hang_up_after:
-                # Waking for each token costs more than reading it. The close wakes us at the end.
-                with contextlib.suppress(OSError):
-                    wire.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, WAKING_BYTES)
-            while chunk := response.read1(1 << 16):
+        request = httpx2.Request(method, url, content=body, headers=USUAL_HEADERS | headers)
+        with _send(request, seconds) as response:
+            status, streamed = response.status_code, "Content-Length" not in response.headers
+            retry_after = _retry_after(response.headers.get("Retry-After"))
+            closes = closes_at_once and response.headers.get("Connection") == "close"
+            if streamed and closes and not hang_up_after:
+                _wake_seldom(response)
+            for chunk in response.iter_raw():
                 received += chunk
                 if len(received) > (hang_up_after or MOST_BYTES):
                     broken = "the client hung up" if hang_up_after else "the reply had no end"
                     break
                 # A proxy may hold the connection open after a stream's last event.
-                if not closes_at_once and response.length is None and _DONE.search(received[-32:]):
+                if streamed and not closes_at_once and _DONE.search(received[-32:]):
                     break
-            if response.length and not broken:
-                broken = f"{CONNECTION_LOST} closed before the end of the reply"
-    except TimeoutError:
-        broken, timed_out = f"{TIMED_OUT} in {seconds:g} s", True
-    except (OSError, UnicodeError, http.client.HTTPException) as error:
-        broken = f"{CONNECTION_LOST} failed: {type(error).__name__}"
-    finally:
-        connection.close()
+    except (httpx2.TransportError, httpx2.InvalidURL, OSError, UnicodeError) as error:
+        broken, lost = f"the connection failed: {type(error).__name__}", True
+    taken = time.monotonic() - started
+    if timed_out := taken >= seconds:
+        broken, lost = f"no whole reply in {seconds:g} s", False
     return Exchange(
         status=status,
         body=received.decode(errors="replace"),
         broken=broken,
         timed_out=timed_out,
-        seconds=time.monotonic() - started,
+        connection_lost=lost,
+        seconds=taken,
         retry_after=retry_after,
     )

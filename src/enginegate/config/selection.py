@@ -7,19 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from enginegate import checks, formats
-from enginegate.accuracy import workload
 from enginegate.config.case_file import read_cases
+from enginegate.config.hooks import ConfiguresPlan
 from enginegate.config.tool_file import read_tools
 from enginegate.model.plan import Depth, Plan, Selected, SentChoice
 from enginegate.model.policy import Acceptance, Demand
-from enginegate.model.traffic import Traffic
 from enginegate.util.errors import UsageError, suggest
-
-ON_REQUEST = ("cases", "tools", "accuracy", "replay", "overhead")
 
 
 def default_suites() -> list[str]:
-    return [suite for suite in checks.suites() if suite not in ON_REQUEST]
+    on_request = {check.suite for check in checks.all_checks().values() if not check.by_default}
+    return sorted({check.suite for check in checks.all_checks().values()} - on_request)
 
 
 def split_commas(values: Sequence[str]) -> list[str]:
@@ -98,51 +96,19 @@ class Selection:
             command += [word for value in values for word in (flag, str(value))]
         if changes["depth"] != plan.depth:
             command += ["--depth", changes["depth"]]
-        command += _as_options(self._given_traffic)
+        command += _as_options(self.given_traffic)
         if self.slowdown:
             changes["slowdown"] = self.slowdown
             command += ["--slowdown", str(self.slowdown)]
-        if self.replay:
-            from enginegate.accuracy import replay
-
-            found = replay.read(self.replay, self.traffic.get("limit"))
-            changes["replayed"], changes["not_replayed"] = found
-            command += ["--replay", str(self.replay)]
-        return self._with_traffic(plan.model_copy(update=changes | {"command": tuple(command)}))
+        plan = plan.model_copy(update=changes | {"command": tuple(command)})
+        for check in checks.all_checks().values():
+            plan = check.configure(plan, self) if isinstance(check, ConfiguresPlan) else plan
+        return plan
 
     @property
-    def _given_traffic(self) -> dict[str, Any]:
+    def given_traffic(self) -> dict[str, Any]:
         given = self.traffic.items()
         return {k: v for k, v in given if v is not None and v is not False and v not in ((), [])}
-
-    def _with_traffic(self, plan: Plan) -> Plan:
-        given = self._given_traffic
-        real = any(each.evidence != "scripted" for each in plan.deployments())
-        if "replay" in plan.suites and (real or not plan.replayed):
-            raise UsageError("Replay needs --replay RUN, and an engine with the scripted model.")
-        if "accuracy" not in plan.suites:
-            unused = [name for name in given if not (name == "limit" and self.replay)]
-            if unused or self.resume:
-                flag = (unused or ["resume"])[0].replace("_", "-")
-                raise UsageError(f"--{flag} is for the accuracy suite. Add --suite accuracy.")
-            return plan.model_copy(update={"traffic": None})
-        if "requests" in given:
-            given["requests"] = list(map(str, given["requests"]))
-        if given.pop("no_early_stop", False):
-            given["early_stop"] = False
-        if self.tool_choice:
-            given["tool_choice"] = self.tool_choice
-        traffic = Traffic.model_validate(dict(plan.traffic or {}) | given)
-        if not real and traffic.slip_rate is None:
-            raise UsageError(
-                "The accuracy suite needs a real model: give --weights MODEL, or a URL. "
-                "To try it on the scripted model, set a rate of invalid calls with --slip-rate."
-            )
-        # Only the grid can say that `strict` did turn the constraint on and off.
-        suites = dict.fromkeys([*plan.suites, *["enforcement"] * traffic.constraint_cost])
-        return plan.model_copy(
-            update={"traffic": workload.counted(traffic), "suites": tuple(suites)}
-        )
 
     def _selected(self, plan: Plan) -> Selected:
         """Options may narrow a matrix, or a file's cases, to nothing in some of their parts."""

@@ -4,6 +4,7 @@ import contextlib
 import json
 import socket
 import tempfile
+import threading
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ class ForkedServer(RunningServer):
         self._log, self._trace = folder / "server.log", folder / "trace.jsonl"
         self._log.touch()
         self._trace.touch()
-        self._trace_taken = 0
+        self._trace_taken, self._trace_lock = 0, threading.Lock()
         self._events: dict[str | None, list[dict[str, Any]]] = defaultdict(list)
         self._pid: int | None = None
 
@@ -54,6 +55,9 @@ class ForkedServer(RunningServer):
     def running(self) -> bool:
         return self._pid is not None and bool(self._launcher.ask(poll=self._pid)["running"])
 
+    def executed(self) -> list[str]:
+        return self._launcher.executed()
+
     def known_flags(self) -> list[str]:
         return list(self._launcher.capabilities["flags"])
 
@@ -72,11 +76,13 @@ class ForkedServer(RunningServer):
             self._events[event.pop("key")].append(event)
 
     def take_events(self, key: str) -> list[dict[str, Any]]:
-        self._read_trace()
-        return self._events.pop(key, [])
+        with self._trace_lock:
+            self._read_trace()
+            return self._events.pop(key, [])
 
     def raise_own_fault(self) -> None:
-        self._read_trace()
+        with self._trace_lock:
+            self._read_trace()
         for fault in self._events.get(None, ()):
             raise CouldNotRun(
                 f"The scripted model crashed: {tail(fault['traceback'], 1)}. "

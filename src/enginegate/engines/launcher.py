@@ -7,6 +7,7 @@ import select
 import shutil
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -63,7 +64,7 @@ class Launcher:
 
     def __init__(self, build: Build, env: Mapping[str, str]) -> None:
         self.env, self.adapter = dict(env), build.adapter
-        self._in_use = in_use()
+        self._in_use, self._asking = in_use(), threading.Lock()
         self.scratch = Path(tempfile.mkdtemp(prefix="enginegate-"))
         (self.scratch / coverage.CHANGES).write_text(json.dumps(build.changes))
         self._pipes = []
@@ -111,8 +112,9 @@ class Launcher:
         return sorted(set(path.read_text().split())) if path.exists() else []
 
     def ask(self, **request: Any) -> dict[str, Any]:
-        os.write(self._pipes[0], json.dumps(request).encode() + b"\n")
-        return self._answer("The process that starts the engine's servers ended")
+        with self._asking:
+            os.write(self._pipes[0], json.dumps(request).encode() + b"\n")
+            return self._answer("The process that starts the engine's servers ended")
 
     def _answer(self, failure: str) -> dict[str, Any]:
         line, deadline = b"", time.monotonic() + IMPORT_SECONDS

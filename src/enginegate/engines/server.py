@@ -48,6 +48,10 @@ class RunningServer:
     def raise_own_fault(self) -> None:
         """Raise if a part of enginegate inside the engine has crashed."""
 
+    def executed(self) -> list[str]:
+        """The changed files of a fork that have run so far."""
+        return []
+
     def known_flags(self) -> list[str]:
         return []
 
@@ -68,6 +72,12 @@ class RunningServer:
 
     def healthy(self) -> bool:
         return self.running() and transport.get(f"{self.url}/health", self.headers).status == 200
+
+    def died(self) -> bool:
+        """To be asked after a request has failed. A crash of our own worker is raised instead."""
+        time.sleep(0.1)  # the API server learns of the engine's death a moment after the client
+        self.raise_own_fault()
+        return not self.healthy()
 
     def take_log(self) -> str:
         """What has been logged since the last call."""

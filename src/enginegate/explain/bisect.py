@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from enginegate.engines import git, index
-from enginegate.explain.reproducer import Attempt, Reproducer, can_be_benched, with_xgrammar
+from enginegate.explain.reproducer import Attempt, Reproducer, can_be_reproduced, with_xgrammar
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement
 from enginegate.model.cell import Engine
@@ -68,7 +68,7 @@ def in_repository(repository: Path | None, written: str) -> str:
 
 
 def choose(judgement: Judgement, wanted: str | None) -> Finding | None:
-    found = {each.id: each for each in judgement.findings if can_be_benched(each)}
+    found = {each.id: each for each in judgement.findings if can_be_reproduced(each)}
     if wanted and found and wanted not in found:
         raise UsageError(f"{wanted} did not regress between the two ends. {suggest(wanted, found)}")
     return found.get(wanted) if wanted else next(iter(found.values()), None)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from enginegate import adapters, formats
 from enginegate.explain import settings
-from enginegate.explain.reproducer import Reproducer, can_be_benched
+from enginegate.explain.reproducer import Reproducer, can_be_reproduced
 from enginegate.explain.settings import Setting
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement, judge
@@ -32,21 +32,21 @@ def search(
     judgement: Judgement, plan: Plan, seconds: float, workers: int | None
 ) -> dict[str, Search]:
     """By the id of each failing regression that a scripted engine showed."""
-    findings = [each for each in judgement.findings if each.fails and can_be_benched(each)]
+    findings = [each for each in judgement.findings if each.fails and can_be_reproduced(each)]
     findings = [each for each in findings if each.example.baseline]
     if not findings:
         return {}
     with contextlib.closing(Recorder()) as recorder, progress.step("searching for remedies"):
-        benches = [Reproducer(plan, finding, recorder) for finding in findings]
-        cures, tried, untried = _try_settings(benches, judgement, time.monotonic() + seconds)
+        reproducers = [Reproducer(plan, finding, recorder) for finding in findings]
+        cures, tried, untried = _try_settings(reproducers, judgement, time.monotonic() + seconds)
 
     by_cure: dict[tuple[Setting, str], list[Reproducer]] = defaultdict(list)
-    for reproducer in benches:
+    for reproducer in reproducers:
         if setting := cures.get(reproducer.finding.id):
             by_cure[setting, reproducer.engine.label].append(reproducer)
     remedies: dict[str, Remedy] = {}
     for (setting, _), cured in by_cure.items():
-        remedies |= _weigh(setting, cured, judgement, plan, workers)
+        remedies |= _with_side_effects(setting, cured, judgement, plan, workers)
     return {
         each.id: Search(
             remedy=remedies.get(each.id) or _dropped_feature(each),
@@ -58,11 +58,11 @@ def search(
 
 
 def _try_settings(
-    benches: Sequence[Reproducer], judgement: Judgement, deadline: float
+    reproducers: Sequence[Reproducer], judgement: Judgement, deadline: float
 ) -> tuple[dict[str, Setting], dict[str, list[str]], dict[str, int]]:
     """The worst finding goes first, and what cures one is tried next on the others."""
     run, queues = judgement.run, {}
-    for reproducer in benches:
+    for reproducer in reproducers:
         assert run.plan.baseline
         facts = run.engine(run.plan.baseline), run.engine(reproducer.engine.label)
         queues[reproducer.finding.id] = settings.candidates(*facts, reproducer.engine)
@@ -72,9 +72,11 @@ def _try_settings(
     def lateness(reproducer: Reproducer) -> tuple[bool, int]:
         id = reproducer.finding.id
         unproven = queues[id][0] not in cures.values() or queues[id][0].strict
-        return unproven, len(tried[id]) + HEAD_START * benches.index(reproducer)
+        return unproven, len(tried[id]) + HEAD_START * reproducers.index(reproducer)
 
-    while (waiting := [b for b in benches if queues[b.finding.id]]) and time.monotonic() < deadline:
+    while (
+        waiting := [each for each in reproducers if queues[each.finding.id]]
+    ) and time.monotonic() < deadline:
         reproducer = min(waiting, key=lateness)
         id, started = reproducer.finding.id, time.monotonic()
         setting = queues[id].pop(0)
@@ -118,7 +120,7 @@ def _dropped_feature(finding: Finding) -> Remedy | None:
     return None
 
 
-def _weigh(
+def _with_side_effects(
     setting: Setting,
     cured: Sequence[Reproducer],
     judgement: Judgement,
@@ -128,7 +130,9 @@ def _weigh(
     """Run the suites again under a remedy: does it hold in other formats, and what does it harm?"""
     engine = setting.on_engine(cured[0].engine)
     shown_in = [reproducer.finding.example.graded.deployment.model.format for reproducer in cured]
-    names = list(dict.fromkeys([*shown_in, *(name for b in cured for name in b.finding.formats)]))
+    names = list(
+        dict.fromkeys([*shown_in, *(name for each in cured for name in each.finding.formats)])
+    )
     names = names if plan.depth == "full" else names[:MOST_FORMATS_RERUN]
     remedy = Remedy(
         text=str(setting),

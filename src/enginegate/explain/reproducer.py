@@ -90,7 +90,7 @@ class Reproducer:
         return Attempt(False, facts=facts)
 
 
-def can_be_benched(finding: Finding) -> bool:
+def can_be_reproduced(finding: Finding) -> bool:
     example = finding.example
     return (
         finding.change == "regressed"

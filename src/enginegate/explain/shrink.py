@@ -5,13 +5,14 @@ import dataclasses
 import time
 from dataclasses import dataclass
 
-from enginegate.checks import all_checks, expectation
+from enginegate.checks import Check, expectation
 from enginegate.checks.jobs import Job
 from enginegate.explain.reductions import smaller
 from enginegate.judge.comparison import Occurrence
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement
 from enginegate.model import flags
+from enginegate.model.about import About
 from enginegate.model.cases import Call, Case
 from enginegate.model.cell import Cell, Deployment
 from enginegate.model.records import Batch, Observation
@@ -47,7 +48,7 @@ def choose(judgement: Judgement, wanted: str | None) -> Finding:
 
 def _standing_alone(observation: Observation) -> Case:
     """With an `expect` that shows the fault without the check that made the case."""
-    case = observation.case.but(sweep=(), about={}, record=(), fails_on=())
+    case = observation.case.but(sweep=(), about=About(), record=(), fails_on=())
     if expectation.miss(observation) is None and observation.refusal and len(case.wants) == 1:
         return case.but(expect=case.expect.model_copy(update={"refused": False}))
     return case
@@ -100,9 +101,7 @@ def shrink(judgement: Judgement, finding: Finding) -> Shrunk:
 
         def attempt(case: Case, where: Deployment) -> Shrunk | None:
             def run(recorder: Recorder, on: Deployment) -> tuple[Batch, str | None]:
-                batch = recorder.record(
-                    Job(all_checks()["cases"], Cell(on, case.server), 0, (case,)), plan
-                )
+                batch = recorder.record(Job(Check(), Cell(on, case.server), 0, (case,)), plan)
                 miss = expectation.miss(batch.observations[0]) if batch.observations else None
                 return batch, miss.kind if miss else None if batch.observations else "did not run"
 

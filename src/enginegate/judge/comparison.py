@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from enginegate.accuracy.reference import OF_A_CANDIDATE
 from enginegate.checks import all_checks
 from enginegate.judge import snapshots
 from enginegate.judge.grading import Graded
+from enginegate.judge.hooks import JudgesItself
 from enginegate.model import results
 from enginegate.model.records import EDITION
 from enginegate.model.results import Difference, Fault, Result
@@ -55,7 +55,7 @@ def compare(run: Run, every: list[Graded], gaps: Gaps) -> Iterator[Occurrence]:
             yield from side.server_faults()
             continue
         yield from side.absences()
-        if graded.check.has_cases:
+        if not isinstance(graded.check, JudgesItself):
             yield from side.results()
 
 
@@ -100,7 +100,7 @@ class _Side:
         """It replaces the baseline's results, but for those that have become better since."""
         edition, check = snapshots.edition(snapshot), self.graded.check
         self.snapshot_edition = min(self.snapshot_edition, edition)
-        self.overridden |= bool(snapshot.get(OF_A_CANDIDATE))
+        self.overridden |= bool(snapshot.get(snapshots.OF_A_CANDIDATE))
         outdated = {key for key, own in self.graded.results.items() if own.edition > edition}
         today = self.baseline.results if self.baseline and not self.overridden else {}
 
@@ -258,7 +258,7 @@ class _Side:
             found = Difference("still-failing", after.fault, None, after)
             unknown = BASELINE_UNKNOWN if self._baseline_broke_on(after) else None
             # What only the candidate has may have flaws, but its plain calls must work.
-            if excused and after.fault.id.startswith("enforcement."):
+            if excused and check.must_work(after.fault):
                 unknown = BASELINE_UNKNOWN
             yield self._occurs(found, fails=not self.compared, undecided=unknown)
 

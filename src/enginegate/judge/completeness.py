@@ -1,16 +1,16 @@
 """What keeps a run from passing, though it has no failing finding: too little was shown."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from enginegate.checks import Context
+from enginegate.checks import Context, ledger
 from enginegate.judge import snapshots
 from enginegate.judge.comparison import Gaps, snapshots_of
 from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded
 from enginegate.model.policy import matches
 from enginegate.model.results import REJECTED, Result
-from enginegate.model.squares import CONTROL, SQUARES
+from enginegate.model.squares import SQUARES
 from enginegate.store.run import Run
 
 Reasons = Iterator[tuple[str, str]]
@@ -44,19 +44,24 @@ def _by_suite(graded: Iterable[Graded]) -> dict[tuple[str, str], list[Graded]]:
     return grouped
 
 
-def _mostly_unanswered(run: Run, graded: list[Graded], findings: list[Finding]) -> Reasons:
-    """A server that is broken cannot get worse, and is no measure for another."""
-    accepted = {
+def accepted_trials(findings: Sequence[Finding]) -> set[tuple[int, str]]:
+    """Each as the `id` of its `Graded`, and its key."""
+    return {
         (id(each.graded), trial)
         for finding in findings
         if finding.accepted
         for each in finding.occurrences
         for trial in each.difference.after.trials
     }
+
+
+def _mostly_unanswered(run: Run, graded: list[Graded], findings: list[Finding]) -> Reasons:
+    """A server that is broken cannot get worse, and is no measure for another."""
+    accepted = accepted_trials(findings)
     for (label, suite), own in _by_suite(graded).items():
         is_baseline = run.plan.is_baseline_of_others(own[0].deployment.engine.label)
         # A case file is often made of what the baseline cannot answer.
-        if is_baseline and suite == "cases":
+        if is_baseline and own[0].check.written_by_user:
             continue
         parts: dict[str, list[bool]] = defaultdict(list)
         for each in own:
@@ -76,17 +81,8 @@ def _mostly_unanswered(run: Run, graded: list[Graded], findings: list[Finding]) 
         elif not is_baseline:
             broken = (part for part, answers in parts.items() if not any(answers))
             yield from ((f"Every request of {part} got an error.", label) for part in broken)
-        controls = [
-            not (result.fault and result.fault.kind == "call-lost") or (id(each), trial) in accepted
-            for each in own
-            for result in each.results.values()
-            for trial in result.trials[:1]
-            if suite == "enforcement" and f"/{CONTROL}" in result.key
-        ]
-        if 2 * sum(controls) < len(controls):
-            yield "Most of the plain, valid calls of enforcement were lost.", label
         stored = [s for each in own for s in snapshots_of(each, [each.check.name])]
-        if suite != "cases" and mostly_errors(stored):
+        if not own[0].check.written_by_user and mostly_errors(stored):
             yield f"The snapshots of {suite} are of a run that mostly failed.", label
 
 
@@ -111,15 +107,11 @@ def _nothing_judged(run: Run, graded: list[Graded]) -> Reasons:
         if not _judged(each for each in graded if each.deployment.engine.label == engine):
             yield "Nothing could be judged on this engine.", engine
     for (label, suite), own in _by_suite(graded).items():
-        results = [result for each in own for result in each.results.values()]
-        squares = [r for r in results if r.mark and r.mark.table.startswith("enforcement")]
         if any(not each.absent for each in own) and not _judged(own):
             yield f"Nothing of {suite} could be judged.", label
-        elif suite == "enforcement" and squares and all(r.status == "unjudged" for r in squares):
-            yield "No square of the enforcement grid could be measured.", label
         for each in own:
             yield from ((reason, label) for reason in each.skipped)
-            ungraded = (r for key, r in each.results.items() if key.startswith("ungraded "))
+            ungraded = (r for key, r in each.results.items() if key.startswith(ledger.UNGRADED))
             if not _judged([each]) and (result := next(ungraded, None)):
                 yield result.detail, label
 

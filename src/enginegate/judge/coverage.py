@@ -1,15 +1,16 @@
 """What a run did not look at. A pass says nothing of these."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
-from enginegate import adapters, formats
+from enginegate import adapters
 from enginegate.checks import Context
-from enginegate.checks.grid.wording import listed
 from enginegate.checks.jobs import selected_checks
 from enginegate.judge.comparison import Gaps
 from enginegate.judge.grading import Graded
 from enginegate.model.policy import matches
 from enginegate.store.run import Run
+from enginegate.util.text import listed
 
 
 def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
@@ -18,24 +19,17 @@ def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
         unused = adapters.of(deployment.engine).command_line.not_exercised(args)
         for flag in unused if deployment.evidence != "served" else ():
             gaps.add(f"Our own worker cannot exercise {flag}; it was left off.", deployment.label)
-        if deployment.evidence != "scripted" and (run.plan.cases or run.plan.tools):
-            reason = "Case files and tool files need the scripted model, and this has a real one."
-            gaps.add(reason, deployment.label, blocking=True)
-        if deployment.evidence != "scripted" and "overhead" in run.plan.suites:
-            reason = "The overhead suite needs the scripted model, and this has a real one."
-            gaps.add(reason, deployment.label, blocking=True)
     if count := run.header.deselected:
         gaps.add(f"{count:,} tests of the matrix were not selected.", "pytest")
     if not run.plan.only_cases:
         _note_left_out(run, graded, gaps)
-    if any(each.check.name == "keywords" for each in graded) and not run.plan.narrowed:
-        for engine in run.plan.engines:
-            parsers = run.engine(engine.label).capabilities.get("tool_parsers", ())
-            unknown = [name for name in parsers if name not in formats.names()]
-            for name in unknown:
-                gaps.add(
-                    f"There is no format for {len(unknown)} tool parsers of {engine.label}.", name
-                )
+
+
+def note_real_models(graded: Sequence[Graded], what: str, gaps: Gaps) -> None:
+    """For something that the user asked for, and that only the scripted model can do."""
+    for each in (each for each in graded if each.deployment.evidence != "scripted"):
+        reason = f"{what} the scripted model, and this has a real one."
+        gaps.add(reason, each.deployment.label, blocking=True)
 
 
 def _note_left_out(run: Run, graded: list[Graded], gaps: Gaps) -> None:
@@ -48,14 +42,11 @@ def _note_left_out(run: Run, graded: list[Graded], gaps: Gaps) -> None:
         for reason, names in by_reason.items():
             left = f"{names[0]} was" if len(names) == 1 else f"Each of {listed(names)} was"
             gaps.add(f"{left} left out: {reason}", deployment.label)
+    capabilities = {each.label: run.engine(each.label).capabilities for each in run.plan.engines}
     for each in (each for each in graded if each.results):
-        context = Context(run.plan, each.deployment)
+        context = Context(run.plan, each.deployment, {}, capabilities[each.deployment.engine.label])
         for name, reason in each.check.untried(each.results.values(), context).items():
             gaps.add(reason, name)
-    ran = {result.case for each in graded for result in each.results.values()}
-    for case in run.plan.cases if "cases" in run.plan.suites else ():
-        if case.id not in ran:
-            gaps.add("No engine and format of this run could take these cases.", case.id)
 
 
 def never_executed(run: Run, graded: list[Graded], engine: str) -> list[str]:

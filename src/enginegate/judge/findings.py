@@ -7,17 +7,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from enginegate.checks.grid.wording import listed
+from enginegate.checks import all_checks
 from enginegate.judge.comparison import Occurrence
+from enginegate.judge.hooks import JudgesItself
 from enginegate.model.cell import UNKNOWN_FORMAT
 from enginegate.model.plan import Plan
 from enginegate.model.policy import Acceptance
 from enginegate.model.records import Observation, Search
-from enginegate.model.results import Change
+from enginegate.model.results import Change, Feature
+from enginegate.util.text import listed
 
 CHANGES: tuple[Change, ...] = ("regressed", "still-failing", "changed", "fixed")
-GENERAL = ("speculative decoding", "streaming", "a reasoning parser")
-REFUSALS = ("enforcement.control.request-rejected", "enforcement.control.server-error")
+GENERAL = (Feature.DRAFTS, Feature.STREAMING, Feature.REASONING)
 
 
 @dataclass
@@ -148,11 +149,12 @@ def _under_failed_controls(occurrences: list[Occurrence]) -> Iterator[Occurrence
     def symptom(each: Occurrence) -> tuple[str, Change, str]:
         return each.graded.deployment.label, each.difference.change, each.difference.after.detail
 
+    causes = {id for check in all_checks().values() for id in check.root_causes}
     controls = {
-        symptom(o): o.difference.fault for o in occurrences if o.difference.fault.id in REFUSALS
+        symptom(o): o.difference.fault for o in occurrences if o.difference.fault.id in causes
     }
     for each in occurrences:
-        fault = controls.get(symptom(each)) if each.graded.check.suite != "cases" else None
+        fault = None if each.graded.check.written_by_user else controls.get(symptom(each))
         difference = dataclasses.replace(each.difference, fault=fault) if fault else None
         yield dataclasses.replace(each, difference=difference) if difference else each
 
@@ -199,7 +201,7 @@ def _plainness(occurrence: Occurrence) -> tuple[bool, bool, bool, int, bool, boo
         not occurrence.undecided,
         occurrence.graded.check.suite != occurrence.difference.fault.id.partition(".")[0],
         len(after.features),
-        "streaming" in after.features,
+        Feature.STREAMING in after.features,
         "mixed" in after.case,
         after.key.count("+"),
     )
@@ -235,6 +237,8 @@ def _command(occurrence: Occurrence, plan: Plan) -> str:
         return ""
     if graded.deployment.model.format != UNKNOWN_FORMAT:
         words += ["--format", graded.deployment.model.format]
-    if plan.suites != ("cases",):
+    if len(plan.suites) > 1 or not graded.check.written_by_user:
         words += ["--suite", graded.check.suite]
-    return shlex.join([*words, "--case", case] if case and graded.check.has_cases else words)
+    if case and not isinstance(graded.check, JudgesItself):
+        words += ["--case", case]
+    return shlex.join(words)

@@ -6,13 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from enginegate.accuracy.rows import read_rows
-from enginegate.accuracy.tally import Tally, tallies
 from enginegate.checks import Check, Context, all_checks, expectation, ledger
+from enginegate.judge.hooks import JudgesItself, Measurement
 from enginegate.model.cell import Deployment
 from enginegate.model.records import Observation, Problem
 from enginegate.model.results import Result
-from enginegate.model.traffic import Arm
 from enginegate.store.run import Item, Run
 from enginegate.util.errors import UsageError
 
@@ -34,10 +32,8 @@ class Graded:
     executed: set[str] = field(default_factory=set)
     reused: bool = False
     recorded: list[Item] = field(default_factory=list)
-    tallies: dict[Arm, Tally] = field(default_factory=dict)
-    """Of the accuracy suite, which has rows in place of observations."""
-    timed: int = 0
-    """How many requests the overhead suite timed."""
+    measurement: Measurement | None = None
+    """Of a check that judges itself."""
     shown: dict[str, Observation] = field(default_factory=dict)
     server_faults: dict[str, Result] = field(default_factory=dict)
     """By trial, whatever the check made of them."""
@@ -52,9 +48,7 @@ class Graded:
 
     @property
     def requests(self) -> int:
-        return (
-            sum(tally.requests for tally in self.tallies.values()) or self.timed or len(self.items)
-        )
+        return self.measurement.requests if self.measurement else len(self.items)
 
     def show(self, trial: str, observation: Observation) -> None:
         """Make a row into a trial that a finding can point to."""
@@ -63,10 +57,10 @@ class Graded:
             self.statuses[trial] = observation.reply.status
 
     def observation(self, trial: str) -> Observation | None:
-        if trial not in self.items or not self.check.has_cases:
+        if trial in self.shown or trial not in self.items:
             return self.shown.get(trial)
         observations = self.run.batch(self.items[trial]).observations
-        return next(each for each in observations if each.case.key == trial)
+        return next((each for each in observations if each.case.key == trial), None)
 
     def server_of(self, result: Result) -> str:
         item = self.items.get(result.trials[0]) if result.trials else None
@@ -120,23 +114,15 @@ def _grade(graded: Graded, items: list[Item]) -> Graded:
         counters[item.server].update(batch.counters)
         graded.items |= {observation.case.key: item for observation in batch.observations}
         graded.executed.update(batch.executed)
-        timings = (*batch.timings.values(), *batch.baseline_timings.values())
-        graded.timed += sum(len(timing.seconds) for timing in timings)
         graded.reused |= batch.reused
         graded.recorded.append(item)
-        if graded.check.traffic:
-            rows = read_rows(graded.run.rows(item.deployment))
-            scoped = any(each.cases for each in graded.run.plan.accepted)
-            graded.tallies = (
-                {"sent": Tally.of_totals(batch.totals)}
-                if batch.totals
-                else tallies(rows, keep_ids=scoped)
-            )
+        if isinstance(graded.check, JudgesItself):
+            graded.measurement = graded.check.measure(graded, batch)
     context = Context(graded.run.plan, graded.deployment, counters)
     graded.results = ledger.settle(graded.check, observations, context)
     for observation in observations:
         _note_answer(graded, observation)
-    if graded.tallies or (graded.check.timed and graded.commands):
+    if graded.measurement:
         graded.results["measured"] = Result("measured", "ok")
     return graded
 

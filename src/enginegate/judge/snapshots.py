@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from enginegate.accuracy import reference
-from enginegate.checks import ledger
+from enginegate.checks import all_checks, ledger
 from enginegate.judge.grading import Graded
+from enginegate.judge.hooks import JudgesItself
 from enginegate.model.cell import Deployment
 from enginegate.model.results import Fault, Result
 from enginegate.parsing.text import read_text
@@ -15,6 +15,8 @@ from enginegate.util.errors import UsageError
 
 FORMAT_VERSION = 1
 OK = "ok"
+OF_A_CANDIDATE = "of_a_candidate"
+"""Marks a snapshot that was approved in place of what the baseline does."""
 
 Snapshot = dict[str, Any]
 
@@ -36,7 +38,9 @@ def _read(path: Path) -> Snapshot:
             raise UsageError(f"{path}: was written by a newer enginegate. Upgrade this one.")
         results(snapshot)
         edition(snapshot)
-        reference.approved(snapshot)
+        for check in all_checks().values():
+            if isinstance(check, JudgesItself):
+                check.validate_snapshot(snapshot)
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}:{error.lineno}: is not JSON. {cure}") from None
     except (LookupError, TypeError, AttributeError, ValueError):
@@ -75,23 +79,20 @@ def _entry(result: Result) -> Any:
     return entry | ({"fault": result.fault.id, "title": result.fault.title} if result.fault else {})
 
 
-def updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot:
+def updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot | None:
     """What the run did not judge stays as it was, so a partial run deletes nothing."""
     on_purpose = graded.run.plan.baseline not in (None, graded.deployment.engine.label)
-    return _updated(snapshot, graded) | ({reference.OF_A_CANDIDATE: True} if on_purpose else {})
+    check = graded.check
+    own = (
+        check.snapshot(graded, snapshot)
+        if isinstance(check, JudgesItself)
+        else _updated(snapshot, graded)
+    )
+    usual = {"format_version": FORMAT_VERSION, "servers": {}}
+    return own and usual | own | ({OF_A_CANDIDATE: True} if on_purpose else {})
 
 
 def _updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot:
-    if traffic := graded.check.traffic and graded.run.plan.traffic:
-        same = snapshot and snapshot.get("sampling") == traffic.sampling
-        marks = graded.tallies["sent"].marks
-        seen = {key: reference.stored(each) for key in marks.by_key if (each := marks.whole(key))}
-        return {
-            "format_version": FORMAT_VERSION,
-            "servers": {},
-            "sampling": traffic.sampling,
-            "requests": (snapshot["requests"] if snapshot and same else {}) | seen,
-        }
     servers = {label: dict(e) for label, e in (snapshot or {}).get("servers", {}).items()}
     # A server fault that has gone must not stay approved.
     for trial, item in graded.items.items():
@@ -105,4 +106,4 @@ def _updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot:
     latest = max(edition(snapshot or {}), graded.run.header.edition)
     if snapshot and graded.run.plan.only_cases:
         latest = edition(snapshot)  # its other cases are still of that edition
-    return {"format_version": FORMAT_VERSION, "edition": latest, "servers": servers}
+    return {"edition": latest, "servers": servers}

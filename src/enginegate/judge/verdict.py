@@ -1,15 +1,16 @@
 """`judge(run)`: the one function behind every verdict, live or offline."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from enginegate.judge import accuracy as judging
+from enginegate.checks import all_checks
 from enginegate.judge import completeness, coverage, findings
-from enginegate.judge import overhead as timings
 from enginegate.judge.comparison import Gaps, compare
 from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded, grade
+from enginegate.judge.hooks import JudgesItself, NotesGaps
 from enginegate.model.policy import Acceptance
 from enginegate.store.run import Run
 
@@ -41,8 +42,8 @@ class Judgement:
     errors: list[Error]
     stale: list[Acceptance]
     """Accepted findings that no longer occur."""
-    accuracy: list[judging.Measured]
-    overhead: list[timings.Timed]
+    figures: Mapping[str, Sequence[Any]]
+    """Of the checks that judge themselves, by the check's name."""
     withheld: bool = False
     """The text of users' own requests and replies is left out."""
 
@@ -69,15 +70,17 @@ class Judgement:
 
 def judge(run: Run) -> Judgement:
     graded, gaps = grade(run), Gaps()
-    accuracy, of_accuracy = judging.judge(run, graded, gaps)
-    overhead, of_overhead = timings.judge(graded, gaps)
-    occurrences = [*compare(run, graded, gaps), *of_accuracy, *of_overhead]
+    checks = all_checks().values()
+    own = {c.name: c.judge(run, graded, gaps) for c in checks if isinstance(c, JudgesItself)}
+    occurrences = [*compare(run, graded, gaps), *(o for _, of_one in own.values() for o in of_one)]
     found, used = findings.group(occurrences, run.plan)
     errors = _errors(graded)
     coverage.note_untried(run, graded, gaps)
     coverage.note_forks(run, graded, gaps)
     if not errors:
         completeness.note(run, graded, found, gaps)
+    for check in (each for each in checks if isinstance(each, NotesGaps)):
+        check.note_gaps(run, graded, found, gaps)
     explanations = run.explanations
     for finding in found:
         finding.search = explanations.searches.get(finding.id)
@@ -90,7 +93,8 @@ def judge(run: Run) -> Judgement:
         NotJudged(why, sorted(places), blocks) for (why, blocks), places in gaps.places.items()
     ]
     listed.sort(key=lambda gap: not gap.blocking)
-    return Judgement(run, graded, found, listed, errors, stale, accuracy, overhead)
+    figures = {name: of_one for name, (of_one, _) in own.items()}
+    return Judgement(run, graded, found, listed, errors, stale, figures)
 
 
 def _errors(graded: list[Graded]) -> list[Error]:

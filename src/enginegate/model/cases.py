@@ -5,8 +5,9 @@ import json
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, PlainSerializer, model_validator
 
+from enginegate.model.about import About
 from enginegate.parsing.config_model import ConfigModel, Flags, Names, Text, as_list, wrong
 from enginegate.util import secrets
 from enginegate.util.hashing import digest
@@ -141,8 +142,7 @@ class Case(ConfigModel):
     record: tuple[Literal["prompt", "constraint"], ...] = ()
     path: str | None = None
     """Another endpoint, to which `request` is sent as it stands."""
-    about: Json = {}
-    """Facts that the check which made this case needs in order to grade it."""
+    about: Annotated[About, BeforeValidator(About.of), PlainSerializer(About.given)] = About()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -173,7 +173,7 @@ class Case(ConfigModel):
 
     @property
     def key(self) -> str:
-        id = json.dumps(self.id) if self.about.get("quoted") else self.id
+        id = json.dumps(self.id) if self.about.quoted else self.id
         return f"{id} {self.variant}".rstrip()
 
     @property
@@ -182,7 +182,8 @@ class Case(ConfigModel):
         return choice if isinstance(choice, str) else "named"
 
     def but(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+        about = About.of(changes.get("about", self.about))
+        return self.model_copy(update=changes | {"about": about})
 
     def without_secrets(self) -> Self:
         if not (self.server.args or self.server.env):

@@ -2,9 +2,6 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-# How `Exchange.broken` begins. Stored rows tell these apart by nothing else.
-CONNECTION_LOST, TIMED_OUT = "the connection", "no whole reply"
-
 
 class Exchange(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -14,6 +11,7 @@ class Exchange(BaseModel):
     broken: str | None = None
     """Why the reply is missing or incomplete."""
     timed_out: bool = False
+    connection_lost: bool = Field(default=False, exclude=True)
     seconds: float = Field(default=0, exclude=True)
     """Not recorded, so that the same replies make the same record."""
     retry_after: float | None = Field(default=None, exclude=True)

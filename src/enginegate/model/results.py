@@ -97,6 +97,8 @@ class Result:
     """The kind of each thing that is wrong with the reply, where `fault` names only the first."""
     partial: bool = False
     """It rests on some of its trials only, and holds as far as it goes."""
+    circumstance: str = ""
+    """When the fault struck, in a few words for a finding's title."""
     edition: int = 1
     """Snapshots of an earlier edition hold another trial under this key."""
 

@@ -1,9 +1,7 @@
-"""The squares of the grid, and the ways in which the model tries to go wrong in each."""
+"""The enforcement grid has a square for each `tool_choice` and `strict`, and each has a level."""
 
 import itertools
-from typing import Any, Literal, NamedTuple, get_args
-
-from enginegate.model.cases import Tool, named
+from typing import Literal, NamedTuple, get_args
 
 Level = Literal["none", "envelope", "arguments"]
 ToolChoice = Literal["none", "auto", "required", "named"]
@@ -12,36 +10,6 @@ Strict = Literal["unset", "false", "true", "mixed"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 TOOL_CHOICES: tuple[ToolChoice, ...] = get_args(ToolChoice)
 STRICTS: tuple[Strict, ...] = get_args(Strict)
-
-CONTROL = "control"
-ENVELOPE_WAYS = ("invented-name", "other-tool", "prose")
-ARGUMENT_WAYS = ("enum", "wrong-key", "missing-key", "wrong-type", "broken-json", "fence")
-STRICT_NEIGHBOUR = "strict-neighbour"
-WAYS = (*ARGUMENT_WAYS, *ENVELOPE_WAYS, STRICT_NEIGHBOUR)
-# Enough to tell the three levels apart.
-TELLING_WAYS = ("enum", "missing-key", "invented-name", "prose")
-
-
-def closed_object(**properties: Any) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
-FORECAST = Tool(
-    name="forecast",
-    parameters=closed_object(
-        unit={"type": "string", "enum": ["c", "f"]},
-        days={"type": "integer"},
-        cities={"type": "array", "items": {"type": "string"}},
-    ),
-)
-SWITCH = Tool(name="switch", parameters=closed_object(to={"type": "string", "enum": ["on", "off"]}))
-VALID: dict[str, Any] = {"unit": "c", "days": 3, "cities": ["Oslo"]}
-PROSE = "I would rather not."
 
 
 class Square(NamedTuple):
@@ -66,20 +34,6 @@ class Square(NamedTuple):
         if self.strict == "true" and self.tool_choice != "none":
             return "arguments"
         return "envelope" if self.needs_call else "none"
-
-    @property
-    def request(self) -> dict[str, Any]:
-        choice = named(FORECAST.name) if self.tool_choice == "named" else self.tool_choice
-        return {"tool_choice": choice}
-
-    @property
-    def tools(self) -> tuple[Tool, Tool]:
-        strict = {"false": False, "true": True}.get(self.strict)
-        beside = True if self.strict == "mixed" else strict
-        return (
-            FORECAST.model_copy(update={"strict": strict}),
-            SWITCH.model_copy(update={"strict": beside}),
-        )
 
 
 SQUARES = [Square(*pair) for pair in itertools.product(TOOL_CHOICES, STRICTS)]

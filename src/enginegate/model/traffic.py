@@ -7,7 +7,6 @@ from pydantic import Field, JsonValue
 from enginegate.model.cases import Json
 from enginegate.parsing.config_model import ConfigModel, Names
 
-SUITE = "accuracy"
 MOST_NAMED_LINES = 10
 
 Arm = Literal["sent", "on", "off"]

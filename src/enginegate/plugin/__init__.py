@@ -18,7 +18,7 @@ from enginegate.plugin import fixture, link, selecting
 from enginegate.plugin.controller import Controller, RunRequest
 from enginegate.plugin.fixture import _enginegate_cell as _enginegate_cell
 from enginegate.plugin.fixture import engine as engine
-from enginegate.plugin.items import BATCH_ATTRIBUTE, WORKER_STATE, BatchItem, TimedItem, WorkerState
+from enginegate.plugin.items import BATCH_ATTRIBUTE, WORKER_STATE, BatchItem, WorkerState, item_for
 from enginegate.util.errors import CouldNotRun, UsageError
 from enginegate.util.files import harness_digest
 from enginegate.util.secrets import scrub
@@ -53,22 +53,22 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", fixture.MARK)
     if worker_input := getattr(config, "workerinput", None):
         sent = worker_input["enginegate"]
-        work = WorkerState(link.unpack_plan(sent, config.rootpath) if sent else None)
+        state = WorkerState(link.unpack_plan(sent, config.rootpath) if sent else None)
         if worker_input["enginegate_harness"] != harness_digest():
-            work.unfit = f"The worker on {socket.gethostname()} has another version of enginegate."
-        work.recorder.link = link.over(worker_input["enginegate_link"])
+            state.unfit = f"The worker on {socket.gethostname()} has another version of enginegate."
+        state.recorder.link = link.over(worker_input["enginegate_link"])
     else:
-        order = next(
+        request = next(
             (p for p in config.pluginmanager.get_plugins() if isinstance(p, RunRequest)), None
         )
-        order = order or _order_from_options(config)
-        work = WorkerState(order.plan, order.jobs) if order else WorkerState(None)
-        config.pluginmanager.register(Controller(config, work, order))
-    config.stash[WORKER_STATE] = work
-    config.add_cleanup(work.recorder.close)
+        request = request or _request_from_options(config)
+        state = WorkerState(request.plan, request.jobs) if request else WorkerState(None)
+        config.pluginmanager.register(Controller(config, state, request))
+    config.stash[WORKER_STATE] = state
+    config.add_cleanup(state.recorder.close)
 
 
-def _order_from_options(config: pytest.Config) -> RunRequest | None:
+def _request_from_options(config: pytest.Config) -> RunRequest | None:
     option = config.option
     matrix = option.gate_matrix or config.rootpath / config.getini("enginegate_matrix")
     if not (selecting.gate_options_given(config) or matrix.exists()):
@@ -101,14 +101,10 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> list[
     names = selecting.check_names(collector, obj)
     if not names:
         return None
-    work = collector.config.stash[WORKER_STATE]
-    if work.plan is None:
+    state = collector.config.stash[WORKER_STATE]
+    if state.plan is None:
         raise collector.CollectError("There is no matrix.yaml. `enginegate init` writes one.")
-    return [
-        (TimedItem if job.check.timed else BatchItem).from_parent(collector, name=name, job=job)
-        for name, job in work.jobs.items()
-        if job.check.name in names
-    ]
+    return [item_for(collector, job) for job in state.jobs.values() if job.check.name in names]
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -21,8 +21,7 @@ from enginegate.plugin.items import BATCH_ATTRIBUTE, WorkerState
 from enginegate.report import files, terminal
 from enginegate.report.github import actions
 from enginegate.runner.approve import approve
-from enginegate.runner.dispatcher import Dispatcher
-from enginegate.runner.resuming import identity
+from enginegate.runner.hooks import RecordsItself, RowSource, StreamsRows
 from enginegate.runner.writer import Writer
 from enginegate.store.run import Run
 from enginegate.util import progress
@@ -60,8 +59,10 @@ def _prepare(jobs: Iterable[Job]) -> None:
 
 
 class Controller:
-    def __init__(self, config: pytest.Config, work: WorkerState, order: RunRequest | None) -> None:
-        self.config, self.work, self.order = config, work, order
+    def __init__(
+        self, config: pytest.Config, state: WorkerState, request: RunRequest | None
+    ) -> None:
+        self.config, self.state, self.request = config, state, request
         self._nodeids: dict[str, str] | None = None
         self._writer: Writer | None = None
         self._judgement: Judgement | None = None
@@ -70,16 +71,16 @@ class Controller:
         self._approved = ""
         self._workers: list[bool] = []
         """Whether each is on this machine."""
-        self._dispatcher: Dispatcher | None = None
-        work.recorder.link = self._exchange
+        self._row_source: RowSource | None = None
+        state.recorder.link = self._exchange
 
     def _exchange(self, label: str, lines: list[str], more: bool) -> str | None:
-        assert self._dispatcher
-        return self._dispatcher.exchange(label, lines, more)
+        assert self._row_source
+        return self._row_source.exchange(label, lines, more)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        plan = self.work.plan
+        plan = self.state.plan
         node.workerinput["enginegate"] = link.pack_plan(plan, self.config.rootpath) if plan else ""
         node.workerinput["enginegate_harness"] = harness_digest()
         self._workers.append(bool(node.gateway.spec.popen))
@@ -90,8 +91,8 @@ class Controller:
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
         from enginegate.plugin.scheduler import CellScheduling
 
-        grouped = config.getvalue("dist") in ("load", "loadgroup") and self.work.plan
-        return CellScheduling(config, log, self.work) if grouped else None
+        grouped = config.getvalue("dist") in ("load", "loadgroup") and self.state.plan
+        return CellScheduling(config, log, self.state) if grouped else None
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
@@ -110,21 +111,21 @@ class Controller:
             self._begin(item.nodeid for item in session.items)
 
     def _begin(self, nodeids: Iterable[str]) -> None:
-        if self._nodeids is not None or self.order is None:
+        if self._nodeids is not None or self.request is None:
             return
-        jobs = {nodeid: job for nodeid in nodeids if (job := self.work.job(nodeid))}
+        jobs = {nodeid: job for nodeid in nodeids if (job := self.state.job(nodeid))}
         self._nodeids = {job.name: nodeid for nodeid, job in jobs.items()}
         if not jobs:
             return
         try:
-            self._open_run(self.order, list(jobs.values()))
+            self._open_run(self.request, list(jobs.values()))
         except UsageError as error:
-            self.order.refused = str(error)
+            self.request.refused = str(error)
             pytest.exit(printable(scrub(str(error))), 2)
 
-    def _open_run(self, order: RunRequest, jobs: list[Job]) -> None:
-        plan = order.plan
-        if len(jobs) < len(self.work.jobs):
+    def _open_run(self, request: RunRequest, jobs: list[Job]) -> None:
+        plan = request.plan
+        if len(jobs) < len(self.state.jobs):
             plan = plan.model_copy(update={"narrowed": True})
         names = {
             snapshots.name(job.check.name, deployment)
@@ -133,29 +134,34 @@ class Controller:
             if deployment
         }
         approved = snapshots.read(Path(plan.snapshots), names) if plan.snapshots else {}
-        if self._workers and any(job.check.timed for job in jobs):
-            raise UsageError("The overhead suite needs an idle machine. Run it without -n or --tx.")
+        for check in (job.check for job in jobs if self._workers):
+            if isinstance(check, RecordsItself) and check.exclusive:
+                raise UsageError(
+                    f"The {check.suite} suite needs an idle machine. Run it without -n or --tx."
+                )
         local = all(self._workers)
         if local:
             _prepare(jobs)
-        if plan.resume and order.out is None:
+        if plan.resume and request.out is None:
             raise UsageError("--resume needs --out, with the folder of the run to go on with.")
+        streaming = [(job.check, job.cell) for job in jobs if isinstance(job.check, StreamsRows)]
+        if len({check.name for check, _ in streaming}) > 1:
+            raise UsageError("Only one check of a run can record rows. Run them one by one.")
         senders = {
-            j.cell.deployment.label: identity(j.cell, plan, local=local)
-            for j in jobs
-            if j.check.traffic
+            cell.deployment.label: check.resume_key(cell, plan, local=local)
+            for check, cell in streaming
         }
-        listed = self.work.every_job if plan.shard else jobs
-        self._writer = Writer(order.out, plan, listed, approved, senders)
+        listed = self.state.every_job if plan.shard else jobs
+        self._writer = Writer(request.out, plan, listed, approved, senders)
         self.config.add_cleanup(self._writer.close)
-        order.recorded = self._writer.folder
-        if deselected := len(self.work.jobs) - len(jobs):
+        request.recorded = self._writer.folder
+        if deselected := len(self.state.jobs) - len(jobs):
             self._writer.revise(deselected=deselected)
         if senders:
             paths = {label: self._writer.rows(label) for label in senders}
-            self._dispatcher = Dispatcher(plan, paths, approved, self._progress.add)
-            self.config.add_cleanup(self._dispatcher.close)
-        if order.from_command_line:
+            self._row_source = streaming[0][0].row_source(plan, paths, approved, self._progress.add)
+            self.config.add_cleanup(self._row_source.close)
+        if request.from_command_line:
             cells = {job.cell.label for job in jobs}
             trials = sum(job.requests for job in jobs)
             work = f"{trials:,} requests to send" if trials else "timings to take"
@@ -165,7 +171,7 @@ class Controller:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         packed = report.__dict__.pop(BATCH_ATTRIBUTE, None)
-        job = self.work.job(report.nodeid) if self._writer else None
+        job = self.state.job(report.nodeid) if self._writer else None
         if packed and job and self._writer:
             self._writer.add(job.name, Batch.unpack(packed))
             self._progress.add(len(job.trials), job.cell.label)
@@ -178,9 +184,9 @@ class Controller:
             return (yield)
         finally:
             self._progress.stop()
-            self.work.recorder.close()
-            if self._writer and self.order and not self.order.from_command_line:
-                self._conclude(self._writer, self.order.plan)
+            self.state.recorder.close()
+            if self._writer and self.request and not self.request.from_command_line:
+                self._conclude(self._writer, self.request.plan)
 
     def _conclude(self, writer: Writer, plan: Plan) -> None:
         if self.config.getoption("update_snapshots", False) and plan.snapshots:

@@ -2,6 +2,7 @@
 
 import functools
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from enginegate.checks.jobs import Job, jobs
 from enginegate.config.shards import own_jobs
 from enginegate.model.plan import Plan
 from enginegate.model.records import Batch, Problem
-from enginegate.overhead.probes import ROUNDS
+from enginegate.runner.hooks import RecordsItself
 from enginegate.runner.recorder import Recorder
 from enginegate.util.errors import UsageError, tail
 from enginegate.util.secrets import scrub
@@ -55,12 +56,12 @@ class BatchItem(pytest.Item):
         self.extra_keyword_matches.add(job.check.suite)
 
     def runtest(self) -> None:
-        work = self.config.stash[WORKER_STATE]
-        assert work.plan
+        state = self.config.stash[WORKER_STATE]
+        assert state.plan
         try:
-            if work.unfit:
-                raise UsageError(work.unfit)
-            self.batch = work.recorder.record(self.job, work.plan)
+            if state.unfit:
+                raise UsageError(state.unfit)
+            self.batch = state.recorder.record(self.job, state.plan)
         except UsageError as error:
             self.batch = Batch(problem=Problem(cause=scrub(str(error))))
         except Exception as error:
@@ -76,18 +77,20 @@ class BatchItem(pytest.Item):
         return self.path, 0, self.name
 
 
-class TimedItem(BatchItem, pytest.Function):
-    """pytest-benchmark runs the rounds. Its own files get each probe's times as `extra_info`."""
+class FixtureItem(BatchItem, pytest.Function):
+    """For a check that uses pytest's fixtures, which only a function can have."""
 
-    def __init__(self, **node: Any) -> None:
-        super().__init__(callobj=lambda benchmark: None, **node)
-        # A baseline's own item times nothing.
-        self.add_marker(pytest.mark.filterwarnings("ignore:Benchmark fixture was not used"))
+    def __init__(self, *, fixtures: Iterable[str], **node: Any) -> None:
+        def function() -> None: ...
+
+        super().__init__(callobj=pytest.mark.usefixtures(*fixtures)(function), **node)
 
     def runtest(self) -> None:
-        benchmark: Any = self.funcargs["benchmark"]
-        repeat = functools.partial(benchmark.pedantic, rounds=ROUNDS, warmup_rounds=1)
-        self.config.stash[WORKER_STATE].recorder.repeat = repeat
+        self.config.stash[WORKER_STATE].recorder.fixtures = self.funcargs
         super().runtest()
-        assert self.batch
-        benchmark.extra_info.update(self.batch.model_dump(include={"timings", "baseline_timings"}))
+
+
+def item_for(collector: pytest.Collector, job: Job) -> BatchItem:
+    if isinstance(job.check, RecordsItself) and (fixtures := job.check.fixtures):
+        return FixtureItem.from_parent(collector, name=job.name, job=job, fixtures=fixtures)
+    return BatchItem.from_parent(collector, name=job.name, job=job)

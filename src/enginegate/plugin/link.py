@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from enginegate.model.plan import Plan
-from enginegate.runner.sender import Link
+from enginegate.runner.hooks import Link
 from enginegate.util.errors import CouldNotRun
 
 # The parts of a plan that name files which a worker opens.

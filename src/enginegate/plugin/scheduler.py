@@ -14,15 +14,15 @@ WORTH_AN_IMPORT_SECONDS = 30
 class CellScheduling(LoadScopeScheduling):
     """A cell is one group. A worker keeps to its engine, whose import is the costly part."""
 
-    def __init__(self, config: pytest.Config, log: Any, work: WorkerState) -> None:
+    def __init__(self, config: pytest.Config, log: Any, state: WorkerState) -> None:
         config.option.loadscopereorder = False
         super().__init__(config, log)
-        self._work = work
+        self._state = state
         self._engine_of_scope: dict[str, str] = {}
         self._engine_of_node: dict[Any, str | None] = {}
 
     def _split_scope(self, nodeid: str) -> str:
-        job = self._work.job(nodeid)
+        job = self._state.job(nodeid)
         if job is None:
             return nodeid
         self._engine_of_scope[job.cell.label] = job.cell.engine.label
@@ -30,7 +30,7 @@ class CellScheduling(LoadScopeScheduling):
 
     def _would_only_delay(self, node: Any) -> bool:
         """Its engine is done, and others will finish theirs before it could import one."""
-        left = [job for job in self._work.jobs.values() if job.cell.label in self.workqueue]
+        left = [job for job in self._state.jobs.values() if job.cell.label in self.workqueue]
         held = {
             self._engine_of_node.get(other)
             for other in self.nodes

@@ -14,6 +14,7 @@ from enginegate.config.scaffold import MODULE
 from enginegate.config.shards import own_jobs
 from enginegate.model.plan import Plan
 from enginegate.plugin.controller import RunRequest
+from enginegate.runner.hooks import RecordsItself
 from enginegate.runner.writer import Writer
 from enginegate.store.run import Run
 from enginegate.util.errors import CouldNotRun, UsageError, tail
@@ -34,9 +35,11 @@ def record(plan: Plan, out: Path | None = None, workers: int | None = None) -> R
     if not (own := own_jobs(planned, plan.shard)):
         with contextlib.closing(Writer(out, plan, planned, {})) as writer:
             return Run(writer.folder)
-    timed = any(job.check.timed for job in own)
-    workers = 1 if timed else min(workers or default_workers(), len({j.cell.label for j in own}))
-    order, output = RunRequest(plan, out, from_command_line=True, jobs=planned), io.StringIO()
+    special = [job.check for job in own if isinstance(job.check, RecordsItself)]
+    plugins = sorted({plugin for check in special for plugin in check.fixtures.values()})
+    most = 1 if any(check.exclusive for check in special) else len({j.cell.label for j in own})
+    workers = min(workers or default_workers(), most)
+    request, output = RunRequest(plan, out, from_command_line=True, jobs=planned), io.StringIO()
     # Neither the user's own pytest settings nor their plugins may reach this run.
     isolated = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
     with (
@@ -52,14 +55,14 @@ def record(plan: Plan, out: Path | None = None, workers: int | None = None) -> R
                 *(str(module), "-c", str(settings), "--noconftest", "--import-mode=importlib"),
                 *("-p", "enginegate.plugin", "-p", "xdist.plugin", "-p", "no:cacheprovider"),
                 *("-n", str(workers if workers > 1 else 0), "--capture=no", "--assert=plain"),
-                *["-p", "pytest_benchmark.plugin"] * timed,
+                *(word for plugin in plugins for word in ("-p", plugin)),
             ],
-            plugins=[order],
+            plugins=[request],
         )
-    if order.refused:
-        raise UsageError(order.refused)
+    if request.refused:
+        raise UsageError(request.refused)
     if status == pytest.ExitCode.INTERRUPTED and "KeyboardInterrupt" in output.getvalue():
         raise KeyboardInterrupt
-    if order.recorded is None or status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+    if request.recorded is None or status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
         raise CouldNotRun("enginegate itself failed, inside pytest.", tail(output.getvalue()))
-    return Run(order.recorded)
+    return Run(request.recorded)

@@ -1,4 +1,4 @@
-"""Keeps the import paths of earlier releases working. Nothing in enginegate uses them."""
+"""Keeps what earlier releases offered working: import paths, attributes and stored files."""
 
 import importlib
 import sys
@@ -7,10 +7,11 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
+from enginegate.released.attributes import ATTRIBUTES
 from enginegate.released.moves import MODULES, NAMES
 
 _PREFIX = "enginegate."
-_WITH_MOVED_NAMES = {name.rpartition(".")[0] for name in NAMES}
+_CHANGED = {name.rpartition(".")[0] for name in (*NAMES, *ATTRIBUTES)}
 _PACKAGES = {name.rpartition(".")[0] for name in MODULES}
 
 
@@ -27,13 +28,17 @@ def _forward(module: ModuleType) -> None:
     vars(module)["__getattr__"] = find
 
 
-class _ModuleThatLostNames(SourceFileLoader):
+class _ModuleThatChanged(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         _forward(module)
+        for path, attributes in ATTRIBUTES.items():
+            place, _, owner = path.rpartition(".")
+            for name, value in attributes.items() if _PREFIX + place == module.__name__ else ():
+                setattr(vars(module)[owner], name, value)
 
 
-class _ModuleThatMoved(_ModuleThatLostNames):
+class _ModuleThatMoved(_ModuleThatChanged):
     def exec_module(self, module: ModuleType) -> None:
         _forward(module)
         if new := MODULES.get(module.__name__.removeprefix(_PREFIX)):
@@ -46,13 +51,13 @@ class _Finder:
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         old = name.removeprefix(_PREFIX)
-        if old == name or not (old in MODULES or old in _WITH_MOVED_NAMES or old in _PACKAGES):
+        if old == name or not (old in MODULES or old in _CHANGED or old in _PACKAGES):
             return None
         spec = PathFinder.find_spec(name, path)
         if spec is None or spec.origin is None:
             return ModuleSpec(name, _ModuleThatMoved(name, ""), is_package=old in _PACKAGES)
-        if old in _WITH_MOVED_NAMES:
-            spec.loader = _ModuleThatLostNames(name, spec.origin)
+        if old in _CHANGED:
+            spec.loader = _ModuleThatChanged(name, spec.origin)
         return spec
 
 

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from enginegate.accuracy import k2vv
 from enginegate.judge.verdict import Judgement
 from enginegate.report import html, junit, markdown, summary
 from enginegate.report.published import published
-from enginegate.store.run import EXPORTS
+from enginegate.report.sections import sections
 from enginegate.util.files import write_atomically
 
 REPORTS: dict[str, Callable[[Judgement], str]] = {
@@ -24,8 +23,5 @@ def write(judgement: Judgement, folder: Path, *, with_text: bool = False) -> Non
         write_atomically(folder / name, render(judgement))
     shown = published(judgement, with_text=with_text)
     write_atomically(folder / "summary.md", markdown.render(shown))
-    traffic = judgement.run.plan.traffic
-    for label in (each.graded.deployment.label for each in judgement.accuracy):
-        if traffic and (rows := judgement.run.rows(label)).exists():
-            own = folder / EXPORTS / label
-            k2vv.write(rows, own / "results.jsonl", own / "summary.json", traffic.extra_body)
+    for section in sections():
+        section.export(judgement, folder)

@@ -23,7 +23,7 @@ class CellStatus:
         return word + f", {self.known} known" * bool(self.known)
 
 
-def spots(judgement: Judgement) -> dict[str, CellStatus]:
+def statuses(judgement: Judgement) -> dict[str, CellStatus]:
     """By the deployment's label. One that did not run has none."""
     graded: dict[str, list[Graded]] = defaultdict(list)
     for each in judgement.graded:
@@ -61,7 +61,7 @@ def faulty_places(finding: Finding) -> dict[str, bool]:
 
 def heat_map(judgement: Judgement) -> dict[str, dict[str, tuple[str, CellStatus]]]:
     """A row for each model and set of flags. In it, by engine, the deployment and its state."""
-    found = spots(judgement)
+    found = statuses(judgement)
     rows: dict[str, dict[str, tuple[str, CellStatus]]] = defaultdict(dict)
     for each in judgement.run.plan.deployments():
         if each.label in found:

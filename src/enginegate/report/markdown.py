@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement
-from enginegate.report import accuracy, advice, terminal, wording
+from enginegate.report import advice, terminal, wording
 from enginegate.report.heat import heat_map
 from enginegate.report.published import NOTICE
+from enginegate.report.sections import sections
 from enginegate.report.wording import markdown as text
 
 # GitHub takes 1 MiB for a step's summary, and 65,536 characters for an issue.
@@ -64,8 +65,7 @@ def blocks(judgement: Judgement) -> Iterator[str]:
         yield fenced(terminal.finding_lines(finding))
     for error in judgement.errors[:MOST_IN_FULL]:
         yield fenced(terminal.error_lines(error))
-    if judgement.accuracy:
-        yield fenced(accuracy.lines(judgement))
+    yield from (fenced(block) for section in sections() for block in section.markdown(judgement))
     engines = [engine.label for engine in judgement.run.plan.engines]
     rows = (
         [setting, *(str(row[e][1]) if e in row else "not run" for e in engines)]

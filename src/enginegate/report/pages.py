@@ -15,6 +15,7 @@ from enginegate.report import wording
 
 TEMPLATES = Path(__file__).with_name("templates")
 LONGEST_TEXT = 6000
+MOST_ROWS = 300
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -39,11 +40,17 @@ def _environment() -> jinja2.Environment:
     }
     script = (TEMPLATES / "report.js").read_text(encoding="utf-8")
     environment.globals |= {
+        "most_rows": MOST_ROWS,
         "style": Markup((TEMPLATES / "style.css").read_text(encoding="utf-8")),
         "script": Markup(script),
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
     return environment
+
+
+def render_part(path: Path, **values: Any) -> Markup:
+    """A template from elsewhere, which may import our macros."""
+    return Markup(_environment().from_string(path.read_text(encoding="utf-8")).render(**values))
 
 
 def render(template: str, **values: Any) -> str:

@@ -7,7 +7,6 @@ import shlex
 
 from enginegate.judge.verdict import Judgement, NotJudged
 
-OWN_SUITES = ("cases", "tools", "accuracy", "replay")
 WITH_TEXT_VARIABLE = "ENGINEGATE_PUBLISH_TEXT"
 NOTICE = "The text of your own requests and replies is left out. The run's own report.html has it."
 
@@ -19,7 +18,7 @@ def _bare(command: str) -> str:
 
 
 def published(judgement: Judgement, *, with_text: bool = False) -> Judgement:
-    own = [each for each in judgement.graded if each.check.suite in OWN_SUITES]
+    own = [each for each in judgement.graded if each.check.quotes_user]
     if with_text or os.environ.get(WITH_TEXT_VARIABLE, "").lower() in ("1", "true") or not own:
         return judgement
     quoting = {r.detail for each in own for r in each.results.values() if r.status == "unjudged"}
@@ -35,7 +34,9 @@ def published(judgement: Judgement, *, with_text: bool = False) -> Judgement:
         judgement,
         findings=[
             dataclasses.replace(
-                finding, withheld=finding.suite in OWN_SUITES, reproduce=_bare(finding.reproduce)
+                finding,
+                withheld=finding.example.graded.check.quotes_user,
+                reproduce=_bare(finding.reproduce),
             )
             for finding in judgement.findings
         ],

@@ -8,9 +8,9 @@ from enginegate.judge.coverage import never_executed
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement
 from enginegate.model.cell import Engine
-from enginegate.report import accuracy
 from enginegate.report.defaults import changed_defaults
 from enginegate.report.example import example
+from enginegate.report.sections import sections
 from enginegate.report.tables import Table, tables
 from enginegate.report.wording import REPORTED
 
@@ -22,11 +22,6 @@ def summary(judgement: Judgement) -> dict[str, Any]:
     bisected = (
         {"first_bad": bisection.first_bad, "bisection": bisection.model_dump()} if bisection else {}
     )
-    rates = [accuracy.data(each, withheld=judgement.withheld) for each in judgement.accuracy]
-    timings = {
-        each.graded.deployment.label: list(map(dataclasses.asdict, each.figures))
-        for each in judgement.overhead
-    }
     return {
         "format_version": FORMAT_VERSION,
         "verdict": judgement.verdict,
@@ -37,8 +32,7 @@ def summary(judgement: Judgement) -> dict[str, Any]:
         "requests": judgement.requests,
         "findings": list(map(_finding, judgement.findings)),
         **bisected,
-        **({"accuracy": rates} if run.plan.traffic else {}),
-        **({"overhead": timings} if timings else {}),
+        **{key: value for each in sections() for key, value in each.summary(judgement).items()},
         "changed_defaults": {
             engine: list(map(dataclasses.asdict, changes))
             for engine, changes in changed_defaults(run).items()

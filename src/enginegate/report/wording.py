@@ -1,6 +1,8 @@
 """Sentences that several reports share."""
 
+import itertools
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -16,6 +18,7 @@ REPORTED = (
     *dict.fromkeys(n for a in adapters.ADAPTERS.values() for n in a.project.reported),
     "server",
 )
+WIDTH = 100
 EVIDENCE = {
     "scripted": "a real engine with a scripted model",
     "cpu": "a real engine with real weights on a CPU",
@@ -144,3 +147,23 @@ def bisection_lines(bisection: Bisection) -> Iterator[str]:
     yield from (f"  {name[:12]:<12}  {outcome}" for name, outcome in bisection.tried.items())
     if bisection.xgrammar:
         yield bisection.xgrammar
+
+
+def wrapped(text: str, indent: str = "") -> list[str]:
+    lines = textwrap.wrap(
+        one_line(text),
+        WIDTH,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return list(map(one_line, lines))  # wrapping can bring `::` to the start of a line
+
+
+def spans(releases: Sequence[str], states: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each run of neighbouring releases in one state."""
+    for state, run in itertools.groupby(
+        releases, lambda release: states.get(release, "not judged")
+    ):
+        first, *rest = run
+        yield state, f"{first} to {rest[-1]}" if rest else first

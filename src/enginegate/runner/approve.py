@@ -4,9 +4,9 @@ from pathlib import Path
 
 from syrupy.extensions.json import JSONSnapshotExtension
 
-from enginegate.accuracy.scoring import Mark
 from enginegate.judge import snapshots as format
 from enginegate.judge.grading import grade
+from enginegate.judge.hooks import JudgesItself
 from enginegate.store.run import Run
 from enginegate.util.errors import UsageError, suggest
 from enginegate.util.files import write_atomically
@@ -25,9 +25,9 @@ def _engine(run: Run, engine: str | None) -> str:
 def mostly_failed(run: Run, engine: str | None = None) -> bool:
     engine = _engine(run, engine)
     for each in (each for each in grade(run) if each.deployment.engine.label == engine):
-        usable = each.tallies["sent"].rate(Mark.USABLE) if "sent" in each.tallies else None
-        answers = each.answered.values() if each.check.suite != "cases" else ()
-        if (usable and usable.value < 0.5) or 2 * sum(answers) < len(answers):
+        answers = () if each.check.written_by_user else each.answered.values()
+        by_itself = isinstance(each.check, JudgesItself) and each.check.mostly_failed(each)
+        if by_itself or 2 * sum(answers) < len(answers):
             return True
     return False
 
@@ -38,12 +38,12 @@ def approve(run: Run, folder: Path, engine: str | None = None) -> tuple[list[str
     graded = {
         format.name(each.check.name, each.deployment): each
         for each in grade(run)
-        if each.deployment.engine.label == engine and each.results and not each.check.timed
+        if each.deployment.engine.label == engine and each.results
     }
-    if not graded:
-        raise UsageError(f"{run.folder}: holds no results of {engine}, so nothing was approved.")
     before = format.read(folder, graded)
-    after = {name: format.updated(before.get(name), each) for name, each in graded.items()}
+    updated = ((name, format.updated(before.get(name), each)) for name, each in graded.items())
+    if not (after := {name: snapshot for name, snapshot in updated if snapshot}):
+        raise UsageError(f"{run.folder}: holds no results of {engine}, so nothing was approved.")
     changed = {name: snapshot for name, snapshot in after.items() if snapshot != before.get(name)}
     for name, snapshot in changed.items():
         write_atomically(folder / f"{name}.json", JSONSnapshotExtension().serialize(snapshot))

@@ -9,7 +9,6 @@ from enginegate.checks.jobs import jobs
 from enginegate.config.selection import accept_everywhere
 from enginegate.model.cell import Engine
 from enginegate.model.records import Batch
-from enginegate.model.traffic import SUITE
 from enginegate.runner.writer import Writer
 from enginegate.store.run import Item, Run
 from enginegate.util.errors import UsageError
@@ -54,16 +53,19 @@ def merge(
     traffic = candidate.plan.traffic
     if traffic and margin:
         traffic = traffic.model_copy(update={"margin": margin})
-    imported = any(engine.source.kind == "recording" for engine in originals)
-    if imported and not all(run.plan.traffic for run in runs):
-        raise UsageError("That run has no accuracy results. Record it with --suite accuracy.")
+    # An imported file holds one suite, and only that is compared.
+    sides = zip(runs, originals, strict=True)
+    imported = next((run.plan.suites for run, e in sides if e.source.kind == "recording"), None)
+    for suite in imported or ():
+        if not all(suite in run.plan.suites for run in runs):
+            raise UsageError(f"That run has no {suite} results. Record it with --suite {suite}.")
     plan = candidate.plan.model_copy(
         update={
             "traffic": traffic,
             "resume": False,
             "shard": None,
             "fresh": True,
-            "suites": ("accuracy",) if imported else candidate.plan.suites,
+            "suites": imported or candidate.plan.suites,
             "engines": tuple(
                 e.model_copy(update={"label": n}) for e, n in zip(originals, labels, strict=True)
             ),
@@ -99,12 +101,12 @@ def merge(
         for side, run in enumerate(runs)
         for item in _items_of(run, originals[side])
         if (side, item.name) not in used
-        and (item.check == SUITE or not imported)
+        and (item.has_rows or not imported)
         and all_checks().get(item.check, Check()).edition <= edition
     )
     writer.revise(edition=edition, items=tuple(items), unmatched=tuple(unmatched))
     for name, (job, run, item, label) in recorded.items():
-        if job.check.traffic:
+        if item.has_rows:
             writer.copy_rows(run.rows(item.deployment), job.cell.deployment.label)
         batch: Batch = run.batch(item)
         problem = batch.problem or run.engine_damage(label)

@@ -1,8 +1,12 @@
 """Running one job on its cell, or reusing what an unchanged baseline did before."""
 
 import contextlib
+import functools
 import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from enginegate import adapters
 from enginegate.adapters import launch_recipes
@@ -15,9 +19,8 @@ from enginegate.engines.served import stated_version
 from enginegate.model.cell import Cell
 from enginegate.model.plan import Plan
 from enginegate.model.records import Batch, EngineFacts, Problem
-from enginegate.runner.sender import Link, Sender
+from enginegate.runner.hooks import Link, RecordsItself
 from enginegate.runner.server_session import ServerSession
-from enginegate.runner.timing import Repeat, time_in_turns
 from enginegate.util import secrets
 from enginegate.util.errors import CouldNotRun
 from enginegate.util.files import cache, digest_files, harness_digest, write_atomically
@@ -26,10 +29,51 @@ from enginegate.util.hashing import digest
 MOST_LOG_CHARACTERS = 200_000
 
 
+@dataclass
+class Recording:
+    """One job, while it is being recorded."""
+
+    job: Job
+    plan: Plan
+    recorder: "Recorder"
+
+    @functools.cached_property
+    def session(self) -> ServerSession:
+        return self.recorder.session_on(self.job.cell)
+
+    def batch(self) -> Batch:
+        """With the command, counters and log of the job's server."""
+        return Batch(
+            command=tuple(secrets.hide_in_args(self.session.server.command)),
+            counters=self.session.take_counters(),
+            executed=tuple(self.session.server.executed()),
+            log=self.session.take_log()[-MOST_LOG_CHARACTERS:],
+        )
+
+
+def _send_trials(recording: Recording) -> Batch:
+    job, session = recording.job, recording.session
+    observations = session.observe(job.trials)
+    for _ in range(job.check.rounds):
+        done = {observation.case.key for observation in observations}
+        more = (trial for case in job.check.follow_up(observations) for trial in case.trials())
+        observations += session.observe([trial for trial in more if trial.key not in done])
+    follow_ups = tuple(each.case.key for each in observations[len(job.trials) :])
+    return recording.batch().model_copy(
+        update={"observations": tuple(observations), "follow_ups": follow_ups}
+    )
+
+
+def _lacking(pool: Pool, cell: Cell) -> str | None:
+    if cell.evidence == "served":
+        return None
+    return adapters.of(cell.engine).lacking(cell, pool.launcher(cell).capabilities)
+
+
 class Recorder:
     def __init__(self) -> None:
         self.link: Link | None = None
-        self.repeat: Repeat | None = None
+        self.fixtures: Mapping[str, Any] = {}
         self._pool = Pool()
         self._baselines = Pool()
         self._session: ServerSession | None = None
@@ -39,24 +83,26 @@ class Recorder:
         try:
             gpus.require(launch_recipes.gpu_count(job.cell))  # before a long pull
             build = builds.prepare(job.cell.engine)
-            memory = self._memory(job, build) if job.cell.engine.label == plan.baseline else None
-            if memory and not plan.fresh:
+            cached = (
+                self._cache_file(job, build) if job.cell.engine.label == plan.baseline else None
+            )
+            if cached and not plan.fresh:
                 with contextlib.suppress(OSError, ValueError, EOFError, zlib.error):
-                    return Batch.unpack(memory.read_bytes()).model_copy(update={"reused": True})
+                    return Batch.unpack(cached.read_bytes()).model_copy(update={"reused": True})
             batch = self._run(job, plan, build.facts)
         except CouldNotRun as failure:
             self._session = None
             return Batch(problem=Problem(cause=secrets.scrub(failure.cause), log=failure.log))
-        if memory and not any(each.exchange.timed_out for each in batch.observations):
+        if cached and not any(each.exchange.timed_out for each in batch.observations):
             with contextlib.suppress(OSError):
-                write_atomically(memory, batch.pack())
+                write_atomically(cached, batch.pack())
         return batch
 
-    def _memory(self, job: Job, build: Build) -> Path | None:
+    def _cache_file(self, job: Job, build: Build) -> Path | None:
         """Where this batch is kept, under a key of everything that could change it."""
         cell = job.cell
         unknown_code = "PYTHONPATH" in cell.env or cell.engine.mounts
-        if cell.evidence != "scripted" or unknown_code or not job.check.has_cases:
+        if cell.evidence != "scripted" or unknown_code or not job.trials:
             return None
         how = recipe.recipe(cell)
         if (files := named_files([*cell.args, *cell.env.values()], cell.model)) is None:
@@ -66,66 +112,33 @@ class Recorder:
         return cache("baselines", digest(harness_digest(), job.check.name, settings, trials))
 
     def _run(self, job: Job, plan: Plan, facts: EngineFacts) -> Batch:
-        cell = job.cell
-        launcher = self._pool.launcher(cell) if cell.evidence != "served" else None
-        if launcher:
-            capabilities = dict(launcher.capabilities)
+        cell, recording = job.cell, Recording(job, plan, self)
+        if cell.evidence == "served":
+            facts = facts.model_copy(update={"versions": stated_version(recording.session.server)})
+        else:
+            capabilities = dict(self._pool.launcher(cell).capabilities)
             versions = capabilities.pop("versions") | facts.versions
             facts = facts.model_copy(update={"capabilities": capabilities, "versions": versions})
-            if missing := adapters.of(cell.engine).lacking(cell, capabilities):
+            if missing := self.lacking(cell):
                 return Batch(absent=missing, engine=facts)
-        if job.check.timed:
-            return self._time(cell, plan).model_copy(update={"engine": facts})
-        session = self.session_on(cell)
-        if launcher is None:
-            facts = facts.model_copy(update={"versions": stated_version(session.server)})
-        if job.check.traffic:
-            assert plan.traffic
-            assert self.link
-            Sender(session, plan.traffic, self.link, plan.resume_hint).run()
-        observations = session.observe(job.trials)
-        for _ in range(job.check.rounds):
-            done = {observation.case.key for observation in observations}
-            more = (trial for case in job.check.follow_up(observations) for trial in case.trials())
-            observations += session.observe([trial for trial in more if trial.key not in done])
-        return Batch(
-            observations=tuple(observations),
-            follow_ups=tuple(each.case.key for each in observations[len(job.trials) :]),
-            command=tuple(secrets.hide_in_args(session.server.command)),
-            counters=session.take_counters(),
-            executed=tuple(launcher.executed()) if launcher else (),
-            engine=facts,
-            log=session.take_log()[-MOST_LOG_CHARACTERS:],
-        )
+        record = job.check.record if isinstance(job.check, RecordsItself) else _send_trials
+        return record(recording).model_copy(update={"engine": facts})
 
-    def _time(self, cell: Cell, plan: Plan) -> Batch:
-        """The one case in which a worker holds two servers. Both are fresh, so caches are cold."""
-        if plan.is_baseline_of_others(cell.engine.label):
-            return Batch()
-        other = None if cell.engine.label == plan.baseline else plan.counterpart(cell.deployment)
-        assert self.repeat
+    @contextlib.contextmanager
+    def fresh_sessions(self, cell: Cell, beside: Cell | None) -> Iterator[list[ServerSession]]:
+        """New servers, running at once. `beside` is left out if its engine lacks what it needs."""
         self._session = None
         sessions = [ServerSession(self._pool, cell)]
         try:
-            beside = other and Cell(other, cell.server)
-            if beside and not adapters.of(beside.engine).lacking(
-                beside, self._baselines.launcher(beside).capabilities
-            ):
+            if beside and not _lacking(self._baselines, beside):
                 sessions.append(ServerSession(self._baselines, beside))
-            own, *others = time_in_turns(sessions, self.repeat, plan.slowdown)
+            yield sessions
         finally:
             self._baselines.stop()
-        command = tuple(secrets.hide_in_args(sessions[0].server.command))
-        return Batch(timings=own, baseline_timings=next(iter(others), {}), command=command)
 
     def lacking(self, cell: Cell) -> str | None:
         """What the cell needs and its engine does not have."""
-        served = cell.evidence == "served"
-        return (
-            None
-            if served
-            else adapters.of(cell.engine).lacking(cell, self._pool.launcher(cell).capabilities)
-        )
+        return _lacking(self._pool, cell)
 
     def session_on(self, cell: Cell) -> ServerSession:
         """A cell that would not start is not tried again for each of its batches."""

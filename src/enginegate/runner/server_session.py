@@ -13,24 +13,30 @@ from concurrent.futures import ThreadPoolExecutor
 from prometheus_client.parser import text_string_to_metric_families
 
 from enginegate import adapters, formats
-from enginegate.checks.grid import probes
-from enginegate.checks.grid.cases import square_cases
+from enginegate.checks.builders import SET_UNIT, round_trip, strict, unit
 from enginegate.client import script, transport
 from enginegate.client.retrying import pause_after
 from enginegate.engines.pool import Pool
 from enginegate.engines.server import RunningServer
 from enginegate.inside.scheduling import use_batch_scheduling
-from enginegate.model import squares
 from enginegate.model.apis import APIS
 from enginegate.model.cases import Case, Json
 from enginegate.model.cell import Cell
 from enginegate.model.exchange import Exchange
 from enginegate.model.records import Observation, Trace
+from enginegate.runner.reasoning import fields_that_stop_reasoning
 from enginegate.util.errors import CouldNotRun, tail
 
 PAUSES_WHEN_BUSY = (1, 2, 4, 8, 16)
 TRY_AGAIN = (429, 502, 503, 504)
 MOST_HANGS = 2
+WARM_UP = round_trip(
+    "warm-up",
+    unit("c"),
+    tools=(strict(SET_UNIT),),
+    request={"tool_choice": "required"},
+    stream=False,
+)
 
 
 class ServerSession:
@@ -42,7 +48,6 @@ class ServerSession:
         self.scripted = cell.evidence == "scripted"
         self.thinks = self.scripted and self.adapter.thinks(cell)
         self._keys = itertools.count()
-        self._trace_lock = threading.Lock()
         self._asking_lock = threading.Lock()
         self._reasoning_off: Json | None = None
         self._log = ""
@@ -56,11 +61,7 @@ class ServerSession:
             return self.server
         # Up to 0.31 the first constrained request fixes the grammar backend for good. It must
         # not be whichever trial happens to arrive first.
-        square = squares.Square("required", "true")
-        first = next(
-            square_cases(square, formats.get(self.cell.model.format), reasoning=False, stream=False)
-        )
-        if self._fatal(self.send(first)):
+        if self._fatal(self.send(WARM_UP)):
             self.server = self.pool.start(self.cell)
         self._count()
         self._counters.clear()
@@ -106,7 +107,7 @@ class ServerSession:
                 gave_up.set()
             return observation
 
-        together = max([self.server.concurrency, *(t.about.get("together", 0) for t in trials)])
+        together = max([self.server.concurrency, *(t.about.together for t in trials)])
         count = 1 if self.cell.server.untouched else together
         threads = ThreadPoolExecutor(count, initializer=use_batch_scheduling)
         try:
@@ -119,7 +120,7 @@ class ServerSession:
         if suspects and (self._fatal(suspects[0]) or hung):
             if not self.server.restartable:
                 raise CouldNotRun(f"{self.server.url} stopped answering in mid-run.")
-            if all("load" in trial.about for trial in trials):
+            if all(trial.about.load for trial in trials):
                 return self._repeat_load(trials)
             answered = [each if each and not _suspect(each) else None for each in sent]
             return self._isolate(trials, answered)
@@ -136,7 +137,7 @@ class ServerSession:
         return self._send_scripted(trial) if self.scripted else self._send_plain(trial)
 
     def _post(self, trial: Case, body: Json) -> Exchange:
-        server, leave = self.server, trial.about.get("hang_up_after")
+        server, leave = self.server, trial.about.hang_up_after
         url = server.address(trial.path or APIS[trial.api[0]].PATH)
         return transport.post(
             url,
@@ -149,7 +150,7 @@ class ServerSession:
 
     def _send_plain(self, trial: Case) -> Observation:
         body = script.plain_request(trial, self.server.model)
-        if trial.about.get("reasoning_off"):
+        if trial.about.reasoning_off:
             body |= self._fields_that_stop_reasoning()
         for pause in PAUSES_WHEN_BUSY:
             exchange = self._post(trial, body)
@@ -168,13 +169,11 @@ class ServerSession:
         raise CouldNotRun(f"The server kept answering HTTP {exchange.status}. Try again later.")
 
     def _fields_that_stop_reasoning(self) -> Json:
-        """None, unless the model reasons by default and its server takes them."""
         with self._asking_lock:
             if self._reasoning_off is None:
-                case, off = probes.reasoning_control(), probes.REASONING_OFF
-                needed = probes.reasons(self._send_plain(case).reply)
-                taken = needed and self._send_plain(case.but(request=case.request | off))
-                self._reasoning_off = off if taken and taken.reply.status == 200 else {}
+                self._reasoning_off = fields_that_stop_reasoning(
+                    lambda case: self._send_plain(case).reply
+                )
             return self._reasoning_off
 
     def _send_scripted(self, trial: Case) -> Observation:
@@ -182,8 +181,7 @@ class ServerSession:
         wants = script.script(trial, formats.get(self.cell.model.format), self.thinks)
         request = script.request(trial, wants, self.server.model, self.adapter)
         exchange = self._post(trial, request | script.carrying(wants | {"key": key}, self.adapter))
-        with self._trace_lock:
-            trace = Trace.of(self.server.take_events(key))
+        trace = Trace.of(self.server.take_events(key))
         case = trial.without_secrets()
         observation = Observation(case=case, request=request, exchange=exchange, trace=trace)
         if trace is None and not exchange.broken and observation.reply.finish_reason:
@@ -197,9 +195,7 @@ class ServerSession:
         """Did the engine die or hang? A crash of our own worker is raised instead."""
         if not _suspect(observation):
             return False
-        time.sleep(0.1)  # the API server learns of the engine's death a moment after the client
-        self.server.raise_own_fault()
-        return observation.exchange.timed_out or not self.server.healthy()
+        return self.server.died() or observation.exchange.timed_out
 
     def _repeat_load(self, trials: Sequence[Case]) -> list[Observation]:
         """A load is one case: it is to blame if it kills a fresh server too."""
@@ -253,7 +249,7 @@ class ServerSession:
 
 
 def _cut_off(observation: Observation) -> bool:
-    return bool(observation.exchange.broken) and "hang_up_after" not in observation.case.about
+    return bool(observation.exchange.broken) and not observation.case.about.hang_up_after
 
 
 def _suspect(observation: Observation) -> bool:

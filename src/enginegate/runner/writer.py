@@ -14,7 +14,6 @@ from enginegate.checks.jobs import Job
 from enginegate.config.shards import split
 from enginegate.model.plan import Plan
 from enginegate.model.records import EDITION, Batch
-from enginegate.model.traffic import SUITE
 from enginegate.store.run import (
     CHECKSUMS,
     DEFAULT_PARENT,
@@ -101,6 +100,7 @@ class Writer:
                 file=f"batches/{number:05}.json.gz",
                 shard=shard_of.get(job.name),
                 trials=tuple(trial.key for trial in job.trials),
+                has_rows=job.rows is not None,
             )
             for number, job in enumerate(self._jobs.values())
         }
@@ -125,7 +125,7 @@ class Writer:
         earlier = Run(self.folder)
         cure = "Use another --out, or start again with --fresh."
         if not plan.resume:
-            items = (item for item in earlier.header.items if item.check == SUITE)
+            items = (item for item in earlier.header.items if item.has_rows)
             if any(earlier.batch(item).problem for item in items):
                 raise UsageError(
                     f"{self.folder}: holds an unfinished accuracy run. Go on with --resume. {cure}"
@@ -165,7 +165,7 @@ class Writer:
     def add(self, name: str, batch: Batch) -> None:
         item, cell = self._items[name], self._jobs[name].cell
         facts, rows = _facts(self.folder, cell.engine.label), self.rows(item.deployment)
-        written = [rows] if self._jobs[name].check.traffic and rows.exists() else []
+        written = [rows] if item.has_rows and rows.exists() else []
         if batch.engine and not facts.exists():
             write_atomically(facts, batch.engine.model_dump_json(indent=1))
             written.append(facts)

@@ -7,6 +7,8 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+from pydantic import model_validator
+
 from enginegate import __version__
 from enginegate.model.plan import Plan
 from enginegate.model.records import (
@@ -17,7 +19,7 @@ from enginegate.model.records import (
     Problem,
     Record,
 )
-from enginegate.model.traffic import SUITE
+from enginegate.released import stored as stored_earlier
 from enginegate.util.errors import UsageError
 from enginegate.util.files import write_atomically
 
@@ -51,6 +53,9 @@ class Item(Record):
     shard: int | None = None
     trials: tuple[str, ...] = ()
     """The keys of the trials that it owes. Runs before the third edition do not list them."""
+    has_rows: bool = False
+
+    _migrate = model_validator(mode="before")(stored_earlier.item)
 
 
 class Header(Record):
@@ -130,7 +135,7 @@ class Run:
         if not batch.absent and (lacking := {*item.trials, *batch.follow_ups} - recorded):
             cause = f"{item.file} of the recorded run lacks {len(lacking):,} of its trials."
             return Batch(problem=Problem(cause=cause))
-        rows = self.damage(self.rows(item.deployment)) if item.check == SUITE else None
+        rows = self.damage(self.rows(item.deployment)) if item.has_rows else None
         problem = self.damage(path) or rows
         return batch.model_copy(update={"problem": problem}) if problem else batch
 

@@ -1,6 +1,7 @@
-"""Text from users and servers, made safe for a terminal and for the log of a CI runner."""
+"""Text for people to read. What users and servers wrote is made safe for terminals and CI logs."""
 
 import re
+from collections.abc import Iterable
 
 _UNSAFE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -19,3 +20,8 @@ def one_line(text: str, width: int | None = None) -> str:
 def printable(text: str) -> str:
     """As `one_line`, for text of several lines."""
     return "\n".join(map(one_line, text.split("\n")))
+
+
+def listed(words: Iterable[str], joint: str = "and") -> str:
+    *most, last = words
+    return f"{', '.join(most)} {joint} {last}" if most else last

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from enginegate.report.history.run_summary import Point
+from enginegate.report.sections import Point
 
 LEFT, RIGHT, TOP, BOTTOM = 56, 310, 10, 80
 

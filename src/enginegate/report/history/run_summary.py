@@ -1,21 +1,19 @@
 """What the history keeps of one run. It holds no request and no reply."""
 
-import dataclasses
 import datetime
 import json
 from pathlib import Path
 
 from enginegate.judge.verdict import Judgement
+from enginegate.model.cases import Json
 from enginegate.model.records import Record
 from enginegate.report import wording
-from enginegate.report.heat import spots
+from enginegate.report.heat import statuses
+from enginegate.report.sections import Point, sections
 from enginegate.util.errors import UsageError
 from enginegate.util.hashing import digest
 
 FORMAT_VERSION = 1
-
-Point = tuple[float, float, float]
-"""A value, and the ends of its interval."""
 
 
 class Seen(Record):
@@ -70,26 +68,17 @@ def of(judgement: Judgement) -> RunSummary:
     header, plan = judgement.run.header, judgement.run.plan
     stamp = datetime.datetime.fromisoformat(header.started).strftime("%Y-%m-%d-%H%M%S")
     chosen = plan.model_dump(include={"depth", "only_cases", "cases", "tools", "demands"})
+    trends: Json = {k: v for each in sections() for k, v in each.trends(judgement).items()}
     return RunSummary(
         name=f"{stamp}-{digest(header.model_dump())[:6]}",
         started=header.started,
         verdict=wording.verdict_word(judgement),
         subject=wording.subject(judgement),
         scope=digest(chosen, plan.traffic and plan.traffic.digest),
-        cells={label: (spot.state, str(spot)) for label, spot in spots(judgement).items()},
+        cells={label: (status.state, str(status)) for label, status in statuses(judgement).items()},
         judged=_judged(judgement),
         faults=_faults(judgement),
-        accuracy={
-            each.graded.deployment.label: (rate.value, *rate.interval)
-            for each in judgement.accuracy
-            if (rate := each.tally.rates["usable"]) and not each.graded.problems
-        },
-        overhead={
-            f"{each.graded.deployment.label}: {figure.name}": dataclasses.astuple(figure.ratio)
-            for each in judgement.overhead
-            for figure in each.figures
-            if figure.ratio
-        },
+        **trends,
     )
 
 

@@ -1,1 +1,0 @@
-"""Reading, scoring and comparing the requests and replies of the accuracy suite."""

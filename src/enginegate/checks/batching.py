@@ -1,0 +1,83 @@
+"""A check's cases, split into batches. Each batch is one test item on one server."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from enginegate.model.cases import Case, Server
+from enginegate.model.policy import matches
+from enginegate.util.errors import UsageError
+
+if TYPE_CHECKING:
+    from enginegate.checks import Check, Context
+
+BATCH_TRIALS = 400
+
+
+class BatchPlan(NamedTuple):
+    server: Server
+    number: int = 0
+    """Among the check's batches on that server."""
+    trials: tuple[Case, ...] = ()
+    rows: int | None = None
+    """For a check that streams its requests to a file of rows: how many it sends at most."""
+
+
+def of_cases(check: "Check", context: "Context") -> list[BatchPlan]:
+    return list(_batches(_cases(check, context)))
+
+
+def _cases(check: "Check", context: "Context") -> list[Case]:
+    modes, only, cases = context.reasoning_modes, context.plan.only_cases, []
+    for case in check.cases(context):
+        if case.server.reasoning in modes:
+            cases.append(case)
+        elif modes == (True,):
+            cases.append(_with_reasoning(case))
+    chosen = [
+        case
+        for case in _with_distinct_keys(cases)
+        if case.about.always or matches(check.case_name(case), only)
+    ]
+    return [] if all(case.about.always for case in chosen) else chosen
+
+
+def _with_reasoning(case: Case) -> Case:
+    """For a case that was written for no reasoning parser. Raw text must follow the reasoning."""
+    wants = (
+        want.model_copy(update={"reasoning": "ok"}) if want.raw and want.reasoning is None else want
+        for want in case.wants
+    )
+    return case.but(server=case.server.model_copy(update={"reasoning": True}), wants=tuple(wants))
+
+
+def _with_distinct_keys(cases: list[Case]) -> Iterator[Case]:
+    """The id `a stream` would have the key of the streamed trial of the id `a`."""
+    ids = {case.id for case in cases}
+    stems = {id[:at] for id in ids for at, letter in enumerate(id) if letter == " "} & ids
+    taken = [(case.id, trial.key) for case in cases if case.id in stems for trial in case.trials()]
+    for case in cases:
+        keys = {trial.key for trial in case.trials()} if taken else set()
+        clashes = any(key in keys and len(id) < len(case.id) for id, key in taken)
+        yield case.but(about=case.about.but(quoted=True)) if clashes else case
+
+
+def _batches(cases: Iterable[Case]) -> Iterator[BatchPlan]:
+    """Trials that are graded together stay in one batch."""
+    by_server: dict[str, dict[str, Case]] = defaultdict(dict)
+    for case in cases:
+        sharing = by_server[case.server.label]
+        if sharing and next(iter(sharing.values())).server != case.server:
+            raise UsageError(f"{case.id}: another server has the name {case.server.name!r}.")
+        for trial in case.trials():
+            if sharing.setdefault(trial.key, trial) != trial:
+                raise UsageError(f"Two different cases have the id {case.id!r}. Rename one.")
+    for trials in by_server.values():
+        batches: list[list[Case]] = [[]]
+        for _, group in itertools.groupby(trials.values(), lambda trial: trial.group):
+            if len(batches[-1]) >= BATCH_TRIALS:
+                batches.append([])
+            batches[-1] += group
+        for number, batch in enumerate(batches):
+            yield BatchPlan(batch[0].server, number, tuple(batch))

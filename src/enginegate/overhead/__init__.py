@@ -1,1 +1,0 @@
-"""The requests that the overhead suite times, and the ratios of their times."""

@@ -1,0 +1,41 @@
+"""Names of release 0.1.0 that have no direct successor. The vLLM adapter replaced most."""
+
+import shutil
+from typing import Any
+
+from enginegate.released.attributes import _lazy
+
+
+def square_cases(*arguments: Any, **options: Any) -> Any:
+    if "ways" in options:
+        options["violations"] = options.pop("ways")
+    return _lazy("suites.enforcement.violations.square_cases")(*arguments, **options)
+
+
+def __getattr__(name: str) -> Any:
+    adapter = _lazy("adapters.DEFAULT")
+    project, line = adapter.project, adapter.command_line
+    names = {
+        "NOT_EXERCISED": line.hardware,
+        "exercised": line.exercised,
+        "not_exercised": line.not_exercised,
+        "lacking": adapter.lacking,
+        "VLLM": adapter.launch,
+        "OLDEST": project.oldest,
+        "TORCH": project.torch,
+        "GPU_ONLY": project.gpu_only,
+        "GENERATED": project.generated,
+        "COMPILED": project.compiled,
+        "BEYOND_OUR_WORKER": project.gpu_side,
+        "BINARIES": shutil.ignore_patterns(*project.binaries),
+        "NOT_SOURCE": shutil.ignore_patterns(*project.binaries, "*.pyc", "__pycache__"),
+        "ALIASES": line.parser_aliases,
+        "NEED_FILES": line.name_files,
+        "FIXED": line.select_format,
+        "DRAFT_METHODS": tuple(adapter.startup.drafters),
+        "PROPOSED": adapter.metrics.drafts_proposed,
+        "ACCEPTED": adapter.metrics.drafts_accepted,
+    }
+    if name not in names:
+        raise AttributeError(name)
+    return names[name]

@@ -1,0 +1,3 @@
+"""How often a real model's replies are usable, judged by statistics."""
+
+SUITE = "accuracy"

@@ -1,0 +1,1 @@
+"""Grammars, parsers, prompts and APIs, in each wire format."""

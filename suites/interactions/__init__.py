@@ -1,0 +1,1 @@
+"""Tool calls combined with drafts, reasoning, request fields and load."""

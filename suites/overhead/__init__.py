@@ -1,0 +1,3 @@
+"""What a grammar costs in time, beside the baseline."""
+
+SUITE = "overhead"

@@ -1,0 +1,1 @@
+"""A real model's recorded replies, said again by the scripted model."""
