@@ -6,8 +6,8 @@
 import random
 from collections import Counter
 
-from enginegate.accuracy import paired
-from enginegate.accuracy.scoring import Mark
+from enginegate.suites.accuracy import paired
+from enginegate.suites.accuracy.scoring import Mark
 
 GOOD, BAD = int(Mark.USABLE | Mark.CALLED), int(Mark.CALLED)
 

@@ -4,12 +4,12 @@ import gzip
 import json
 
 import pytest
+from enginegate.suites.accuracy import injected_errors
+from enginegate.suites.accuracy.rows import Row
+from enginegate.suites.accuracy.scoring import Mark, derailments, score
+from enginegate.suites.accuracy.tally import percent
 from fake_server import TOOL, request
 
-from enginegate.accuracy import injected_errors
-from enginegate.accuracy.rows import Row
-from enginegate.accuracy.scoring import Mark, derailments, score
-from enginegate.accuracy.tally import percent
 from enginegate.model.traffic import Traffic
 from enginegate.schemas.oracle import schema_fault
 from enginegate.util.errors import UsageError

@@ -7,10 +7,9 @@ from collections import Counter
 
 import pytest
 from commands import ENGINEGATE, gate, run, wait_for
+from enginegate.suites.accuracy.rows import read_rows
 from fake_server import FakeServer, requests_file, slipping
 from invented import chat_body
-
-from enginegate.accuracy.rows import read_rows
 
 SUITE = ("--suite", "accuracy", "--requests", "r.jsonl")
 

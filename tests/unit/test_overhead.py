@@ -1,11 +1,11 @@
 import random
 
 import pytest
+from enginegate.suites.overhead.probes import ROUNDS
+from enginegate.suites.overhead.ratios import ratio
 from invented import diff_plan, judged
 
 from enginegate.model.records import Batch, Timing
-from enginegate.overhead.probes import ROUNDS
-from enginegate.overhead.ratios import ratio
 
 NAME = "first token, 1 tool, cold grammar"
 

@@ -1,8 +1,8 @@
 import json
 
 import pytest
+from enginegate.suites.formats import protocol
 
-from enginegate.checks import protocol
 from enginegate.model.cases import Case
 from enginegate.model.exchange import Exchange
 from enginegate.model.records import Observation, Trace

@@ -3,16 +3,15 @@ import json
 
 import jsonschema
 import pytest
+from enginegate.suites.interactions.covering_array import covering_array
 from hypothesis import given
 from hypothesis import strategies as st
 from invented import observe
 
 from enginegate import formats
 from enginegate.checks import conformance, fixture
-from enginegate.checks.builders import SET_UNIT
-from enginegate.checks.covering_array import covering_array
+from enginegate.checks.builders import SET_UNIT, closed_object
 from enginegate.config.tool_file import read_tools
-from enginegate.model.squares import closed_object
 from enginegate.schemas.instances import Deriver, Instance
 from enginegate.schemas.oracle import Oracle, Undecidable
 from enginegate.util.errors import UsageError

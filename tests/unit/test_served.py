@@ -6,12 +6,12 @@ import time
 
 import pytest
 from commands import ENGINEGATE, ROOT, run
+from enginegate.suites.enforcement import probes
 from invented import NOTHING, chat_body
 
 from enginegate.adapters import launch_recipes
 from enginegate.checks import Context, all_checks
 from enginegate.checks.builders import unit
-from enginegate.checks.grid import probes
 from enginegate.config import direct
 from enginegate.engines import gpus
 from enginegate.model.cases import Server

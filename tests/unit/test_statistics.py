@@ -5,13 +5,12 @@ from fractions import Fraction
 
 import pytest
 import simulation
+from enginegate.suites.accuracy import paired, statistics
+from enginegate.suites.accuracy.scoring import Mark
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 from statsmodels.stats import contingency_tables, multitest, proportion
-
-from enginegate.accuracy import paired, statistics
-from enginegate.accuracy.scoring import Mark
 
 counts = st.integers(0, 300)
 totals = st.integers(1, 300).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))

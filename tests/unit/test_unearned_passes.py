@@ -4,6 +4,9 @@ import json
 import random
 
 import pytest
+from enginegate.suites.accuracy import paired
+from enginegate.suites.accuracy.scoring import Mark
+from enginegate.suites.overhead.probes import ROUNDS
 from fake_server import TOOL
 from invented import (
     STRICT,
@@ -19,12 +22,9 @@ from invented import (
     with_exchange,
 )
 
-from enginegate.accuracy import paired
-from enginegate.accuracy.scoring import Mark
 from enginegate.checks.builders import unit
 from enginegate.judge.verdict import judge
 from enginegate.model.records import Batch, Timing
-from enginegate.overhead.probes import ROUNDS
 from enginegate.runner.approve import approve
 
 SERVER_FAULTS = {
