@@ -35,9 +35,9 @@ class Context:
     plan: "Plan"
     deployment: Deployment
     counters: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    """When grading: how far each server's `/metrics` counters rose, by the server's label."""
+    """The increase in each server's `/metrics` counters, by server label. Set for grading."""
     capabilities: Mapping[str, Any] = field(default_factory=dict)
-    """In `untried`: the engine's parsers, flags and variables."""
+    """The engine's parsers, flags and variables. Set only for `Check.untried`."""
 
     @property
     def format(self) -> Format:
@@ -57,21 +57,21 @@ class Context:
 
     @property
     def rank(self) -> int:
-        """The model's place in the plan. What no format affects is tried on the first few."""
+        """The model's index in the plan. Format-independent cases run on the first few only."""
         return self.plan.models.index(self.deployment.model)
 
     @property
     def thorough(self) -> bool:
-        """A quick run tries on its first format what seldom differs between formats."""
+        """Whether to run cases that rarely vary by format: at full depth, or on the first model."""
         return self.full or self.rank == 0
 
     @property
     def server(self) -> Server:
-        """The plainest server that the model has."""
+        """The simplest server configuration that this model can run with."""
         return Server(reasoning=self.reasoning_modes[0])
 
     def raw(self, text: str) -> Want:
-        """Text that is said as it stands, after the reasoning if the plainest server has any."""
+        """Make a want that emits `text` verbatim, after reasoning if `self.server` has it on."""
         return Want(raw=text, reasoning="ok" if self.server.reasoning else None)
 
     @property
@@ -90,46 +90,46 @@ class Check:
     name: str
     """Unique among all checks."""
     scripted: bool | None = True
-    """False: it is for real models, on `cpu` and `served` engines. None: it is for both."""
+    """True: for the scripted model. False: for real models (`cpu`, `served`). None: for both."""
     by_default = True
-    """False: its suite runs only when it is asked for."""
+    """If False, the check's suite runs only on request."""
     first_format_only = False
-    """At `--depth quick`, it runs on the first format of the plan and on no other."""
+    """At `--depth quick`, run the check on the plan's first format only."""
     needs = "Check --format and --case, and the kind of engine."
-    """What to tell a user who asked for its suite, if that has nothing to run."""
+    """The hint shown when a user selects the check's suite and it has nothing to run."""
     quotes_user = False
-    """Its requests hold the user's own text, which published reports leave out."""
+    """The check's requests contain the user's own text, which published reports leave out."""
     written_by_user = False
-    """Users often collect cases that fail. Then errors do not show that a server is broken."""
+    """The cases are the user's own and often known to fail, so errors imply no broken server."""
     root_causes: tuple[str, ...] = ()
     """Ids of faults that also explain the same error in any other check."""
     rounds = 1
-    """How many times `follow_up` is asked."""
+    """How many times `follow_up` is called."""
     edition = 1
-    """Runs and snapshots of an earlier edition know nothing of it, and are not held to it."""
+    """The edition that added this check. Older runs and snapshots are not required to have it."""
     factorial = False
-    """Its cases differ only in their features, so any two can be set against each other."""
+    """The check's cases differ only in their features, so any two can be compared."""
 
     @property
     def description(self) -> str:
         return (inspect.getdoc(type(self)) or "").partition("\n")[0]
 
     def left_out(self, context: Context) -> str | None:
-        """Why this check does not apply to a deployment."""
+        """Return why this check does not apply to a deployment, or None if it applies."""
         if self.first_format_only and not context.thorough:
             return "it runs on the first format, and with --depth full on all."
         return None
 
     def cases(self, context: Context) -> Iterable[Case]:
-        """These may depend on the model and the plan, but never on the engine."""
+        """Return the check's cases. They may depend on the model and plan, but not the engine."""
         raise NotImplementedError
 
     def batches(self, context: Context) -> Iterable[BatchPlan]:
-        """What is to be recorded. By default, the selected cases, grouped by their server."""
+        """Return the batches to record. By default, the selected cases grouped by server."""
         return of_cases(self, context)
 
     def case_name(self, case: Case) -> str:
-        """What `--case` is matched against."""
+        """Return the name that `--case` is matched against."""
         return case.group
 
     def is_control(self, case: Case) -> bool:
@@ -137,16 +137,16 @@ class Check:
         return case.about.always or case.about.confirms is not None
 
     def follow_up(self, observations: Sequence[Observation]) -> Iterable[Case]:
-        """More cases to run on the same server, chosen by what a batch showed."""
+        """Return more cases to run on the same server, based on a batch's replies."""
         return ()
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterable[Result]:
-        """Grade all that one deployment did. By default, each trial against its `expect`."""
+        """Grade one deployment's observations. By default, each trial against its `expect`."""
         for observation in observations:
             yield expectation.grade(observation, topic=f"{self.suite}.{self.name}")
 
     def untried(self, results: Iterable[Result], context: Context) -> dict[str, str]:
-        """Things for which no case could be made, each with the reason."""
+        """Return the things for which no case could be built, as name -> reason."""
         return {}
 
     def must_work(self, fault: Fault) -> bool:
@@ -157,7 +157,7 @@ class Check:
         return compare(before, after)
 
     def headline(self, differences: Sequence[Difference]) -> str:
-        """The title of a finding that is made of these differences."""
+        """Return the title of the finding that is made of these differences."""
         return differences[0].fault.title
 
 
@@ -176,7 +176,10 @@ def all_checks() -> dict[str, Check]:
 
 
 def is_registered(kind: type[Check], name: str | None) -> bool:
-    """pytest imports a suite's module a second time, so classes are told apart by their source."""
+    """Whether the check registered as `name` is of class `kind`.
+
+    pytest imports a suite's module a second time, so classes are also compared by source.
+    """
 
     def source(each: type) -> tuple[str, bytes]:
         return each.__qualname__, Path(inspect.getfile(each)).read_bytes()
@@ -196,5 +199,5 @@ def suites() -> list[str]:
 
 @functools.cache
 def fixture(name: str) -> Any:
-    """A bundled YAML file. Callers share it, and must not change it."""
+    """Load a bundled YAML file. The result is cached and shared, so do not modify it."""
     return Document.read(bundled("fixtures") / name).data

@@ -18,10 +18,10 @@ BATCH_TRIALS = 400
 class BatchPlan(NamedTuple):
     server: Server
     number: int = 0
-    """Among the check's batches on that server."""
+    """The batch's index among the check's batches on that server."""
     trials: tuple[Case, ...] = ()
     rows: int | None = None
-    """For a check that streams its requests to a file of rows: how many it sends at most."""
+    """The maximum number of requests, for a check that writes its results to a rows file."""
 
 
 def of_cases(check: "Check", context: "Context") -> list[BatchPlan]:
@@ -44,7 +44,7 @@ def _cases(check: "Check", context: "Context") -> list[Case]:
 
 
 def _with_reasoning(case: Case) -> Case:
-    """For a case that was written for no reasoning parser. Raw text must follow the reasoning."""
+    """Adapt a case to a server with a reasoning parser, putting reasoning before raw text."""
     wants = (
         want.model_copy(update={"reasoning": "ok"}) if want.raw and want.reasoning is None else want
         for want in case.wants
@@ -53,7 +53,7 @@ def _with_reasoning(case: Case) -> Case:
 
 
 def _with_distinct_keys(cases: list[Case]) -> Iterator[Case]:
-    """The id `a stream` would have the key of the streamed trial of the id `a`."""
+    """Quote ids whose keys would collide, such as case `a stream` and the streamed case `a`."""
     ids = {case.id for case in cases}
     stems = {id[:at] for id in ids for at, letter in enumerate(id) if letter == " "} & ids
     taken = [(case.id, trial.key) for case in cases if case.id in stems for trial in case.trials()]
@@ -64,7 +64,7 @@ def _with_distinct_keys(cases: list[Case]) -> Iterator[Case]:
 
 
 def _batches(cases: Iterable[Case]) -> Iterator[BatchPlan]:
-    """Trials that are graded together stay in one batch."""
+    """Split trials into batches by server and size, keeping each group in one batch."""
     by_server: dict[str, dict[str, Case]] = defaultdict(dict)
     for case in cases:
         sharing = by_server[case.server.label]

@@ -20,7 +20,7 @@ SET_UNIT = Tool(
 )
 SAVE = Tool(name="save", parameters=closed_object(text={"type": "string"}))
 STEADY: Json = {"temperature": 0, "max_tokens": 64}
-"""For a real model: a short reply that is the same each time."""
+"""Request settings that get a short, repeatable reply from a real model."""
 ANSWER = '{"answer": "warm"}'
 
 
@@ -37,7 +37,7 @@ def save(text: str) -> Call:
 
 
 def counting(length: int) -> str:
-    """Text in which no part repeats, so that a lost or doubled piece shows."""
+    """Return text in which no part repeats, so that a lost or doubled piece shows."""
     return " ".join(map(str, range(length)))[: length - 1] + "."
 
 
@@ -52,7 +52,7 @@ def response_format(**properties: Any) -> dict[str, Any]:
 
 
 def round_trip(id: str, *calls: Call, text: str = "", **fields: Any) -> Case:
-    """The model says these calls, and exactly they must come back."""
+    """Build a case in which the model emits these calls and they must come back unchanged."""
     expect = Expect(calls=calls, content=text, finish_reason="tool_calls" if calls else "stop")
     defaults: dict[str, Any] = {
         "tools": (SET_UNIT, SAVE),
@@ -63,7 +63,7 @@ def round_trip(id: str, *calls: Call, text: str = "", **fields: Any) -> Case:
 
 
 def kelvin_then_c(id: str, *, reasoning: str | None = None, **fields: Any) -> Case:
-    """The model tries a value outside a strict tool's enum, and must end with a valid one."""
+    """Build a case where the model tries `kelvin` against a strict enum and must return `c`."""
     wants = tuple(Want(reasoning=reasoning, calls=(unit(value),)) for value in ("kelvin", "c"))
     expect = Expect(calls=(unit("c"),), content="", reasoning=reasoning)
     defaults: dict[str, Any] = {"tools": (strict(SET_UNIT),), "wants": wants, "expect": expect}
@@ -71,7 +71,7 @@ def kelvin_then_c(id: str, *, reasoning: str | None = None, **fields: Any) -> Ca
 
 
 def conversation(tool: str, value: str) -> tuple[Json, ...]:
-    """Two earlier turns, which even a very small model copies."""
+    """Return a chat with two example calls, which even a very small model imitates."""
     ask = {"role": "user", "content": f"Set the unit to {value}."}
     function = {"name": tool, "arguments": json.dumps({"unit": value})}
     turns: list[Json] = []

@@ -1,8 +1,8 @@
-"""Both directions of a schema's translation: valid calls pass intact, invalid ones are refused.
+"""Checks that a schema's grammar lets valid calls through intact and refuses invalid ones.
 
-Valid instances each go over HTTP, since the parser matters too. Invalid ones ride along with the
-first as a sweep, which the engine's own xgrammar answers in its process. Each distinct keyword
-that the sweep finds unenforced is then confirmed over HTTP.
+Each valid instance is sent over HTTP, since the parser matters too. The invalid ones are attached
+to the first request as a sweep, which the engine's own xgrammar checks in process. Each distinct
+keyword that the sweep finds unenforced is then confirmed over HTTP.
 """
 
 import contextlib
@@ -68,7 +68,7 @@ class InstanceOutcome:
         result = expectation.result(self.observation, fault, self.detail)
         status = "unjudged" if self.kind == "unjudged" else result.status
         result = dataclasses.replace(result, key=self.key, status=status)
-        if self.breaks:  # tried in one way only, so no feature can be blamed for it
+        if self.breaks:  # only one variant is tried, so no feature can be blamed
             return dataclasses.replace(result, features=frozenset(), comparable_features=False)
         return result
 
@@ -78,7 +78,7 @@ class InstanceOutcome:
 
 
 def readings(arguments: Any, format: Format, keys: Container[str] | None = None) -> Iterator[Any]:
-    """Markup writes `7` and `"7"` alike, so one spelling can stand for other arguments too."""
+    """Yield other arguments with the same spelling, since markup writes `7` and `"7"` alike."""
     if format.json_arguments or not isinstance(arguments, dict):
         return
     for key, value in arguments.items():
@@ -91,8 +91,8 @@ def readings(arguments: Any, format: Format, keys: Container[str] | None = None)
         yield from ({**arguments, key: other} for other in others if other != value)
 
 
-def _keys_that_could_mend(arguments: Any, oracle: Oracle) -> set[str] | None:
-    """Where another value could make the arguments valid. None: under any key."""
+def _keys_that_could_fix(arguments: Any, oracle: Oracle) -> set[str] | None:
+    """Return the keys whose value could be changed to make `arguments` valid. None means any."""
     for error in oracle.errors(arguments):
         if not CONDITIONAL.intersection(error.absolute_schema_path):
             if error.absolute_path:
@@ -105,13 +105,13 @@ def _keys_that_could_mend(arguments: Any, oracle: Oracle) -> set[str] | None:
 def cases(
     group: str, tools: Sequence[Tool], instances: Iterable[Instance], format: Format, **fields: Any
 ) -> Iterator[Case]:
-    """For the first of `tools`, less the instances that the format cannot spell unambiguously."""
+    """Yield cases for `tools[0]`, skipping instances the format cannot spell unambiguously."""
     tool, about = tools[0], fields.pop("about", About())
     oracle = Oracle(tool.parameters or {}, remember=True)
     valid, invalid = [], []
     for instance in instances:
         with contextlib.suppress(Undecidable):
-            keys = _keys_that_could_mend(instance.arguments, oracle)
+            keys = _keys_that_could_fix(instance.arguments, oracle)
             others = list(filter(oracle.valid, readings(instance.arguments, format, keys)))
             if instance.breaks is None and format.can_spell(instance.arguments):
                 valid.append((instance, [] if format.typed_arguments else others))
@@ -139,13 +139,13 @@ def cases(
 
 
 def _trims(instance: Instance, other: Any) -> bool:
-    """Dropping a string's whitespace is never another way to read it."""
+    """Whether `other` strips whitespace from a string, which is never a valid reading."""
     pairs = zip(instance.arguments.values(), other.values(), strict=True)
     return any(isinstance(a, str) and isinstance(b, str) and a != b for a, b in pairs)
 
 
 def confirmations(observations: Sequence[Observation]) -> Iterator[Case]:
-    """Over HTTP: one instance of each keyword that was admitted, and all that no sweep reached."""
+    """Yield HTTP follow-ups: one per unenforced keyword, or every instance if a sweep failed."""
     confirmed: set[Any] = set()
     for observation in observations:
         case, trace = observation.case, observation.trace
@@ -166,7 +166,7 @@ def _distinct(observation: Observation, breaks: str) -> tuple[Any, ...]:
 
 
 def outcomes(observations: Sequence[Observation]) -> dict[str, list[InstanceOutcome]]:
-    """By the group of the case."""
+    """Return the outcome of every valid and invalid instance, by case group."""
     direct = {each.case.key: each for each in observations if each.case.about.confirms}
     found: dict[str, list[InstanceOutcome]] = defaultdict(list)
     witnesses: dict[Any, Observation] = {}

@@ -9,7 +9,10 @@ from enginegate.model.results import Result
 
 
 def proven(result: Result, observation: Observation, context: Context) -> Result:
-    """A pass counts only if the engine's own metrics saw drafts accepted and rejected."""
+    """Mask a pass unless the metrics show both accepted and rejected drafts.
+
+    For a failure, add where the marker fell in the draft window.
+    """
     server = observation.case.server
     if not server.drafts:
         return result
@@ -25,7 +28,7 @@ def proven(result: Result, observation: Observation, context: Context) -> Result
 
 class Alignment(NamedTuple):
     place: str
-    """Such as: </think> was draft 2 of 3."""
+    """Where the marker fell, such as "</think> was draft 2 of 3"."""
     step: list[str]
 
     def __str__(self) -> str:
@@ -33,7 +36,7 @@ class Alignment(NamedTuple):
 
 
 def alignment(observation: Observation) -> Alignment | None:
-    """The step in which the reasoning ended, or else the first that held a marker."""
+    """Locate the end-of-reasoning marker, or else the first marker, in the draft windows."""
     windows = observation.trace.windows if observation.trace else ()
     marked = [
         (window, position, token.strip("⟦⟧"))

@@ -1,4 +1,4 @@
-"""Checks that ask whether the grammar still holds under some condition."""
+"""Checks that test whether the grammar is still enforced under some condition."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,7 +20,7 @@ FAILS_ANYWAY = "Conditions were not judged: even a plain strict call is not enfo
 def enforced_case(
     id: str, tools: Iterable[Tool], wrong: Sequence[Call], right: Sequence[Call], **fields: Any
 ) -> Case:
-    """Under strict tools, the model tries the wrong calls, and the right ones must come back."""
+    """Build a case with strict tools, where the model tries `wrong` and must return `right`."""
     said = {name: fields.pop(name) for name in ("text", "reasoning") if name in fields}
     defaults: dict[str, Any] = {
         "tools": tuple(map(strict, tools)),
@@ -34,12 +34,12 @@ def enforced_case(
 
 
 def _control_key(case: Case) -> tuple[bool, str, str]:
-    """What a case must share with its control."""
+    """Return the settings that a case must share with its control."""
     return case.server.reasoning, case.api[0], case.tool_choice
 
 
 class EnforcedCheck(Check):
-    """A case with a wrong want is judged only if its control, a plain strict call, passes."""
+    """A check that judges enforcement only where its control, a plain strict call, passes."""
 
     edition = 2
 
@@ -89,7 +89,7 @@ class EnforcedCheck(Check):
         return expectation.grade(observation, f"{self.suite}.{group}", _subject(group))
 
     def compare(self, before: Result, after: Result) -> Difference | None:
-        """An engine need not take an optional case. One that did must go on doing so."""
+        """Also report a regression if an optional case was accepted and is now rejected."""
         if after.value == REJECTED != before.value:
             topic = f"{self.suite}.{after.case}"
             fault = expectation.fault(topic, _subject(after.case), "request-rejected")

@@ -40,7 +40,7 @@ class Miss(NamedTuple):
 
 
 def same(left: Any, right: Any) -> bool:
-    """Equal as JSON values: 1 is 1.0, and is not true."""
+    """Compare as JSON values: 1 equals 1.0, but not true."""
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(same(left[k], right[k]) for k in left)
     if isinstance(left, list) and isinstance(right, list):
@@ -49,7 +49,7 @@ def same(left: Any, right: Any) -> bool:
 
 
 def failure(observation: Observation) -> Miss | None:
-    """Why there is no reply to grade."""
+    """Return why there is no reply to grade, or None if there is one."""
     reply = observation.reply
     if observation.died:
         return Miss("engine-died", observation.died)
@@ -61,7 +61,7 @@ def failure(observation: Observation) -> Miss | None:
 
 
 def server_fault(observation: Observation) -> Miss | None:
-    """A death, a 5xx or a reply that is not the API's, unless the case asked for it."""
+    """Detect an engine death, or a 5xx, malformed or cut-off reply that was not expected."""
     case, reply = observation.case, observation.reply
     if observation.died:
         return failure(observation)
@@ -77,7 +77,7 @@ def server_fault(observation: Observation) -> Miss | None:
 
 
 def after_a_wrong_call(observation: Observation) -> Result:
-    """The server must answer whatever the model said. Without a mask it may reject the call."""
+    """Check that the server answers an invalid call. It may reject it if no mask refused it."""
     failed = server_fault(observation) or (failure(observation) if observation.refusal else None)
     return of_miss(observation, failed, "enforcement.wrong-call", "After a wrong call")
 
@@ -89,12 +89,12 @@ def too_long(observation: Observation) -> bool:
 
 
 def unconstrained(observation: Observation) -> bool:
-    """The request reached the model with no grammar of any kind."""
+    """Whether the request reached the model with no grammar of any kind."""
     return observation.trace is not None and observation.trace.constraint_kind is None
 
 
 def miss(observation: Observation) -> Miss | None:
-    """The first way in which a trial falls short of its `expect`."""
+    """Return the first way in which a trial fails its `expect`, or None if it passes."""
     case, reply = observation.case, observation.reply
     if failed := server_fault(observation):
         return failed
@@ -117,14 +117,14 @@ def miss(observation: Observation) -> Miss | None:
 
 
 def every_miss(observation: Observation) -> tuple[str, ...]:
-    """The kind of each way in which a trial falls short, and of each call that does."""
+    """Return the kind of every mismatch in a trial, with one entry for each wrong call."""
     first, expect, reply = miss(observation), observation.case.expect, observation.reply
     kinds = [each.kind for each in _misses(expect, reply)] if reply.status == 200 else []
     if first is None or kinds[:1] != [first.kind]:
-        return (first.kind,) if first else ()  # the rest only follows from it
+        return (first.kind,) if first else ()  # any other mismatch is a consequence of it
     if expect.calls is None or len(expect.calls) == len(reply.calls):
         return tuple(kinds)
-    # After a call that is lost or invented, the others are no longer at their places.
+    # A lost or invented call shifts the others, so match calls by content and not by position.
     wrong = sum(
         not any(got.name == call.name and same(got.parsed, call.arguments) for call in expect.calls)
         for got in reply.calls
@@ -160,7 +160,7 @@ def _misses(expect: Expect, reply: Reply) -> Iterator[Miss]:
 
 
 def _blame_the_mask(observation: Observation, found: Miss) -> Miss:
-    """A wrong reply is the mask's doing if it stopped the right want, or let a wrong one pass."""
+    """Attribute a miss to the mask if it refused the right want or admitted a wrong one."""
     case, trace = observation.case, observation.trace
     if trace is None or found.kind not in ("call-lost", "value-altered", "content-altered"):
         return found
@@ -186,7 +186,7 @@ def _show(calls: Sequence[Call]) -> str:
 
 
 def features(case: Case) -> frozenset[str]:
-    """What a trial turns on. A finding names those without which it does not occur."""
+    """Return the features that a trial enables, for "only with ..." in a finding's title."""
     server = case.server
     present = {
         Feature.REASONING: server.reasoning,
@@ -220,7 +220,7 @@ def severity(result: Result) -> tuple[int, bool]:
 
 
 def worst_of(results: Sequence[Result], key: str) -> Result:
-    """One result for trials among which it is chance which meets a fault."""
+    """Merge results into the worst one, for trials where a fault may hit any at random."""
     ordered = sorted(results, key=severity)
     trials = tuple(trial for each in ordered for trial in each.trials)
     return dataclasses.replace(ordered[0], key=key, trials=trials)
@@ -241,7 +241,10 @@ def of_miss(observation: Observation, found: Miss | None, topic: str, subject: s
 
 
 def grade(observation: Observation, topic: str, subject: str | None = None) -> Result:
-    """`topic` begins the fault's id, and `subject` its title. A case's `about` may narrow both."""
+    """Grade a trial against its `expect`.
+
+    `topic` starts the fault's id and `subject` its title. The case's `about` may refine both.
+    """
     found = None if observation.skipped else miss(observation)
     if found is None:
         return result(observation, None)

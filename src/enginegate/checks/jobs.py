@@ -1,4 +1,4 @@
-"""A plan as test items: each a bounded batch of one check's cases on one cell."""
+"""Turning a plan into jobs. Each is one test item: a batch of one check's cases on one cell."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Job:
     number: int
     trials: tuple[Case, ...]
     rows: int | None = None
-    """As in `BatchPlan`."""
+    """See `BatchPlan.rows`."""
 
     @property
     def requests(self) -> int:
@@ -39,7 +39,7 @@ def selected_checks(plan: Plan, deployment: Deployment) -> list[Check]:
 
 
 def jobs(plan: Plan) -> list[Job]:
-    """In an order that starts each server once."""
+    """Return the plan's jobs, grouped by cell so that each server starts once."""
     plan.check_evidence()
     batches: dict[tuple[str, str, str], list[BatchPlan]] = {}
     by_cell: dict[str, list[Job]] = defaultdict(list)
@@ -69,7 +69,7 @@ def jobs(plan: Plan) -> list[Job]:
 
 
 def some_jobs(plan: Plan) -> list[Job]:
-    """As `jobs`. A selection of which any part matches nothing is refused."""
+    """Return `jobs(plan)`, or raise `UsageError` if anything selected matches nothing."""
     planned, selected = jobs(plan), plan.selected
     names = {j.check.case_name(t) for j in planned for t in j.trials if not j.check.is_control(t)}
     for pattern in selected.cases:
@@ -84,11 +84,11 @@ def some_jobs(plan: Plan) -> list[Job]:
     for name in selected.formats:
         if not any(job.cell.model.format == name for job in planned):
             raise UsageError(f"No case runs in the format {name}. Check --suite and --case.")
-    on_trial = [
+    under_test = [
         each for each in plan.deployments() if not plan.is_baseline_of_others(each.engine.label)
     ]
     for demand in selected.demands:
-        if not any(map(demand.includes, on_trial)):
+        if not any(map(demand.includes, under_test)):
             raise UsageError(
                 f"The demand for {demand.level} applies to nothing: all in its scope is excluded, "
                 "or is the baseline. Widen its scope, or remove it."

@@ -1,6 +1,7 @@
 """Making sure that every recorded trial ends as passed, failed, or not judged for a reason.
 
-A check grades what it is about. What it passes over is settled here, the same way for all checks.
+A check grades only what it tests. Trials that it ignores get a result here, in the same way for all
+checks.
 """
 
 import dataclasses
@@ -11,23 +12,23 @@ from enginegate.model.records import Observation
 from enginegate.model.results import Result
 
 UNGRADED = "ungraded "
-"""Begins the key of the result that a trial gets if its check gave it none."""
+"""The key prefix of the result added for a trial that its check did not grade."""
 
 
 def answer_key(trial: str) -> str:
-    """Of a result that a trial has only when the server fails on it."""
+    """Return the key of the extra result that a trial gets when it has a server fault."""
     return f"answer {trial}"
 
 
 def answer(check: Check, observation: Observation) -> Result:
-    """Whether the server answered a trial at all."""
+    """Grade a trial only on whether the server answered it."""
     name, failed = f"{check.suite}.{check.name}", expectation.server_fault(observation)
     result = expectation.of_miss(observation, failed, name, f"A request of {name}")
     return dataclasses.replace(result, key=answer_key(result.key), paired=False)
 
 
 def unanswered(observation: Observation) -> bool:
-    """A server fault, an error that the case does not expect, or a real model's empty reply."""
+    """Whether a trial got a server fault, an unexpected error, or a real model's empty reply."""
     case, reply = observation.case, observation.reply
     if case.path or reply.status == case.expect.status != 200:
         return False
@@ -39,7 +40,7 @@ def unanswered(observation: Observation) -> bool:
 def settle(
     check: Check, observations: Sequence[Observation], context: Context
 ) -> dict[str, Result]:
-    """The check's own results by key, and one for each trial that they leave open."""
+    """Return the check's results by key, adding any ungraded trials and missed server faults."""
     results = _by_key(check.grade(observations, context))
     covered = {trial for result in results.values() for trial in result.trials}
     blamed = {
@@ -65,7 +66,7 @@ def settle(
 
 
 def _by_key(results: Iterable[Result]) -> dict[str, Result]:
-    """Of two results with one key, the worse counts."""
+    """Index results by key, keeping the worst where keys repeat."""
     found: dict[str, Result] = {}
     for result in results:
         found[result.key] = min(result, found.get(result.key, result), key=expectation.severity)

@@ -7,7 +7,7 @@ from enginegate.model.cases import Case
 from enginegate.model.results import Result
 
 MEDIA = ("image", "audio", "video")
-# The GPU's sampler applies these, and our worker stands in for it.
+# The GPU's sampler applies these fields, and our worker replaces that sampler.
 SAMPLER_FIELDS = ("bad_words", "allowed_token_ids", "logit_bias", "min_tokens")
 SAMPLER_FAULTS = ("content-altered", "reasoning-altered", "finish-reason")
 

@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 from enginegate.util.secrets import HIDDEN, SHORTEST
 
-# So many characters of a secret in a row are no coincidence. Servers often echo only a part.
+# A match of this many consecutive characters counts as a leak: servers often echo only a part.
 TELLING_LENGTH = 12
 API_WORDS = (
     "choices message content reasoning_content assistant tool_calls function arguments "
@@ -38,7 +38,7 @@ def _spellings(secret: str) -> Iterator[str]:
 
 class Redactor:
     def __init__(self, secrets: Iterable[str], request: object = None) -> None:
-        """A short secret that the request also holds is an ordinary word, and is left alone."""
+        """A short secret that also occurs in `request` is an ordinary word, and is not hidden."""
         own = [secret for secret in secrets if len(secret) >= SHORTEST]
         asked = json.dumps(request) if any(len(each) < TELLING_LENGTH for each in own) else ""
         parts = {
@@ -54,7 +54,7 @@ class Redactor:
         return self._pieces([text])[0]
 
     def value(self, value: Any) -> Any:
-        """A JSON value. The one that is given is not changed."""
+        """Return a JSON value with its secrets hidden, without modifying the original."""
         if not self._parts:
             return value
         copy = [json.loads(json.dumps(value))]
@@ -62,14 +62,14 @@ class Redactor:
         return copy[0]
 
     def body(self, body: str) -> str:
-        """JSON, a stream of events, or other text. It is rewritten only if it holds a secret."""
+        """Hide secrets in a JSON, event-stream or text body. A body with none is unchanged."""
         if not self._parts:
             return body
         try:
             whole = [json.loads(body)]
             return json.dumps(whole[0]) if self._hide_in(whole) else body
         except (ValueError, RecursionError):
-            # The text between the events, each event's `data:`, and its data.
+            # `parts` cycles through: text between events, the `data:` prefix, the event's data.
             parts = _EVENT_DATA.split(body)
         events = {at: event for at in range(2, len(parts), 3) if (event := _event(parts[at]))}
         changed = self._hide_in(list(events.values()))
@@ -81,7 +81,10 @@ class Redactor:
         return "".join(parts)
 
     def _hide_in(self, values: list[Any]) -> bool:
-        """A stream cuts a secret into pieces, so the strings of one field are searched as one."""
+        """Hide secrets in place, and return whether anything changed.
+
+        A stream splits a secret across events, so the strings of each field are searched joined.
+        """
         fields: dict[tuple[str, ...], list[Slot]] = defaultdict(list)
         objects: list[dict[str, Any]] = []
         _collect(values, (), fields, objects)

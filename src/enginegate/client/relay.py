@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from enginegate.model.cases import Json
 
 Rewrite = Callable[[str, Json], Json]
-"""From a request's path and body to the body that is sent on."""
+"""Maps a request's path and body to the body that is forwarded."""
 _OWN_HEADERS = ("connection", "content-length", "transfer-encoding", "expect")
 
 
@@ -59,7 +59,7 @@ class _Forwarder(BaseHTTPRequestHandler):
         kept = (f"{k}: {v}" for k, v in self.headers.items() if k.lower() not in _OWN_HEADERS)
         head = [self.requestline, *kept, f"Content-Length: {len(body)}", "Connection: close"]
         self.close_connection = True
-        # Where either side hangs up, the other sees just that.
+        # If either side disconnects, just close the other connection.
         with contextlib.suppress(OSError), socket.create_connection(self.server.target) as engine:
             engine.sendall("\r\n".join([*head, "", ""]).encode("latin-1") + body)
             while chunk := engine.recv(1 << 16):

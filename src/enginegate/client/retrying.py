@@ -1,4 +1,4 @@
-"""When to send a request again that a busy server did not take."""
+"""How long to wait before retrying a request that a busy server rejected."""
 
 from enginegate.model.exchange import Exchange
 from enginegate.util.errors import CouldNotRun
@@ -7,7 +7,7 @@ LONGEST_WAIT_SECONDS = 300
 
 
 def pause_after(exchange: Exchange, usual: float) -> float:
-    """In seconds: what the server asked for, if it did."""
+    """Return the seconds to wait: the server's `Retry-After` if it sent one, or else `usual`."""
     if exchange.retry_after is None:
         return usual
     if exchange.retry_after > LONGEST_WAIT_SECONDS:

@@ -1,4 +1,4 @@
-"""A trial as an HTTP request, with the script that tells the model what to want."""
+"""Building a trial's HTTP request, with the script that tells the model what to try to say."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from enginegate.model.apis import APIS
 from enginegate.model.cases import SCRIPT_KEY, Case, Json
 
 JSON_CLOSERS = ('"', "}", "]", ":", ",", "0")
-# Room to get out of a call that the mask has changed. A loop ends here, and not at the context.
+# Extra tokens to close a call that the mask has changed. They also cut a looping reply short.
 SPARE_TOKENS = 256
 
 
@@ -38,13 +38,13 @@ def script(case: Case, format: Format, thinks: bool) -> Json:
 
 
 def _reasoning_opening(case: Case, format: Format, thinks: bool) -> str | None:
-    """Templates differ in whether they open the reasoning, so the model looks at its prompt."""
+    """Return the reasoning opener, which the model emits unless its prompt already has it."""
     verbatim = any(want.raw is not None and want.reasoning is None for want in case.wants)
     return format.thinking.opening if format.thinking and thinks and not verbatim else None
 
 
 def _alternate(parts: Sequence[str]) -> list[str]:
-    """Text that must be said, optional whitespace, text that must be said, and so on."""
+    """Merge parts into a list that alternates required text and optional whitespace."""
     alternating = [""]
     for part in filter(None, parts):
         if isinstance(part, Gap):
@@ -60,7 +60,7 @@ def room_for(script: Json) -> int:
 
 
 def carrying(script: Json, adapter: EngineAdapter) -> Json:
-    """The request field that takes a script to the model."""
+    """Return the request field that carries a script to the model."""
     return {adapter.script_field: {SCRIPT_KEY: script}}
 
 
@@ -76,7 +76,7 @@ def request(
 
 
 def plain_request(case: Case, model: str) -> Json:
-    """For a real model, which takes no script."""
+    """Build the request for a real model, which takes no script."""
     if case.path:
         return {"model": model, **case.request}
     return {

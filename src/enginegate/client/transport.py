@@ -45,10 +45,10 @@ def post(
     hang_up_after: int | None = None,
     closes_at_once: bool = False,
 ) -> Exchange:
-    """`seconds` is for the whole request.
+    """POST `body` as JSON. `seconds` is the timeout for the whole request.
 
-    With `hang_up_after`, the client leaves once it has read so many bytes. `closes_at_once` says
-    that the server is known to close the connection as soon as its reply has ended.
+    With `hang_up_after`, the client disconnects after reading that many bytes. `closes_at_once`
+    says that the server is known to close the connection as soon as its reply has ended.
     """
     sent = json.dumps(body).encode()
     return _exchange("POST", url, sent, headers, seconds, hang_up_after, closes_at_once)
@@ -64,7 +64,7 @@ def _proxy(url: httpx2.URL) -> str | None:
 
 @contextlib.contextmanager
 def _send(request: httpx2.Request, seconds: float) -> Iterator[httpx2.Response]:
-    """httpx2's time-out starts again with each byte, so a timer cuts the connection instead."""
+    """Send a request with a total deadline. httpx2's own timeout restarts with each read."""
     with contextlib.ExitStack() as stack:
         sockets: list[socket.socket] = []
 
@@ -83,21 +83,21 @@ def _send(request: httpx2.Request, seconds: float) -> Iterator[httpx2.Response]:
         timer.daemon = True
         timer.start()
         stack.callback(timer.cancel)
-        # Not a client, which would keep cookies and decompress.
+        # Use the bare transport: an httpx2 client would keep cookies and decompress.
         transport = httpx2.HTTPTransport(verify=_certificates(), proxy=_proxy(request.url))
         yield stack.enter_context(transport).handle_request(request)
 
 
 def _retry_after(header: str | None) -> float | None:
-    """The header holds seconds or a date."""
+    """Convert a `Retry-After` header, which is seconds or a date, to seconds from now."""
     if header and re.fullmatch(r"[0-9]+(\.[0-9]+)?", header := header.strip()):
         return float(header)
     date = email.utils.parsedate_tz(header)
     return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
 
 
-def _wake_seldom(response: httpx2.Response) -> None:
-    """Waking for each token costs more than reading it. The close wakes us at the end."""
+def _batch_socket_reads(response: httpx2.Response) -> None:
+    """Make reads wait for `WAKING_BYTES` or the close, since a wake-up per token is costly."""
     with contextlib.suppress(OSError):
         wire = response.extensions["network_stream"].get_extra_info("socket")
         wire.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, WAKING_BYTES)
@@ -121,7 +121,7 @@ def _exchange(
             retry_after = _retry_after(response.headers.get("Retry-After"))
             closes = closes_at_once and response.headers.get("Connection") == "close"
             if streamed and closes and not hang_up_after:
-                _wake_seldom(response)
+                _batch_socket_reads(response)
             for chunk in response.iter_raw():
                 received += chunk
                 if len(received) > (hang_up_after or MOST_BYTES):

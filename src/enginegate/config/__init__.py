@@ -1,1 +1,1 @@
-"""The matrix, the command line and the files that users bring, as a plan."""
+"""Building a plan from the matrix, the command line and the user's input files."""

@@ -1,4 +1,4 @@
-"""How a user serves today: a command line, a Compose file or a Kubernetes manifest."""
+"""Reading a user's server settings from a command line, Compose file or Kubernetes manifest."""
 
 import itertools
 import re
@@ -27,7 +27,7 @@ class Serving:
 
 
 def read_serving(written: str) -> Serving:
-    """From a file, or from the command line itself."""
+    """Read one server's settings. `written` is a file path or the command line itself."""
     is_line = " " in written and not (len(written) < 250 and Path(written).exists())
     where, text = ("--from", written) if is_line else (written, read_text(Path(written)))
     if is_line or not re.search(r"(?m)^\s*\"?(services|kind)\"?\s*:", text):
@@ -72,7 +72,7 @@ def _from_script(script: str, where: str, given: Mapping[str, str]) -> Iterator[
 
 
 def _script_of(words: list[str]) -> str | None:
-    """What follows `sh -c`, `bash -lc` or `bash -e -o pipefail -c`."""
+    """Return the script passed to `sh -c`, `bash -lc` or the like, or None."""
     if words and _SHELL.fullmatch(words[0]):
         for option, following in itertools.pairwise(words):
             if re.fullmatch(r"-[a-z]*c[a-z]*", option):

@@ -26,7 +26,7 @@ WEIGHTS_FORMAT = "hermes"
 
 @dataclass(frozen=True)
 class Settings:
-    """What the command line says of an engine. Each field is an option of that name."""
+    """An engine's command-line settings. Each field is the option of the same name."""
 
     args: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)
@@ -47,7 +47,7 @@ class Settings:
         )
 
     def options(self, prefix: str = "--") -> list[str]:
-        """These as they would be typed, less any secret."""
+        """Return these settings as command-line options, with secrets hidden."""
         args = [shlex.join(secrets.hide_in_args(self.args))] * bool(self.args)
         env = [f"{name}={value}" for name, value in secrets.hide_in_env(self.env).items()]
         words = []
@@ -106,7 +106,7 @@ def diff(
 
 
 def with_model(plan: Plan, chosen: Sequence[str], described: Mapping[str, Any]) -> Plan:
-    """Put what the user says of their own model on the models of a plan."""
+    """Apply the user's model options, such as `--weights`, to the models of a plan."""
     options = [
         f"--{key.replace('_', '-')}={v}" for key, v in described.items() if isinstance(v, str)
     ]

@@ -1,4 +1,4 @@
-"""An engine as the user wrote it, checked and with its files found."""
+"""Validating a user's engine entry and resolving its paths."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -49,14 +49,14 @@ def resolve(entry: EngineEntry, folder: Path) -> Engine:
 
 
 def _pins(written: Sequence[str], folder: Path) -> Iterator[str]:
-    """Each is a requirement, or a file of them such as `pip freeze` writes."""
+    """Yield the requirements in `written`, where each is a requirement or a `pip freeze` file."""
     for pin in written:
         if not (folder / pin).is_file():
             yield _requirement(pin, "A pin")
             continue
         for number, line in enumerate(read_text(folder / pin).splitlines(), start=1):
             line = re.sub(r"(^|\s)#.*", "", line).strip()
-            # Editable installs and files of the machine that was frozen cannot be had here.
+            # Skip options, editable installs and local files: they belong to the frozen machine.
             if line and not line.startswith("-") and " @ file:" not in line:
                 yield _requirement(line, f"{folder / pin}:{number}")
 

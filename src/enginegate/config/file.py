@@ -32,17 +32,17 @@ class EngineEntry(FileSettings):
     git+URL@REF, docker:IMAGE, or the URL of a running server."""
     label: Label | None = None
     pins: Names = ()
-    """Versions to install in place of the engine's own, or files of them from `pip freeze`."""
+    """Package versions that override the engine's dependencies, or `pip freeze` files of them."""
     patches: Names = ()
     """Patch files to apply, in order."""
     base: Text | None = None
-    """The release that a fork comes from, where it does not say."""
+    """The release that a fork is based on, if its version does not show that."""
     recipe: str = DEFAULT_RECIPE
     """How an image is launched: vllm, sglang, tensorrt-llm or llama.cpp."""
     gpus: int | None = Field(default=None, ge=0)
-    """For an image with a real model. Left out: as many as its parallelism flags need."""
+    """GPUs for an image with a real model. Default: as many as its parallelism flags need."""
     mounts: Names = ()
-    """For an image: HOST_PATH:PATH_INSIDE, or that and :ro."""
+    """Volumes for an image, each as HOST_PATH:PATH_INSIDE or HOST_PATH:PATH_INSIDE:ro."""
     start_timeout: float | None = Field(default=None, gt=0)
     """Seconds to wait for the server to become healthy."""
 
@@ -51,7 +51,7 @@ class ModelEntry(FileSettings):
     format: Annotated[str, AfterValidator(lambda n: must_be_one_of(n, formats.names(), "format"))]
     label: Label | None = None
     reasoning: bool | None = None
-    """With the format's reasoning parser or without it. Left out: both."""
+    """Whether to run with the format's reasoning parser. Default: both with and without."""
     weights: str | None = None
     """A real model, as a hub id or a path, in place of the scripted one."""
     tokenizer: str | None = None
@@ -61,7 +61,7 @@ class ModelEntry(FileSettings):
     trust_remote_code: bool = False
     """Run the tokenizer's own Python code."""
     parser: str | None = None
-    """The `--tool-call-parser`, if it is not named as the format is."""
+    """The `--tool-call-parser` value, if it differs from the format's name."""
     parser_plugin: str | None = None
     """A file for `--tool-parser-plugin`."""
 
@@ -74,7 +74,7 @@ def _short_for(key: str, entry: Any, short: Any) -> BeforeValidator:
 
 
 def _switched(given: Any) -> Any:
-    """The key alone, or `true`, turns a suite on with its defaults."""
+    """Expand a suite's shorthand: an empty value or `true` means defaults, and `false` off."""
     return None if given is False else {} if given is None or given is True else given
 
 
@@ -93,14 +93,14 @@ class MatrixFile(ConfigModel):
     models: Annotated[
         tuple[Annotated[ModelEntry, _short_for("format", ModelEntry, str)], ...], _OneOrMore
     ] = ()
-    """Left out: every format."""
+    """The models to run. Default: the scripted model in every format."""
     flags: dict[
         Label, Annotated[FileSettings, _short_for("args", FileSettings, str | list[Any] | None)]
     ] = {}
-    """Named sets of flags. Left out: one empty set."""
+    """Named sets of server flags. Default: one empty set."""
     exclude: Annotated[tuple[Scope, ...], _OneOrMore] = ()
     baseline: Text | None = None
-    """The engine that the others are compared with. Left out: each is judged on its own."""
+    """The engine that the others are compared with. If omitted, each is judged on its own."""
     suites: Annotated[Names, AfterValidator(_check_suites)] = ()
     depth: Depth = "quick"
     cases: Names = ()
@@ -108,17 +108,17 @@ class MatrixFile(ConfigModel):
     tools: Names = ()
     """Files or folders of tools or logged requests, relative to this file."""
     tool_choice: SentChoice = "auto"
-    """What clients send with those tools, where the files do not say."""
+    """The `tool_choice` that clients send with `tools`, where the files do not specify one."""
     accuracy: Annotated[TrafficEntry | None, _Switch] = None
-    """With this, the accuracy suite runs on each real model."""
+    """If set, the accuracy suite runs on each real model."""
     slowdown: float = Field(default=SLOWDOWN, gt=1, allow_inf_nan=False)
-    """For the overhead suite: how many times the baseline's time is a regression."""
+    """The overhead suite reports a regression above this multiple of the baseline's time."""
     demand: Annotated[tuple[Demand, ...], _OneOrMore] = ()
     accept: Annotated[tuple[Acceptance, ...], _OneOrMore] = ()
     acknowledge: Names = ()
     """Files of a fork's worker, sampler or kernels that may go untested."""
     profiles: dict[Label, "MatrixFile"] = {}
-    """Further matrices, each whole in itself, that run only when named with `--profile`."""
+    """Additional self-contained matrices, each run only when named with `--profile`."""
 
 
 def schema_text() -> str:

@@ -1,4 +1,4 @@
-"""A matrix that compares how a user serves today with the newest release."""
+"""Generating a matrix that compares a user's current server with the newest release."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from enginegate.util.errors import UsageError, suggest
 
 
 def matrix_text(serving: Serving, current: str | None) -> tuple[str, list[str]]:
-    """The file, and the flags and variables that it leaves out."""
+    """Return the matrix file's text, and the flags and variables that it leaves out."""
     project, launch = adapters.DEFAULT.project, adapters.DEFAULT.launch
     line = adapters.DEFAULT.command_line
     parser = flags.value(serving.args, str(launch.parser_flag))

@@ -1,4 +1,4 @@
-"""For a check that has settings or input files of its own."""
+"""The base class for checks that have settings or input files of their own."""
 
 from typing import TYPE_CHECKING
 

@@ -103,7 +103,7 @@ def load(path: Path, profile: str | None = None) -> Plan:
 
 
 def snapshot_folder(matrix: Path, profile: str | None = None) -> Path:
-    """Beside the matrix; each matrix and profile of a folder has its own."""
+    """Return the snapshot folder, which is beside the matrix and separate for each profile."""
     return matrix.parent / "__snapshots__" / "-".join(filter(None, (matrix.stem, profile)))
 
 
@@ -140,7 +140,7 @@ def _labels_differ(document: Document, key: str, axis: Sequence[Axis]) -> None:
 
 
 def _name(document: Document, place: Place, written: str, valid: list[str]) -> str:
-    """A label as the plan has it, where `v0.31` may stand for `0.31.0`."""
+    """Resolve a name to one in `valid`, where `v0.31` may stand for `0.31.0`."""
     name = written
     if name not in valid and re.fullmatch(r"v?[\d.]+", name):
         with contextlib.suppress(UsageError):

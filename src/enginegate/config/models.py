@@ -1,4 +1,4 @@
-"""A model as the user wrote it, with its files found."""
+"""Resolving the files that a user's model entry names."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from enginegate.util.files import user_path
 
 
 def with_files(model: Model, base: Path) -> Model:
-    """Paths become absolute, and a hub id becomes the folder that it was fetched to."""
+    """Return the model with absolute paths, fetching its tokenizer if that is a hub id."""
     found = {}
     if model.weights and (model.weights[0] in "./~" or (base / model.weights).exists()):
         path = user_path(base, model.weights)

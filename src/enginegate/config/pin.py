@@ -25,7 +25,10 @@ def _pins(package: str, image: str) -> tuple[str, ...]:
 
 
 def _floating(image: str) -> str:
-    """An image with no release in its tag. A version variable beside it proves nothing."""
+    """Return a regex for an image with no release in its tag, such as `:latest`.
+
+    Such an image is unpinned even if the file also sets a version variable.
+    """
     return (
         rf"""{image}(?::(?!v?\d+\.\d|[$"'{{])[\w.-]+|@sha256:\w+)"""
         rf"""|(?:(?<=FROM )|(?<=image: )){image}(?![:\w-])(?!{_NEXT_LINES}tag:)"""
@@ -33,7 +36,7 @@ def _floating(image: str) -> str:
 
 
 def pinned(text: str, name: str, project: Project = adapters.DEFAULT.project) -> str:
-    """`name` is for messages."""
+    """Return the release that a file's text pins. `name` is the file's name in errors."""
     code, image = re.sub(r"(?m)(^|\s)#.*", r"\1", text), rf"{project.image}[\w-]*"
     found = {
         match[1]: code.count("\n", 0, match.start(1)) + 1

@@ -1,4 +1,4 @@
-"""`init`: the files that make a folder a user's own matrix."""
+"""`init`: writing the starter files for a user's own matrix."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +27,7 @@ OTHER_SETTINGS = {
 
 
 def write(folder: Path, serving: str | None = None, engine: str | None = None) -> Iterator[str]:
-    """Says what it does. A file that exists is never replaced."""
+    """Write the starter files, yielding messages for the user. Existing files are kept."""
     files = {
         "matrix.yaml": (bundled("fixtures") / "starter-matrix.yaml").read_text(encoding="utf-8"),
         "test_engines.py": MODULE,

@@ -25,7 +25,7 @@ def split_commas(values: Sequence[str]) -> list[str]:
 
 
 def parse_demand(written: str) -> Demand:
-    """`LEVEL`, `CHOICE=LEVEL` or `CHOICE/STRICT=LEVEL`."""
+    """Parse a `--demand` value: `LEVEL`, `CHOICE=LEVEL` or `CHOICE/STRICT=LEVEL`."""
     square, _, level = written.rpartition("=")
     choice, _, strict = square.partition("/")
     parts = {"tool_choice": split_commas([choice]), "strict": split_commas([strict])}
@@ -111,7 +111,10 @@ class Selection:
         return {k: v for k, v in given if v is not None and v is not False and v not in ((), [])}
 
     def _selected(self, plan: Plan) -> Selected:
-        """Options may narrow a matrix, or a file's cases, to nothing in some of their parts."""
+        """Return what was requested by name, and so must match something.
+
+        Options that narrow the run lift this requirement from the matrix's own suites or demands.
+        """
         suites, names = split_commas(self.suites), split_commas(self.formats)
         if not self.only_cases:
             files = {"cases": self.case_files, "tools": self.tool_files, "replay": self.replay}

@@ -1,4 +1,4 @@
-"""A plan's jobs, shared among machines."""
+"""Splitting a plan's jobs among machines."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ def seconds(listed: Sequence[Job]) -> float:
 
 
 def split(listed: Sequence[Job], count: int) -> list[list[Job]]:
-    """An engine stays whole, so it is pulled once. The costliest goes to the lightest shard."""
+    """Balance jobs over shards by cost. Each engine is in one shard, so it is pulled once."""
     by_engine: dict[str, list[Job]] = defaultdict(list)
     for job in listed:
         by_engine[job.cell.engine.label].append(job)
@@ -48,7 +48,7 @@ def own_jobs(listed: Sequence[Job], shard: tuple[int, int] | None) -> Sequence[J
 
 
 def job_matrix(plan: Plan, most: int) -> dict[str, list[dict[str, str | int]]]:
-    """In the form that GitHub Actions takes, and with no empty shard."""
+    """Return a GitHub Actions job matrix with one entry for each non-empty shard."""
     shards = [own for own in split(some_jobs(plan), most) if own]
     return {
         "include": [

@@ -52,7 +52,7 @@ def read_tools(*paths: Path) -> tuple[UsedTool, ...]:
 
 
 def _values(path: Path) -> Iterator[tuple[str, Any]]:
-    """Each top-level value with its file and line."""
+    """Yield each top-level value of a file, with its location."""
     text = "" if path.suffix == ".gz" else read_text(path)
     if path.suffix in (".yaml", ".yml") or not json_text.looks_like_json(text):
         yield f"{path}:1", Document.read(path).data
@@ -80,7 +80,7 @@ def _tools(value: Any, where: str) -> Iterator[UsedTool]:
 
 
 def _tool(written: Any, where: str) -> Tool | None:
-    """None for a provider's built-in tool, which has no schema."""
+    """Parse one tool. Return None for a provider's built-in tool, which has no schema."""
     function = written.get("function", written) if isinstance(written, dict) else None
     if isinstance(function, dict):
         schema = next((function[key] for key in SCHEMA_KEYS if key in function), None)
@@ -89,8 +89,8 @@ def _tool(written: Any, where: str) -> Tool | None:
     if not isinstance(function, dict) or not isinstance(function.get("name"), str):
         raise UsageError(f"{where}: a tool needs a `name`, and a request needs `tools`.")
     name = function["name"]
-    astray = (k for k, v in function.items() if isinstance(v, dict) and "properties" in v)
-    if schema is None and (key := next((k for k in astray if "output" not in str(k)), None)):
+    misplaced = (k for k, v in function.items() if isinstance(v, dict) and "properties" in v)
+    if schema is None and (key := next((k for k in misplaced if "output" not in str(k)), None)):
         raise UsageError(f"{where}: {name!r} has a schema under `{key}`. Name that `parameters`.")
     # As a client would send it: YAML's numbers and dates become text where JSON needs that.
     schema = json.loads(json.dumps(schema, default=str))
@@ -126,7 +126,7 @@ def _request(body: dict[str, Any], where: str) -> Iterator[UsedTool]:
 
 
 def _test_group(group: dict[str, Any], where: str) -> Iterator[UsedTool]:
-    """The schema becomes the one argument of a strict tool."""
+    """Turn a JSON Schema Test Suite group into a strict tool with its schema as one argument."""
     parameters: dict[str, Any] = {
         "type": "object",
         "properties": {"value": _rebased(group["schema"])},

@@ -45,12 +45,12 @@ class Thinking:
     after: Gap = NO_GAP
     prompt_when_off: str = ""
     may_be_empty: bool = True
-    """False: a model with nothing to think leaves the markers out."""
+    """False if the model omits the reasoning markers when it has no reasoning."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Turns:
-    """The frame of a conversation. `$role` stands for the speaker."""
+    """The markup around each turn of a conversation. `$role` stands for the speaker."""
 
     opening: str
     closing: str
@@ -63,16 +63,16 @@ class Format:
     markup: Markup
     turns: Turns
     markers: tuple[str, ...]
-    """Tokens of their own that survive decoding, such as `<tool_call>`."""
+    """Added tokens that decoding keeps, such as `<tool_call>`."""
     special: tuple[str, ...]
-    """Tokens of their own that decoding drops unless a parser asks for them."""
+    """Special tokens, which decoding drops unless a parser asks for them."""
     closers: tuple[str, ...] = ()
-    """Innermost first: how to end a call whose text the mask has changed."""
+    """Closing markup, innermost first, for ending a call after the mask has changed its text."""
     endings: tuple[str, ...] = ()
-    """Tokens beside `turns.stop` that end a reply."""
+    """Tokens other than `turns.stop` that end a reply."""
     thinking: Thinking | None = None
     needs_reasoning_parser: bool = False
-    """Even a reply with no reasoning is markup that only that parser reads."""
+    """Even a reply without reasoning has markup that only the reasoning parser can read."""
     one_call: bool = False
     text_beside_calls: bool = True
     text_after_calls: bool = True
@@ -87,11 +87,11 @@ class Format:
 
     @property
     def typed_arguments(self) -> bool:
-        """The markup tells the string `7` from the number."""
+        """Whether the markup distinguishes the string "7" from the number 7."""
         return "$type" in (self.markup.argument or "$type")
 
     def can_spell(self, arguments: Any) -> bool:
-        """Markup has no escapes, so a bare value cannot hold the tags that would end it."""
+        """Whether the format can express `arguments`. Tag markup cannot escape its own tags."""
         if self.json_arguments:
             return True
         return not any(closer in spell_json(arguments) for closer in (*self.closers, *self.markers))
@@ -142,10 +142,10 @@ class Format:
         return [want.text, gap, self.markup.before, *self.spell_calls(want.calls)]
 
     def spellings(self, want: Want, tool_choice: Any = None) -> list[list[str]]:
-        """The ways to say a want, best first.
+        """Return the ways to write a want, best first, each as a list of text parts.
 
-        Where an engine has no grammar for the markup, it forces `required` and named calls into
-        plain JSON. A real model goes along with that, so ours must be able to.
+        An engine with no grammar for the markup forces `required` and named calls into plain JSON.
+        A real model complies, so the scripted model needs that spelling too.
         """
         reasoning = self.spell_reasoning(want)
         if want.raw is not None:
@@ -167,7 +167,7 @@ def is_verbatim(value: Any) -> bool:
 
 
 def spell_json(value: Any) -> str:
-    """JSON as chat templates write it, with verbatim parts left as they are."""
+    """Serialise JSON as chat templates do, leaving `$verbatim` parts as they are."""
     if is_verbatim(value):
         return str(value[VERBATIM])
     if isinstance(value, dict):

@@ -37,8 +37,8 @@ class Harmony(Format):
         return [*ways, declared] if want.text.startswith("{") and not want.calls else ways
 
     def write_tokenizer(self, target: Path) -> folder.Tokens:
-        """The engine parses Harmony by token id, so only the real vocabulary will do."""
-        from enginegate.util import process  # judging a stored run must not need it
+        """Write the real Harmony vocabulary, since the engine parses this format by token id."""
+        from enginegate.util import process  # imported late: offline judging does not need it
 
         with tempfile.TemporaryDirectory() as scratch:
             process.uv(

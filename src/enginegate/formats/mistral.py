@@ -13,7 +13,7 @@ CONTROL_SLOTS = 64
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Mistral(Format):
     def write_tokenizer(self, target: Path) -> folder.Tokens:
-        """The engine has a grammar for this format only beside a Tekken tokenizer."""
+        """Write a Tekken tokenizer, without which the engine has no grammar for this format."""
         pieces = folder.pieces()
         tekken = {
             "config": {

@@ -1,4 +1,4 @@
-"""The chat template of a format: one body for all, headed by the format's own markup."""
+"""Chat templates: one shared Jinja body, preceded by each format's markup as variables."""
 
 import dataclasses
 import json
@@ -8,7 +8,7 @@ from enginegate.util.files import bundled
 
 
 def chat_template(format: Format, *, show_ids: bool = True) -> str:
-    """The ids of earlier calls are shown so that a prompt's snapshot holds them."""
+    """Build a format's template. `show_ids` puts call ids in the prompt, for its snapshot."""
     settings = {
         "turns": dataclasses.asdict(format.turns),
         "markup": dataclasses.asdict(format.markup),

@@ -1,4 +1,4 @@
-"""Each deployment's results against its reference: the approved snapshot, or the baseline."""
+"""Comparing each deployment's results with its reference: a snapshot, or the baseline."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -23,7 +23,7 @@ class Occurrence:
     baseline: Graded | None
     fails: bool
     undecided: str | None = None
-    """Why nobody can tell whether it is a regression. Unless accepted, there is then no verdict."""
+    """Why it is unknown whether this is a regression. Unless accepted, it prevents a pass."""
 
 
 @dataclass
@@ -60,7 +60,7 @@ def compare(run: Run, every: list[Graded], gaps: Gaps) -> Iterator[Occurrence]:
 
 
 def snapshots_of(graded: Graded, checks: Iterable[str]) -> list[snapshots.Snapshot]:
-    """The deployment's own come last, and so win over those of its counterpart."""
+    """Return the applicable snapshots. The deployment's own come last, to take precedence."""
     run = graded.run
     sources = filter(None, (run.plan.counterpart(graded.deployment), graded.deployment))
     names = dict.fromkeys(snapshots.name(check, source) for source in sources for check in checks)
@@ -68,14 +68,17 @@ def snapshots_of(graded: Graded, checks: Iterable[str]) -> list[snapshots.Snapsh
 
 
 def _newer_than_snapshots(run: Run, graded: Graded) -> bool:
-    """Upgrading enginegate must not fail a gate that rests on snapshots alone."""
+    """Whether a check is newer than the deployment's snapshots.
+
+    Such a check is not compared, so that upgrading enginegate does not fail a snapshot-only gate.
+    """
     stored = snapshots_of(graded, list(all_checks()))
     gating = [snapshots.edition(each) for each in stored if each["servers"]]
     return bool(gating) and max(gating) < graded.check.edition
 
 
 class _Side:
-    """One check on one deployment, against its reference."""
+    """Compares one check's results on one deployment with their reference."""
 
     def __init__(self, graded: Graded, baseline: Graded | None, gaps: Gaps) -> None:
         plan, engine = graded.run.plan, graded.deployment.engine.label
@@ -86,10 +89,10 @@ class _Side:
         self.compared = plan.counterpart(graded.deployment) is not None
         self.has_snapshots = any(s["servers"] for s in snapshots_of(graded, list(all_checks())))
         self.reference: dict[str, dict[str, Result]] = defaultdict(dict)
-        """By the server's label, then by key."""
+        """The results to compare with, by server label and then by key."""
         self.snapshot_edition = EDITION
         self.overridden = False
-        """A candidate was approved, so the baseline is no longer the measure."""
+        """Whether the snapshot was approved from a candidate, and so overrides the baseline."""
         for key, result in self.baseline.results.items() if self.baseline else ():
             assert self.baseline
             self.reference[self.baseline.server_of(result)][key] = result
@@ -97,12 +100,12 @@ class _Side:
             self._add_snapshot(snapshot)
 
     def _add_snapshot(self, snapshot: snapshots.Snapshot) -> None:
-        """It replaces the baseline's results, but for those that have become better since."""
+        """Add a snapshot to the reference, except where the live baseline now does better."""
         edition, check = snapshots.edition(snapshot), self.graded.check
         self.snapshot_edition = min(self.snapshot_edition, edition)
         self.overridden |= bool(snapshot.get(snapshots.OF_A_CANDIDATE))
         outdated = {key for key, own in self.graded.results.items() if own.edition > edition}
-        today = self.baseline.results if self.baseline and not self.overridden else {}
+        live = self.baseline.results if self.baseline and not self.overridden else {}
 
         def regresses(before: Result, after: Result) -> bool:
             found = check.compare(before, after)
@@ -110,7 +113,7 @@ class _Side:
 
         for server, approved in snapshots.results(snapshot).items():
             for key in approved.keys() - outdated:
-                old, new = approved[key], today.get(key)
+                old, new = approved[key], live.get(key)
                 judged = new and new.status != "unjudged"
                 if not (new and judged and regresses(new, old) and not regresses(old, new)):
                     self.reference[server][key] = old
@@ -141,7 +144,8 @@ class _Side:
                 yield from self._server_fault(after)
 
     def results(self) -> Iterator[Occurrence]:
-        # What a case's own regression hides is told by that finding, which may be accepted.
+        # If a case regressed, its unjudged or missing results do not block the verdict: the
+        # regression is already a finding, which the user may accept.
         regressed = {
             after.case
             for after in self.graded.results.values()
@@ -179,12 +183,12 @@ class _Side:
             yield self._occurs(found, fails=True)
 
     def _before_server_fault(self, after: Result) -> Result | None:
-        """What the same trial did, whatever the check made of that."""
+        """Return the reference result to compare a server fault with, or None if it is unknown."""
         before, baseline = self._before(after), self.baseline
         before = before if before and before.status != "unjudged" else None
         trial, answered = next(iter(after.trials), ""), Result(after.key, "ok", after.case)
         if baseline and trial in baseline.items:
-            # Among several trials of one result, it is chance which meets the fault.
+            # If a result has several trials, a fault may hit any of them at random.
             own_trial = len(after.trials) == 1 and not self.overridden
             if before is None or (own_trial and trial not in baseline.server_faults):
                 return baseline.server_faults.get(trial, answered)
@@ -257,7 +261,7 @@ class _Side:
         if after.fault:
             found = Difference("still-failing", after.fault, None, after)
             unknown = BASELINE_UNKNOWN if self._baseline_broke_on(after) else None
-            # What only the candidate has may have flaws, but its plain calls must work.
+            # Something that only the candidate supports may have faults, but plain calls must work.
             if excused and check.must_work(after.fault):
                 unknown = BASELINE_UNKNOWN
             yield self._occurs(found, fails=not self.compared, undecided=unknown)

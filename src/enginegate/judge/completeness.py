@@ -1,4 +1,4 @@
-"""What keeps a run from passing, though it has no failing finding: too little was shown."""
+"""Reasons why a run with no failing finding is inconclusive: it tested too little."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -45,7 +45,7 @@ def _by_suite(graded: Iterable[Graded]) -> dict[tuple[str, str], list[Graded]]:
 
 
 def accepted_trials(findings: Sequence[Finding]) -> set[tuple[int, str]]:
-    """Each as the `id` of its `Graded`, and its key."""
+    """Return `(id(graded), trial key)` for each trial of an accepted finding."""
     return {
         (id(each.graded), trial)
         for finding in findings
@@ -56,11 +56,11 @@ def accepted_trials(findings: Sequence[Finding]) -> set[tuple[int, str]]:
 
 
 def _mostly_unanswered(run: Run, graded: list[Graded], findings: list[Finding]) -> Reasons:
-    """A server that is broken cannot get worse, and is no measure for another."""
+    """Flag servers that mostly return errors, since comparing them reveals no regression."""
     accepted = accepted_trials(findings)
     for (label, suite), own in _by_suite(graded).items():
         is_baseline = run.plan.is_baseline_of_others(own[0].deployment.engine.label)
-        # A case file is often made of what the baseline cannot answer.
+        # Users' case files often consist of requests that the baseline fails on.
         if is_baseline and own[0].check.written_by_user:
             continue
         parts: dict[str, list[bool]] = defaultdict(list)
@@ -69,7 +69,7 @@ def _mostly_unanswered(run: Run, graded: list[Graded], findings: list[Finding]) 
                 excused, cell = (id(each), trial) in accepted, each.items[trial].cell
                 for part in ("", f"{suite}.{each.check.name}", f"the server {cell}"):
                     parts[part].append(answered or excused)
-                # The scripted suites also try modes that a format may rightly turn down.
+                # A format may rightly reject a scripted mode, so count only server faults.
                 if each.deployment.evidence == "scripted":
                     answered = trial not in each.server_faults
                 for mode in each.modes[trial]:
@@ -117,14 +117,16 @@ def _nothing_judged(run: Run, graded: list[Graded]) -> Reasons:
 
 
 def _selections_not_judged(run: Run, graded: list[Graded]) -> Reasons:
-    on_trial = [g for g in graded if not run.plan.is_baseline_of_others(g.deployment.engine.label)]
-    cases = {result.case for result in _judged(on_trial)}
+    under_test = [
+        g for g in graded if not run.plan.is_baseline_of_others(g.deployment.engine.label)
+    ]
+    cases = {result.case for result in _judged(under_test)}
     for pattern in run.plan.selected.cases:
         if not any(matches(case, (pattern,)) for case in cases):
             yield "This case was asked for, and could not be judged.", pattern
     for name in run.plan.selected.formats:
-        own = [each for each in on_trial if each.deployment.model.format == name]
-        if on_trial and not _judged(own):
+        own = [each for each in under_test if each.deployment.model.format == name]
+        if under_test and not _judged(own):
             yield "This format was asked for, and could not be judged.", name
 
 
@@ -147,14 +149,14 @@ def _one_sided(run: Run, graded: list[Graded]) -> Reasons:
             candidates[counterpart.label, engine].append(deployment)
     for each in graded:
         for engine in engines:
-            owing = [
+            expected = [
                 deployment
                 for deployment in candidates.get((each.deployment.label, engine), ())
                 if not each.check.left_out(Context(plan, deployment))
             ]
-            if owing and not any((each.check.name, other.label) in ran for other in owing):
+            if expected and not any((each.check.name, other.label) in ran for other in expected):
                 name = f"{each.check.suite}.{each.check.name}"
-                yield f"{name} ran on the baseline, and not here.", owing[0].label
+                yield f"{name} ran on the baseline, and not here.", expected[0].label
 
 
 def _untested_demands(run: Run, graded: list[Graded]) -> Reasons:

@@ -1,4 +1,4 @@
-"""What a run did not look at. A pass says nothing of these."""
+"""Reporting what a run did not test, and so what a pass does not cover."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
 
 
 def note_real_models(graded: Sequence[Graded], what: str, gaps: Gaps) -> None:
-    """For something that the user asked for, and that only the scripted model can do."""
+    """Add a blocking gap for each real model, for a request that needs the scripted model."""
     for each in (each for each in graded if each.deployment.evidence != "scripted"):
         reason = f"{what} the scripted model, and this has a real one."
         gaps.add(reason, each.deployment.label, blocking=True)
@@ -50,7 +50,7 @@ def _note_left_out(run: Run, graded: list[Graded], gaps: Gaps) -> None:
 
 
 def never_executed(run: Run, graded: list[Graded], engine: str) -> list[str]:
-    """The files of a fork whose changes no request of this run reached."""
+    """Return the files of a fork whose changes no request of this run executed."""
     own = (each for each in graded if each.deployment.engine.label == engine)
     executed = {name for each in own for name in each.executed}
     return [name for name in run.engine(engine).differing or () if name not in executed]

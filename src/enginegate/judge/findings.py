@@ -27,14 +27,14 @@ class Finding:
     change: Change
     title: str
     occurrences: Sequence[Occurrence]
-    """The first is the one that reports show."""
+    """Where the finding occurs. Reports show the first occurrence."""
     conditions: Sequence[str] = ()
     accepted: Sequence[Acceptance] = ()
     reproduce: str = ""
     search: Search | None = None
-    """For a remedy, if one was made."""
+    """The search for a remedy, if one was run."""
     withheld: bool = False
-    """It quotes no request and no reply."""
+    """Whether requests and replies are left out when the finding is reported."""
 
     @property
     def fails(self) -> bool:
@@ -42,7 +42,7 @@ class Finding:
 
     @property
     def undecided(self) -> str | None:
-        """Why it may or may not be a regression."""
+        """Why it is unknown whether this is a regression, if that is so."""
         reasons = (each.undecided for each in self.occurrences if each.undecided)
         return None if self.accepted or self.fails else next(reasons, None)
 
@@ -76,7 +76,7 @@ class Finding:
 
     @property
     def items(self) -> list[str]:
-        """The test items that recorded it."""
+        """The names of the test items that recorded this finding."""
         return _distinct(
             each.graded.items[trial].name
             for each in self.occurrences
@@ -85,7 +85,7 @@ class Finding:
 
     @functools.cached_property
     def observations(self) -> tuple[Observation | None, Observation | None]:
-        """The baseline's and the candidate's side of the trial that shows it best."""
+        """The baseline's and the candidate's observations of the example trial."""
         if self.withheld:
             return None, None
         example = self.example
@@ -99,9 +99,9 @@ def _distinct(names: Iterable[str]) -> list[str]:
 
 
 def group(occurrences: Iterable[Occurrence], plan: Plan) -> tuple[list[Finding], list[Acceptance]]:
-    """The findings, worst first, and the acceptances that covered something."""
+    """Group occurrences into findings, worst first. Also return the acceptances that matched."""
     by_cause: dict[tuple[str, Change], list[Occurrence]] = defaultdict(list)
-    for occurrence in _under_failed_controls(list(occurrences)):
+    for occurrence in _with_root_causes(list(occurrences)):
         by_cause[occurrence.difference.fault.id, occurrence.difference.change].append(occurrence)
 
     findings, used = [], []
@@ -126,7 +126,7 @@ def group(occurrences: Iterable[Occurrence], plan: Plan) -> tuple[list[Finding],
 
 
 def _tell_apart(findings: list[Finding]) -> None:
-    """Where findings share a title, the first keeps it, and the others say how they differ."""
+    """Make titles unique: the first finding keeps its title, and the others get a qualifier."""
     first: dict[str, Finding] = {}
     for finding in findings:
         other = first.setdefault(finding.title, finding)
@@ -143,8 +143,8 @@ def _tell_apart(findings: list[Finding]) -> None:
             first[finding.title] = finding
 
 
-def _under_failed_controls(occurrences: list[Occurrence]) -> Iterator[Occurrence]:
-    """Where even the plainest call gets an error, others with that error have the same cause."""
+def _with_root_causes(occurrences: list[Occurrence]) -> Iterator[Occurrence]:
+    """Give a root-cause fault to each occurrence with the same error on the same deployment."""
 
     def symptom(each: Occurrence) -> tuple[str, Change, str]:
         return each.graded.deployment.label, each.difference.change, each.difference.after.detail
@@ -171,7 +171,7 @@ def _acceptance(occurrence: Occurrence, plan: Plan) -> Acceptance | None:
 def _finding(
     cause: str, change: Change, found: list[Occurrence], accepted: list[Acceptance], plan: Plan
 ) -> Finding:
-    found = sorted(found, key=_plainness)
+    found = sorted(found, key=_example_order)
     first = found[0]
     same_check = [each.difference for each in found if each.graded.check is first.graded.check]
     title = first.graded.check.headline(same_check)
@@ -180,7 +180,8 @@ def _finding(
     conditions = _conditions(found)
     if conditions:
         title += f" (only with {listed(conditions)})"
-    # One cause can regress in one format and be fixed in another. Only what fails has the bare id.
+    # One cause can regress in one format and be fixed in another, so the ids of findings that
+    # neither regressed nor fail get a suffix.
     bare = change == "regressed" or any(each.fails for each in found)
     finding = Finding(
         cause if bare else f"{cause}:{change}", change, title, found, conditions, accepted
@@ -194,7 +195,7 @@ def _how_it_failed(found: Sequence[Occurrence]) -> str:
     return f"HTTP {listed(map(str, statuses))}" if statuses else "no whole reply"
 
 
-def _plainness(occurrence: Occurrence) -> tuple[bool, bool, bool, int, bool, bool, int]:
+def _example_order(occurrence: Occurrence) -> tuple[bool, bool, bool, int, bool, bool, int]:
     after = occurrence.difference.after
     return (
         not occurrence.fails,
@@ -208,7 +209,7 @@ def _plainness(occurrence: Occurrence) -> tuple[bool, bool, bool, int, bool, boo
 
 
 def _conditions(found: Sequence[Occurrence]) -> list[str]:
-    """The fewest features that all occurrences have, and that set them apart from other trials."""
+    """Return the fewest shared features that distinguish the occurrences from other trials."""
     shared = frozenset.intersection(*(each.difference.after.features for each in found))
     cases = {each.difference.after.case for each in found}
     tried = [
@@ -221,7 +222,7 @@ def _conditions(found: Sequence[Occurrence]) -> list[str]:
     ]
     contrasts = {features for features in tried if not shared <= features}
     needed = set(shared)
-    # The rarest go first, so that "speculative decoding" is kept and "a window of 3" is not.
+    # Drop the rarest first, so that "speculative decoding" is kept over "a window of 3".
     for name in sorted(
         shared, key=lambda name: (sum(name in each for each in tried), name in GENERAL, name)
     ):

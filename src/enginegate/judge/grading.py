@@ -17,7 +17,7 @@ from enginegate.util.errors import UsageError
 
 @dataclass
 class Graded:
-    """One check on one deployment."""
+    """The results of one check on one deployment."""
 
     run: Run
     check: Check
@@ -33,16 +33,16 @@ class Graded:
     reused: bool = False
     recorded: list[Item] = field(default_factory=list)
     measurement: Measurement | None = None
-    """Of a check that judges itself."""
+    """Set only for a `JudgesItself` check."""
     shown: dict[str, Observation] = field(default_factory=dict)
     server_faults: dict[str, Result] = field(default_factory=dict)
-    """By trial, whatever the check made of them."""
+    """The server fault of each trial that had one, however the check graded that trial."""
     statuses: dict[str, int] = field(default_factory=dict)
-    """The HTTP status of each trial that has another than 200."""
+    """The HTTP status of each trial whose status is not 200."""
     answered: dict[str, bool] = field(default_factory=dict)
-    """Of each trial but the controls."""
+    """Whether each trial got a usable answer. Controls are left out."""
     modes: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """Of the same trials: whether each is streamed, and its tool choice."""
+    """The `stream` and `tool_choice` settings of each trial in `answered`."""
     skipped: set[str] = field(default_factory=set)
     """Why some trials were never sent."""
 
@@ -51,7 +51,7 @@ class Graded:
         return self.measurement.requests if self.measurement else len(self.items)
 
     def show(self, trial: str, observation: Observation) -> None:
-        """Make a row into a trial that a finding can point to."""
+        """Register a row's observation as a trial, so that a finding can refer to it."""
         self.items[trial], self.shown[trial] = self.recorded[0], observation
         if observation.reply.status != 200:
             self.statuses[trial] = observation.reply.status
@@ -77,7 +77,7 @@ def grade(run: Run) -> list[Graded]:
                 "Install the package that provides it."
             )
         grouped[item.check, item.deployment].append(item)
-    with _little_collecting():
+    with _less_frequent_gc():
         graded = [
             _grade(Graded(run, all_checks()[check], deployments[label]), items)
             for (check, label), items in grouped.items()
@@ -89,8 +89,8 @@ def grade(run: Run) -> list[Graded]:
 
 
 @contextlib.contextmanager
-def _little_collecting() -> Iterator[None]:
-    """Records hold no cycles, and looking for some slows the reading of them."""
+def _less_frequent_gc() -> Iterator[None]:
+    """Run the garbage collector less often: records have no cycles, and it slows loading."""
     usual = gc.get_threshold()
     gc.set_threshold(200_000)
     try:

@@ -1,4 +1,4 @@
-"""For a check that needs to see more than one deployment's observations."""
+"""Base classes for checks that need more than one deployment's observations."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,7 +18,7 @@ class NotesGaps(Check):
     def note_gaps(
         self, run: Run, every: Sequence["Graded"], findings: Sequence["Finding"], gaps: "Gaps"
     ) -> None:
-        """Add what the run did not show. Called for every run, even one without this check."""
+        """Add to `gaps` what went untested. Called for every run, even one without this check."""
         raise NotImplementedError
 
 
@@ -29,24 +29,24 @@ class Measurement(NamedTuple):
 
 
 class JudgesItself(Check):
-    """It is judged by statistics, and not result by result."""
+    """A check that is judged by statistics, and not by comparing individual results."""
 
     def measure(self, graded: "Graded", batch: Batch) -> Measurement | None:
-        """What one deployment recorded. None: nothing that can be judged."""
+        """Summarise one deployment's batch. Return None if nothing in it can be judged."""
         raise NotImplementedError
 
     def judge(
         self, run: Run, every: Sequence["Graded"], gaps: "Gaps"
     ) -> tuple[Sequence[Any], Sequence["Occurrence"]]:
-        """The figures for `Judgement.figures`, and what is wrong. `every` has all checks."""
+        """Return the `Judgement.figures` entry and the occurrences. `every` covers all checks."""
         raise NotImplementedError
 
     def snapshot(self, graded: "Graded", before: "Snapshot | None") -> "Snapshot | None":
-        """The keys that its snapshot has beyond the usual ones. None: it keeps no snapshot."""
+        """Return the check's own snapshot fields, or None if it keeps no snapshot."""
         return None
 
     def validate_snapshot(self, snapshot: "Snapshot") -> None:
-        """Raise `ValueError`, `TypeError` or `LookupError` if those keys are damaged."""
+        """Raise `ValueError`, `TypeError` or `LookupError` if its own fields are invalid."""
 
     def mostly_failed(self, graded: "Graded") -> bool:
         return False

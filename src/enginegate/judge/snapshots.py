@@ -16,7 +16,7 @@ from enginegate.util.errors import UsageError
 FORMAT_VERSION = 1
 OK = "ok"
 OF_A_CANDIDATE = "of_a_candidate"
-"""Marks a snapshot that was approved in place of what the baseline does."""
+"""Marks a snapshot that was approved from a candidate, and so overrides the baseline."""
 
 Snapshot = dict[str, Any]
 
@@ -53,7 +53,7 @@ def edition(snapshot: Snapshot) -> int:
 
 
 def results(snapshot: Snapshot) -> dict[str, dict[str, Result]]:
-    """By the server's label, then by key."""
+    """Return a snapshot's results, by server label and then by key."""
     return {
         server: {key: _result(key, entry) for key, entry in entries.items()}
         for server, entries in snapshot["servers"].items()
@@ -80,8 +80,8 @@ def _entry(result: Result) -> Any:
 
 
 def updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot | None:
-    """What the run did not judge stays as it was, so a partial run deletes nothing."""
-    on_purpose = graded.run.plan.baseline not in (None, graded.deployment.engine.label)
+    """Merge a run's results into a snapshot. Entries that the run did not judge are kept."""
+    is_candidate = graded.run.plan.baseline not in (None, graded.deployment.engine.label)
     check = graded.check
     own = (
         check.snapshot(graded, snapshot)
@@ -89,7 +89,7 @@ def updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot | None:
         else _updated(snapshot, graded)
     )
     usual = {"format_version": FORMAT_VERSION, "servers": {}}
-    return own and usual | own | ({OF_A_CANDIDATE: True} if on_purpose else {})
+    return own and usual | own | ({OF_A_CANDIDATE: True} if is_candidate else {})
 
 
 def _updated(snapshot: Snapshot | None, graded: Graded) -> Snapshot:

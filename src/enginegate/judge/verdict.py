@@ -43,7 +43,7 @@ class Judgement:
     stale: list[Acceptance]
     """Accepted findings that no longer occur."""
     figures: Mapping[str, Sequence[Any]]
-    """Of the checks that judge themselves, by the check's name."""
+    """The figures from each `JudgesItself` check, by check name."""
     withheld: bool = False
     """The text of users' own requests and replies is left out."""
 

@@ -6,33 +6,33 @@ from pydantic import BaseModel, ConfigDict
 
 
 class About(BaseModel):
-    """A check that needs more fields declares them in a subclass, and reads them with `of`."""
+    """Metadata of a case. For more fields, subclass this and convert with `of`."""
 
     model_config = ConfigDict(frozen=True, extra="allow")
 
     topic: str | None = None
-    """Added to the id of a fault of this case."""
+    """Inserted into the id of any fault that this case finds."""
     subject: str | None = None
-    """Begins the title of a fault of this case."""
+    """The start of the title of any fault that this case finds."""
     features: tuple[str, ...] = ()
-    """What the case turns on, for a finding's "only with ..."."""
+    """The features that the case enables, for "only with ..." in a finding's title."""
     edition: int = 1
-    """Snapshots of an earlier edition hold another request under this case's key."""
+    """The edition in which this request last changed. Older snapshots do not apply to it."""
     always: bool = False
-    """It is a control for other cases, so `--case` keeps it."""
+    """The case is a control for other cases, so `--case` does not filter it out."""
     confirms: str | None = None
-    """It is a follow-up that sends this instance of a sweep over HTTP."""
+    """For a follow-up case: the name of the swept instance that it confirms over HTTP."""
     optional: bool = False
-    """An engine may reject it, unless the baseline accepted it."""
+    """An engine may reject the request, unless the baseline accepted it."""
     quoted: bool = False
-    """Its id is quoted in its key, which would otherwise equal another trial's."""
+    """Quote the id in the trial's key, which would otherwise collide with another key."""
 
     together: int = 0
-    """The scripted model slows down until so many requests share a step."""
+    """The scripted model slows down until this many requests share a step."""
     hang_up_after: int | None = None
-    """The client disconnects after so many bytes."""
+    """The client disconnects after reading this many bytes."""
     load: bool = False
-    """It is part of a load. If the engine dies, the whole load is sent again."""
+    """The case is part of a load test. If the engine dies, the whole load is sent again."""
     reasoning_off: bool = False
     """A real model is asked not to reason, since no mask applies while it does."""
 
@@ -44,7 +44,7 @@ class About(BaseModel):
 
     @classmethod
     def of(cls, about: Any) -> Self:
-        """From another `About`, or from a mapping."""
+        """Convert another `About`, or a mapping, to this class."""
         if type(about) is cls:
             return about
         return cls.model_validate(about.given() if isinstance(about, About) else about)

@@ -17,14 +17,14 @@ Json = dict[str, Any]
 
 VERBATIM = "$verbatim"
 HARNESS_FIELDS = ("model", "messages", "tools", "stream")
-# A script travels under this key, in a request field that the engine's adapter names.
+# The script is sent under this key, inside a request field that the engine's adapter names.
 SCRIPT_KEY = "enginegate"
 
 
 class Call(ConfigModel):
     name: str
     arguments: JsonValue = {}
-    """An object. In a want, `{$verbatim: TEXT}` here or as one value is said as it stands."""
+    """A JSON object. In a want, `{$verbatim: TEXT}`, whole or as a value, emits TEXT as is."""
 
 
 class Want(ConfigModel):
@@ -32,7 +32,7 @@ class Want(ConfigModel):
     text: str = ""
     calls: tuple[Call, ...] = ()
     raw: str | None = None
-    """Said as it stands, in place of `text` and `calls`."""
+    """Text that the model emits verbatim, instead of `text` and `calls`."""
     close_reasoning: bool = True
 
     @model_validator(mode="after")
@@ -69,7 +69,7 @@ class Tool(ConfigModel):
     @model_validator(mode="before")
     @classmethod
     def _unwrap(cls, data: Any) -> Any:
-        """Tools are often pasted from a request, as `{type: function, function: ...}`."""
+        """Also accept a tool pasted from a request, as `{type: function, function: ...}`."""
         return data["function"] if isinstance(data, dict) and "function" in data else data
 
 
@@ -83,9 +83,9 @@ class Server(ConfigModel):
     args: Flags = ()
     env: dict[str, Text] = {}
     name: str = ""
-    """Stands for `args` and `env` in test ids."""
+    """A short name that represents `args` and `env` in test ids."""
     untouched: bool = False
-    """The server has had no request before these cases, which are sent one by one."""
+    """Use a fresh server that has had no requests, and send it these cases one at a time."""
 
     @property
     def extras(self) -> str:
@@ -110,7 +110,7 @@ class Drafts(ConfigModel):
     position: int = Field(default=0, ge=0)
     """Which draft of each window is wrong or forbidden."""
     shift: int = Field(default=0, ge=0)
-    """Moves every window along the text by so many tokens."""
+    """Offsets every draft window in the text by this many tokens."""
 
     @property
     def label(self) -> str:
@@ -132,16 +132,16 @@ class Case(ConfigModel):
     fails_on: Names = ()
 
     drafts: Drafts | None = None
-    """Left out, a server with drafts is tried at every alignment of the window."""
+    """If omitted and the server uses drafts, the case runs at every window alignment."""
     token_bytes: int | None = Field(default=None, ge=1)
-    """The model says at most so many bytes in a token, markers apart."""
+    """The maximum number of bytes per generated token. Markers are exempt."""
     stop_token: int | None = None
     """The model ends with the token of this id, in place of its usual one."""
     sweep: tuple[Want, ...] = ()
-    """Also tried against the request's grammar, inside the engine, without being said."""
+    """Extra wants that are checked against the grammar inside the engine, but not generated."""
     record: tuple[Literal["prompt", "constraint"], ...] = ()
     path: str | None = None
-    """Another endpoint, to which `request` is sent as it stands."""
+    """A different endpoint, to which `request` is sent unchanged."""
     about: Annotated[About, BeforeValidator(About.of), PlainSerializer(About.given)] = About()
 
     @model_validator(mode="after")
@@ -156,12 +156,12 @@ class Case(ConfigModel):
 
     @property
     def group(self) -> str:
-        """Cases that are graded together share the part of their id before `/`."""
+        """The part of the id before `/`. Cases in one group are graded together."""
         return self.id.partition("/")[0]
 
     @property
     def variant(self) -> str:
-        """What tells this trial from the other trials of its case."""
+        """A label that distinguishes this trial from the other trials of its case."""
         parts = [
             self.server.label,
             self.api[0] if self.api != ("chat",) else "",
@@ -196,7 +196,7 @@ class Case(ConfigModel):
         return self.but(server=self.server.model_copy(update=hidden))
 
     def trials(self) -> Iterator[Self]:
-        """The requests that this case stands for, each with nothing left open."""
+        """Expand this case into trials: one per API, streaming mode and draft alignment."""
         streams = (False, True) if self.stream is None else (self.stream,)
         plans = [self.drafts]
         if self.server.drafts and not self.drafts:

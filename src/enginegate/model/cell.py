@@ -1,4 +1,4 @@
-"""Engine x model x flags is a deployment. With what a case needs, it is a cell: one server."""
+"""Deployments (engine x model x flags) and cells (a deployment plus a case's server needs)."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -35,7 +35,7 @@ class Engine(Axis):
     mounts: tuple[str, ...] = ()
     start_timeout: float | None = None
     check_model: bool = True
-    """Of a URL: a model that the server does not list is refused."""
+    """For a URL engine: fail if the server does not list the requested model."""
 
     def without_logins(self) -> "Engine":
         source = self.source.model_copy(update={"location": scrub(self.source.location)})
@@ -45,7 +45,7 @@ class Engine(Axis):
 class Model(Axis):
     format: str
     reasoning: bool | None = None
-    """True: every case runs with the reasoning parser. False: none does. None: as each asks."""
+    """Whether cases run with the reasoning parser. None lets each case choose."""
     weights: str | None = None
     """A real model. For a URL, the name under which it is served."""
     tokenizer: str | None = None
@@ -67,7 +67,7 @@ class Deployment:
 
     @property
     def evidence(self) -> Evidence:
-        """What is asked for is what runs: a real model never falls back to the scripted one."""
+        """The kind of model that answers. A real model never falls back to the scripted one."""
         kind = self.engine.source.kind
         if kind in ("url", "recording") or (kind == "docker" and self.model.weights):
             return "served"
@@ -75,7 +75,7 @@ class Deployment:
 
     @property
     def setting(self) -> str:
-        """What this has in common with the same deployment of another engine."""
+        """The model and flags part of the label, which is the same for every engine."""
         suffix = "" if self.flags.label == DEFAULT_FLAGS else f"-{self.flags.label}"
         return self.model.label + suffix
 

@@ -13,6 +13,6 @@ class Exchange(BaseModel):
     timed_out: bool = False
     connection_lost: bool = Field(default=False, exclude=True)
     seconds: float = Field(default=0, exclude=True)
-    """Not recorded, so that the same replies make the same record."""
+    """The elapsed time. It is not stored, so that identical replies give identical records."""
     retry_after: float | None = Field(default=None, exclude=True)
     """The seconds for which the server asked us to wait."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 
 def grouped(args: Sequence[str]) -> Iterator[list[str]]:
-    """Each flag with its values."""
+    """Yield each flag together with its values."""
     group: list[str] = []
     for word in args:
         if re.match(r"--?[A-Za-z]", word) and group:
@@ -17,7 +17,7 @@ def grouped(args: Sequence[str]) -> Iterator[list[str]]:
 
 
 def name(group: Sequence[str]) -> str:
-    """`--a_b` means `--a-b`, and `--a.b=c` sets a key of `--a`."""
+    """Return a group's flag name: `--a_b` gives `--a-b`, and `--a.b=c` gives `--a`."""
     return re.split(r"[=.]", group[0])[0].replace("_", "-")
 
 

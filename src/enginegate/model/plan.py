@@ -52,7 +52,7 @@ class Plan(BaseModel):
     replayed: tuple[Case, ...] = ()
     not_replayed: int = 0
     slowdown: float = SLOWDOWN
-    """A timing regresses when it is proven to be over so many times the baseline's."""
+    """A timing is a regression if it is shown to exceed the baseline's by this factor."""
     demands: tuple[Demand, ...] = ()
     accepted: tuple[Acceptance, ...] = ()
     acknowledged: tuple[str, ...] = ()
@@ -60,15 +60,15 @@ class Plan(BaseModel):
     fresh: bool = False
     resume: bool = False
     resume_hint: str = RESUME_HINT
-    """How to go on with an accuracy run, in the options of the command that started it."""
+    """Tells the user how to resume an accuracy run, using the options of their command."""
     shard: tuple[int, int] | None = None
-    """Only this one, of so many, is recorded."""
+    """`(K, N)`: record only shard K of N."""
     snapshots: str | None = None
-    """The folder of approved behaviour."""
+    """The folder of approved snapshots."""
     narrowed: bool = False
-    """Options chose only a part of the matrix."""
+    """Whether command-line options selected only part of the matrix."""
     command: tuple[str, ...] = ()
-    """The command that runs this plan again, less the options that narrow it."""
+    """The command that reruns this plan, without the options that narrow it."""
     selected: Selected = Selected()
     inputs: tuple[str, ...] = ()
     """Files and folders that were read into the plan, and that no output may replace."""
@@ -91,7 +91,7 @@ class Plan(BaseModel):
         return [each for each in every if not any(s.includes(each) for s in self.excluded)]
 
     def counterpart(self, deployment: Deployment) -> Deployment | None:
-        """The baseline's deployment with the same flags, or else its first with the same model."""
+        """Find the baseline's deployment of the same model, preferring the same flags."""
         candidates = [
             each
             for each in self.deployments()
@@ -101,7 +101,7 @@ class Plan(BaseModel):
         return next(same_flags, candidates[0] if candidates else None)
 
     def is_baseline_of_others(self, engine: str) -> bool:
-        """It is the baseline of others, and so is not itself on trial."""
+        """Whether `engine` is the baseline for other engines, and so is not under test."""
         return engine == self.baseline and len(self.engines) > 1
 
     def check_evidence(self) -> None:

@@ -19,7 +19,7 @@ def matches(name: str, patterns: tuple[str, ...]) -> bool:
 
 
 class Scope(ConfigModel):
-    """A list that is left out means all. `*` matches any run of characters."""
+    """Selects parts of the matrix. An omitted list matches everything, and `*` is a wildcard."""
 
     engines: Names = ()
     formats: Names = ()
@@ -36,7 +36,7 @@ class Scope(ConfigModel):
 
 
 class Demand(Scope):
-    """The least level that some squares of the grid must have."""
+    """The minimum enforcement level required for the given `tool_choice` and `strict` values."""
 
     level: Level
     tool_choice: Annotated[
@@ -57,7 +57,7 @@ class Demand(Scope):
 
 
 class Acceptance(Scope):
-    """A finding that does not fail the run, where it occurs inside this scope."""
+    """A known finding that does not fail the run when it occurs within this scope."""
 
     id: str
     reason: str = Field(min_length=1)

@@ -1,4 +1,4 @@
-"""What is recorded. Nothing here is a judgement."""
+"""The raw data that a run records, before any grading."""
 
 import functools
 import gzip
@@ -13,7 +13,7 @@ from enginegate.model.exchange import Exchange
 from enginegate.model.reply import Reply
 
 FORMAT_VERSION = 1
-# Of the bundled checks. Raise it with a check that stored runs and snapshots will lack.
+# The version of the bundled checks. Raise it on adding a check that stored runs and snapshots lack.
 EDITION = 3
 
 
@@ -21,7 +21,7 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     def pack(self) -> bytes:
-        # Not pydantic's own writer, which refuses the lone surrogates that a case may hold.
+        # Pydantic's JSON writer would reject the lone surrogates that a case may contain.
         return gzip.compress(json.dumps(self.model_dump()).encode(), compresslevel=3, mtime=0)
 
     @classmethod
@@ -33,7 +33,7 @@ class Refusal(Record):
     want: int
     said: str
     refused: str
-    """The rest of the want. Empty: the model wanted to stop."""
+    """The part of the want that the mask refused. Empty if it refused to let the model stop."""
 
     def __str__(self) -> str:
         blocked = repr(self.refused[:24]) if self.refused else "the end of the reply"
@@ -59,13 +59,13 @@ class Trace(Record):
     refusals: tuple[Refusal, ...] = ()
     windows: tuple[Window, ...] = ()
     sweep: tuple[bool, ...] | None = None
-    """Whether the grammar admits each want of the sweep. None: it could not be asked."""
+    """Whether the grammar admits each want in `Case.sweep`. None if the sweep could not run."""
     said: str | None = None
     stuck: bool = False
     tokens: int | None = None
-    """How many the model said, with the one that ended its reply."""
+    """The number of tokens generated, including the stop token."""
     largest_batch: int | None = None
-    """The most constrained requests that shared a step with this one."""
+    """The largest number of constrained requests in any step that included this request."""
 
     @classmethod
     def of(cls, events: list[Json]) -> "Trace | None":
@@ -84,7 +84,7 @@ class Observation(Record):
     exchange: Exchange = Exchange()
     trace: Trace | None = None
     died: str | None = None
-    """How the engine ended. Set only when this case alone did it again to a fresh server."""
+    """How the engine died. Set only if this case, sent alone, also killed a fresh server."""
     skipped: str | None = None
 
     @functools.cached_property
@@ -93,7 +93,7 @@ class Observation(Record):
 
     @property
     def refusal(self) -> Refusal | None:
-        """Where the mask refused the model's first choice."""
+        """The mask's refusal of the model's first want, if there was one."""
         refusals = self.trace.refusals if self.trace else ()
         return next((refusal for refusal in refusals if refusal.want == 0), None)
 
@@ -115,19 +115,19 @@ class EngineFacts(Record):
 
     versions: dict[str, str] = {}
     capabilities: Json = Field(default={}, alias="offers")
-    """Its parsers, flags, variables and request fields, with their defaults."""
+    """The engine's parsers, flags, environment variables and request fields, with defaults."""
     identity: str = ""
-    """Differs whenever the build does."""
+    """A fingerprint that changes whenever the build changes."""
     image: str | None = None
     base: str | None = None
     """The release that a fork comes from."""
     differing: tuple[str, ...] | None = ()
-    """The files in which it differs from that release. None: that could not be found out."""
+    """The files in which a fork differs from `base`. None if they could not be determined."""
 
 
 class Timing(Record):
     seconds: tuple[float, ...]
-    """Of each round."""
+    """The time measured in each round."""
     constrained: bool
 
 
@@ -136,17 +136,17 @@ class Batch(Record):
 
     observations: tuple[Observation, ...] = ()
     follow_ups: tuple[str, ...] = ()
-    """The keys of the trials that the check added, having seen the first replies."""
+    """The keys of the trials that the check added after seeing the first replies."""
     command: tuple[str, ...] = ()
     counters: dict[str, float] = {}
-    """How far the engine's own `/metrics` counters rose."""
+    """The increase in each of the engine's `/metrics` counters during the batch."""
     totals: dict[str, float] | None = None
     """The counts of an imported summary, which has no rows."""
     timings: dict[str, Timing] = {}
     baseline_timings: dict[str, Timing] = {}
-    """Taken in turns with those."""
+    """The baseline's timings, measured alternately with `timings`."""
     executed: tuple[str, ...] = ()
-    """The differing files of a fork whose changes have run."""
+    """The files of a fork whose changed code was executed."""
     absent: str | None = None
     """What the cell needs and the engine does not have."""
     problem: Problem | None = None
@@ -156,7 +156,7 @@ class Batch(Record):
 
 
 class Remedy(Record):
-    """A change under which a regression was seen to go away."""
+    """A change of settings that was tested and made a regression go away."""
 
     text: str
     args: tuple[str, ...] = ()
@@ -166,7 +166,7 @@ class Remedy(Record):
     drop: str | None = None
     command: str | None = None
     checked_on: tuple[str, ...] = ()
-    """The formats whose suites ran again under it. Empty: its side effects are unmeasured."""
+    """The formats that were rerun with the remedy. If empty, side effects were not measured."""
     not_cured_in: tuple[str, ...] = ()
     damages: tuple[str, ...] = ()
     also_changes: tuple[str, ...] = ()
@@ -176,15 +176,15 @@ class Search(Record):
     remedy: Remedy | None
     tried: tuple[str, ...]
     untried: int
-    """Settings for which there was no time."""
+    """The number of settings left untried when time ran out."""
 
 
 class Bisection(Record):
     finding: str | None = None
-    """None: the two ends did not differ."""
+    """The finding that was bisected. None if the good and bad ends did not differ."""
     last_good: str | None = None
     suspects: tuple[str, ...] = ()
-    """More than one where builds that cannot run hide the answer."""
+    """The builds that may be the first bad one. There are several if some could not run."""
     tried: dict[str, str] = {}
     xgrammar: str | None = None
 
@@ -194,7 +194,7 @@ class Bisection(Record):
 
 
 class Explanations(Record):
-    """What further runs, made after the judging, found out."""
+    """The results of remedy searches and bisection, which run after the verdict."""
 
     searches: dict[str, Search] = {}
     bisection: Bisection | None = None

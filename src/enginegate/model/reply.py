@@ -1,4 +1,4 @@
-"""What an engine answered, in the terms of chat completions whichever API was used."""
+"""An engine's reply from any of the APIs, normalised to chat completion terms."""
 
 import json
 import re
@@ -30,7 +30,7 @@ class ToolCall:
 @dataclass
 class Reply:
     status: int = 200
-    """An error event inside a stream counts as the status that it names."""
+    """The HTTP status, or the status code of an error event inside a stream."""
     error: str | None = None
     content: str = ""
     reasoning: str = ""
@@ -40,7 +40,7 @@ class Reply:
     others: list["Reply"] = field(default_factory=list)
     """The further choices of a request with `n` above 1."""
     flaws: dict[str, str] = field(default_factory=dict)
-    """Ways in which the reply breaks its API's own rules: a short name, and a sentence."""
+    """Violations of the API's own rules, as fault kind -> explanation."""
 
     def fail(self, error: Any) -> None:
         details = error if isinstance(error, dict) else {"message": error}
@@ -59,7 +59,7 @@ class Reply:
 
 
 def events(body: str) -> Iterator[Any]:
-    """The data of each server-sent event. Only CR and LF end a line, unlike in `splitlines`."""
+    """Yield each server-sent event's data. Only CR and LF end a line, unlike `splitlines`."""
     data: list[str] = []
     for line in re.split(r"\r\n|\r|\n", body.removeprefix("\ufeff") + "\n\n"):
         if line.startswith("data:"):

@@ -7,7 +7,8 @@ from typing import Literal
 Status = Literal["ok", "failed", "unjudged"]
 Change = Literal["regressed", "fixed", "changed", "still-failing"]
 
-# A fault's id ends in its kind. With these the server gave no answer, and nothing excuses them.
+# Fault kinds (the last part of a fault's id) that mean the server gave no usable answer.
+# `Result.masked` never hides these.
 SERVER_FAULTS = ("engine-died", "server-error", "malformed-reply", "stream-unfinished")
 REJECTED = "request-rejected"
 # From worst to mildest.
@@ -34,7 +35,7 @@ HARM = (
 
 
 class Feature(StrEnum):
-    """The features of a trial that the judge knows. A check may name others of its own."""
+    """The trial features that the judge treats specially. A check may add its own as strings."""
 
     REASONING = "a reasoning parser"
     DRAFTS = "speculative decoding"
@@ -45,7 +46,7 @@ class Feature(StrEnum):
 @dataclass(frozen=True)
 class Fault:
     id: str
-    """Names the cause: results with the same id become one finding."""
+    """Identifies the cause. Results with the same fault id are grouped into one finding."""
     title: str
 
     @property
@@ -54,7 +55,7 @@ class Fault:
 
     @property
     def harm(self) -> int:
-        """Lower is worse."""
+        """The fault's rank in `HARM`. Lower is worse."""
         return HARM.index(self.kind) if self.kind in HARM else len(HARM)
 
 
@@ -67,7 +68,7 @@ class TableEntry:
     column: str
     text: str
     source: str = ""
-    """The probe that decided it, on an engine with a real model."""
+    """The probe that decided this entry, if the engine has a real model."""
 
 
 @dataclass(frozen=True)
@@ -78,36 +79,36 @@ class Result:
     case: str = ""
     fault: Fault | None = None
     value: str = ""
-    """Behaviour that is compared between engines, beyond being right or wrong."""
+    """Observed behaviour to compare between engines, in addition to pass or fail."""
     detail: str = ""
     """What went wrong, or why this could not be judged."""
     trials: tuple[str, ...] = ()
-    """The keys of the trials that this rests on, the most telling first."""
+    """The keys of the trials behind this result, with the best example first."""
     features: frozenset[str] = frozenset()
     mark: TableEntry | None = None
     paired: bool = True
-    """False: an engine has this result only if it behaves in a certain way."""
+    """False if only some behaviour produces this result, so the other engine may lack it."""
     demanded: bool = False
-    """The user asked for this, so it fails whatever the baseline does."""
+    """The user demanded this behaviour, so a fault fails the run whatever the baseline does."""
     seen: "Result | None" = None
-    """Of an unjudged result: what its trial did, though a plainer fault may be the cause."""
+    """For a masked result: the original result, which a more basic fault may explain."""
     comparable_features: bool = True
-    """False: it is tried in one way only, so it shows nothing of what a feature changes."""
+    """False if only one variant is tried, so the result cannot show which features matter."""
     misses: tuple[str, ...] = ()
     """The kind of each thing that is wrong with the reply, where `fault` names only the first."""
     partial: bool = False
-    """It rests on some of its trials only, and holds as far as it goes."""
+    """Only some of the trials could be judged, and the result is valid for those alone."""
     circumstance: str = ""
-    """When the fault struck, in a few words for a finding's title."""
+    """When the fault occurred, in a few words for a finding's title."""
     edition: int = 1
-    """Snapshots of an earlier edition hold another trial under this key."""
+    """The edition in which this trial last changed. Older snapshots do not apply to it."""
 
     @property
     def server_fault(self) -> bool:
         return self.fault is not None and self.fault.kind in SERVER_FAULTS
 
     def masked(self, reason: str) -> "Result":
-        """Not judged, since another fault hides this one's cause. A server fault still fails."""
+        """Return this result as unjudged, for `reason`. A server fault is never masked."""
         if self.server_fault or self.status == "unjudged":
             return self
         return replace(self, status="unjudged", fault=None, value="", detail=reason, seen=self)
@@ -120,19 +121,20 @@ class Difference:
     before: Result | None
     after: Result
     trial: str | None = None
-    """The trial that shows it best, if not the result's first."""
+    """The trial that best shows the difference, if it is not the result's first."""
 
 
 def _harms(kinds: tuple[str, ...]) -> list[int]:
-    """Sorts first if it has a worse fault, or the same faults and one more."""
+    """Return a sort key that puts first a worse fault, or the same faults plus one more."""
     return [*sorted(Fault(kind, "").harm for kind in kinds), len(HARM) + 1]
 
 
 def compare(before: Result, after: Result) -> Difference | None:
-    """For two results that could both be judged."""
+    """Classify the change between two judged results. Return None if neither has a fault."""
     if after.fault is None:
         return Difference("fixed", before.fault, before, after) if before.fault else None
-    # A wrong answer is silent and a rejection is total, so either is worse than the other.
+    # A wrong answer goes unnoticed and a rejection returns nothing, so a change from either one
+    # to the other is a regression.
     newly_rejected = after.fault.kind == REJECTED and not (
         before.server_fault or (before.fault and before.fault.kind == REJECTED)
     )

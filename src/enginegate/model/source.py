@@ -15,15 +15,15 @@ class Source(BaseModel):
 
     kind: Kind
     location: str
-    """As it would be typed: a release number, an absolute path, `docker:IMAGE` or a URL."""
+    """The source as a user types it: a release, an absolute path, `docker:IMAGE` or a URL."""
     version: str = ""
-    """Of a release or a wheel. Other kinds tell theirs only when they are built."""
+    """The version of a release or a wheel. For other kinds it is unknown until the build."""
     content: str = ""
     """A digest of a wheel. A published release never changes, and needs none."""
 
     @property
     def name(self) -> str:
-        """Short, and safe in a test id and a file name."""
+        """A short name that is safe in a test id and a file name."""
         if self.kind == "release":
             return self.version
         name = f"{self.version}-wheel" if self.version else scrub(self.location).rpartition("/")[2]

@@ -1,4 +1,4 @@
-"""The enforcement grid has a square for each `tool_choice` and `strict`, and each has a level."""
+"""The enforcement grid: one square per `tool_choice` and `strict` pair, each with a level."""
 
 import itertools
 from typing import Literal, NamedTuple, get_args
@@ -30,7 +30,7 @@ class Square(NamedTuple):
 
     @property
     def promised(self) -> Level:
-        """What the API says of such a request. In a mixed square the tool under test is unset."""
+        """The level that the API promises. With `mixed`, the tested tool has `strict` unset."""
         if self.strict == "true" and self.tool_choice != "none":
             return "arguments"
         return "envelope" if self.needs_call else "none"

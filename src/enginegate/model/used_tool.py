@@ -14,8 +14,8 @@ class UsedTool(BaseModel):
     label: str = ""
     tool: Tool
     tool_choice: ToolChoice | None = None
-    """None: the file does not say."""
+    """None if the tool file gives no `tool_choice`."""
     beside_strict: bool = False
-    """Another tool of its request is strict, which can put this one under a grammar too."""
+    """Another tool in the same request is strict, which can put this one under a grammar too."""
     examples: tuple[tuple[Any, bool], ...] = ()
-    """Arguments and whether they are valid, in place of derived ones."""
+    """`(arguments, is_valid)` pairs, used instead of instances derived from the schema."""

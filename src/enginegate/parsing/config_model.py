@@ -1,4 +1,4 @@
-"""The base of everything that users write, and the shorthands that they may write it in."""
+"""The base model for user-written configuration, and the shorthand forms that it accepts."""
 
 import shlex
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from enginegate.util.errors import suggest
 
 
 def wrong(message: str, *at: str | int) -> PydanticCustomError:
-    """A validation error at a place below the value that is being validated."""
+    """Make a validation error. `at` is its path, relative to the value being validated."""
     return PydanticCustomError("wrong", "{message}", {"message": message, "at": at})
 
 
@@ -35,7 +35,7 @@ class ConfigModel(BaseModel):
 
 
 class WrittenFloat(float):
-    """Remembers its spelling, since the release `0.30` is not the number 0.3."""
+    """A float that keeps its source text, since the release `0.30` is not the number 0.3."""
 
     text: str
 

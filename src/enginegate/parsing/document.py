@@ -62,7 +62,7 @@ class Document:
 
     @classmethod
     def read_all(cls, path: Path) -> list["Document"]:
-        """The documents of a file that may hold several, with `---` between them."""
+        """Read every document of a file, where `---` separates documents."""
         text = read_text(path)
         yaml = YAML(typ="safe", pure=True)
         yaml.Constructor = _Constructor
@@ -84,7 +84,7 @@ class Document:
             raise UsageError("\n".join(dict.fromkeys(lines))) from None
 
     def below(self, *place: str | int) -> "Document":
-        """The same file, with places counted from there."""
+        """Return this document with error locations taken as relative to `place`."""
         return Document(self.path, self.data, self.root, (*self.prefix, *place))
 
     def error(self, place: Place, message: str) -> UsageError:
@@ -125,7 +125,7 @@ class Document:
 
 
 def _measure(path: Path, node: Node, depth: int, known: dict[int, int]) -> int:
-    """The number of values once aliases are expanded, counted without expanding them."""
+    """Count the values a node has with aliases expanded, and reject too many or too deep."""
     if id(node) not in known:
         where = f"{path}:{node.start_mark.line + 1}:{node.start_mark.column + 1}"
         if depth > DEEPEST:

@@ -23,7 +23,7 @@ _NOT_DECODED = re.compile("[\udc80-\udcff]")
 class Value(NamedTuple):
     where: str
     number: int
-    """Its line, or its place in an array."""
+    """The value's line in JSON Lines, and otherwise its position among the values, from 1."""
     data: Any
     fault: str | None = None
 
@@ -91,7 +91,10 @@ def _line(path: Path, number: int, line: str) -> Value:
 
 
 def stream(path: Path) -> Iterator[Value]:
-    """Gzipped or not. JSON Lines may have any length, and a bad line does not end them."""
+    """Yield the JSON values of a file, which may be gzipped.
+
+    A JSON Lines file may be any size, and a bad line yields a value with `fault` set.
+    """
     lines = _lines(path)
     said = (each for each in lines if each[1].strip() and not _COMMENT.match(each[1]))
     first = next(said, None)
@@ -113,7 +116,7 @@ def looks_like_json(text: str) -> bool:
 
 
 def in_text(path: Path, text: str) -> Iterator[Value]:
-    """Each top-level value, and each item of a top-level array."""
+    """Yield each top-level JSON value in `text`. For a top-level array, yield its items."""
     if found := _NOT_DECODED.search(text):
         line = text.count("\n", 0, found.start()) + 1
         raise UsageError(f"{path}:{line}: is not UTF-8 text. Save the file as UTF-8.")

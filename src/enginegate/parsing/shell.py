@@ -1,4 +1,4 @@
-"""Shell text as words. Nothing is executed."""
+"""Splitting shell text into commands and words. Nothing is executed."""
 
 import re
 import shlex
@@ -16,7 +16,7 @@ VARIABLE = re.compile(r"\$(?:\{(\w+)(?:(:?[-=?])([^}]*))?\}|([A-Z_][A-Z0-9_]*)|\
 
 
 def split(line: str, where: str) -> list[str]:
-    """As Compose splits a command: by quotes and spaces alone."""
+    """Split a command into words as Docker Compose does, by quotes and spaces only."""
     try:
         return shlex.split(line)
     except ValueError as error:
@@ -24,7 +24,7 @@ def split(line: str, where: str) -> list[str]:
 
 
 def commands(script: str) -> list[str]:
-    """Each simple command, without its comments and redirections."""
+    """Split a script into simple commands, dropping comments and redirections."""
     found = [""]
     for piece in _PIECE.finditer(script):
         if piece.lastgroup == "end":
@@ -35,7 +35,7 @@ def commands(script: str) -> list[str]:
 
 
 def expand(text: str, variables: Mapping[str, str]) -> str:
-    """A variable with no value and no default is left as it is."""
+    """Expand shell variables. One with no value and no default is left as it is."""
 
     def value(found: re.Match[str]) -> str:
         known, operator = variables.get(found[1] or found[4] or found[5]), found[2] or ""

@@ -1,4 +1,4 @@
-"""Text files as editors and shells really save them."""
+"""Reading text files in UTF-8 or UTF-16, with or without a BOM, with any line ending."""
 
 import codecs
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Keeps what earlier releases offered working: import paths, attributes and stored files."""
+"""Backward compatibility for earlier releases' import paths, attributes and stored files."""
 
 import importlib
 import sys

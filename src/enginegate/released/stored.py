@@ -10,7 +10,7 @@ def item(data: Any) -> Any:
 
 
 def row(data: Any) -> Any:
-    """Older rows, and exported ones, say how a request failed only in words."""
+    """Derive `timed_out` and `connection_lost` from the error text of older or exported rows."""
     if isinstance(data, dict) and "timed_out" not in data and (error := data.get("error")):
         beginnings = {"timed_out": "no whole reply", "connection_lost": "the connection"}
         return data | {name: str(error).startswith(words) for name, words in beginnings.items()}

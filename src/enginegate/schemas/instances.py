@@ -1,7 +1,7 @@
-"""Instances of a schema: valid ones, and ones that are a single step from valid.
+"""Generating instances of a schema: valid ones, and invalid ones that differ by one change.
 
-The functions here only propose. The oracle decides, so a poor proposal is dropped and never
-becomes a finding.
+The functions here only propose values. The oracle (`jsonschema`) decides which are valid, so a bad
+proposal is dropped and never becomes a finding.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ DEEPEST = 6
 LONGEST = 2000
 MOST_INVALID = 200
 MOST_STEPS = 5000
-"""For one instance. Past it, a shallower one is tried."""
+"""The step budget for building one instance. If it runs out, a shallower one is tried."""
 AWKWARD_TEXT = ' a "b"\n'
 NOTHING: Any = object()
 
@@ -46,7 +46,7 @@ class Instance:
     name: str
     arguments: Any
     breaks: str | None = None
-    """The keyword that makes it invalid."""
+    """The schema keyword that the instance violates. None if it is valid."""
 
 
 class _TooLarge(Exception):
@@ -60,10 +60,10 @@ class Deriver:
         self._flattened: dict[tuple[int, int], tuple[Any, dict[str, Any]]] = {}
         self._deepest, self._steps_left = 2 * DEEPEST, MOST_STEPS
         self._entered: list[Any] = []
-        """The references that lead to the value being made."""
+        """The `$ref`s that were followed to reach the value being built."""
 
     def instances(self) -> list[Instance]:
-        """The fullest valid one comes first: the invalid ones are each one step from it."""
+        """Return valid instances, fullest first, then invalid mutations of the first one."""
         valid: list[Instance] = []
         for style in ("full", "least", "awkward"):
             value = self._whole(style)
@@ -93,7 +93,7 @@ class Deriver:
                     yield Instance(name, mutant, keyword)
 
     def _flat(self, schema: Any, depth: int = 0) -> dict[str, Any]:
-        """One mapping with `$ref` and `allOf` folded in, near enough to propose from."""
+        """Merge `$ref` and `allOf` into one schema, accurately enough to propose values."""
         if not isinstance(schema, dict) or depth > DEEPEST:
             return {}
         if (id(schema), depth) not in self._flattened:
@@ -121,7 +121,7 @@ class Deriver:
             self._entered = outer
 
     def _entering(self, part: Any, rest: dict[str, Any], style: str, depth: int) -> Iterator[Any]:
-        """A recursive type is nested once in itself: each further level multiplies the size."""
+        """Yield proposals for a subschema. Recursion nests only once, to limit the size."""
         self._steps_left -= 1
         if self._steps_left < 0:
             raise _TooLarge

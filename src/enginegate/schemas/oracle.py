@@ -1,4 +1,4 @@
-"""`jsonschema` says what is valid. It never fetches a `$ref`, and no schema can hang it."""
+"""Validation with `jsonschema`, bounded so that it never fetches a `$ref` or hangs."""
 
 import functools
 import re
@@ -16,7 +16,7 @@ from referencing.exceptions import Unresolvable
 
 PATTERN_SECONDS = 0.5
 MOST_VISITS = 200
-"""Of one value by one reference. Past it, the work is growing exponentially."""
+"""How often one `$ref` may validate one value. More suggests exponential work."""
 ON_KEYS = ("patternProperties", "additionalProperties", "unevaluatedProperties")
 REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 # Other formats need optional packages, and a verdict must not depend on what is installed.
@@ -24,13 +24,13 @@ FORMATS = jsonschema.FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
 
 
 class Undecidable(Exception):
-    """The oracle cannot say. The message says why."""
+    """Validity could not be determined. The message says why."""
 
 
 @dataclass
 class _Evaluation:
     valid: dict[tuple[int, int], tuple[Any, Any]]
-    """Parts of the schema with values that meet them. Holding both keeps their ids in use."""
+    """(subschema, value) pairs known to be valid, by `id`. Storing them prevents id reuse."""
     visits: Counter[tuple[int, int]] = field(default_factory=Counter)
 
 
@@ -38,7 +38,7 @@ _evaluation: ContextVar[_Evaluation] = ContextVar("evaluation")
 
 
 def _once(part: Any, instance: Any, check: Callable[[], Iterable[Any]]) -> Iterator[Any]:
-    """Each branch of a recursive `anyOf` would otherwise validate the same values again."""
+    """Run `check` unless it already passed, as it may have in another `anyOf` branch."""
     valid, key = _evaluation.get().valid, (id(part), id(instance))
     if key not in valid:
         errors = list(check())
@@ -79,8 +79,11 @@ def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterat
         yield ValidationError(f"{instance!r} does not match {pattern!r}")
 
 
-def _on_own_keys(keyword: str, usual: Callable[..., Any]) -> Callable[..., Any]:
-    """jsonschema matches keys with no bound. It is given, for each pattern, the keys that match."""
+def _bounded_keys(keyword: str, usual: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a keyword so that `patternProperties` regexes run with a timeout.
+
+    jsonschema has no timeout, so each pattern is replaced by the literal keys that match it.
+    """
 
     def bounded(validator: Any, value: Any, instance: Any, schema: Any) -> Any:
         if isinstance(instance, dict) and (patterns := schema.get("patternProperties")):
@@ -97,7 +100,7 @@ def _on_own_keys(keyword: str, usual: Callable[..., Any]) -> Callable[..., Any]:
 @functools.cache
 def _bounded(dialect: Any) -> Any:
     keywords = {
-        k: _on_own_keys(k, dialect.VALIDATORS[k]) for k in ON_KEYS if k in dialect.VALIDATORS
+        k: _bounded_keys(k, dialect.VALIDATORS[k]) for k in ON_KEYS if k in dialect.VALIDATORS
     }
     keywords |= {
         k: _reference(dialect.VALIDATORS[k]) for k in REFERENCES if k in dialect.VALIDATORS
@@ -117,7 +120,7 @@ def _dialect(schema: Any) -> Any:
 
 
 def schema_fault(schema: Any) -> str | None:
-    """Why this is not a JSON Schema."""
+    """Return why `schema` is not a valid JSON Schema, or None if it is valid."""
     dialect = _dialect(schema)
     error = jsonschema.exceptions.best_match(dialect(dialect.META_SCHEMA).iter_errors(schema))
     return f"at {error.json_path}, {error.message}" if error else None
@@ -125,7 +128,7 @@ def schema_fault(schema: Any) -> str | None:
 
 class Oracle:
     def __init__(self, schema: Any, *, formats: bool = True, remember: bool = False) -> None:
-        """`remember` speeds up many instances that share values. None of them may then change."""
+        """`remember` caches valid values across calls. Instances must then not be mutated."""
         bounded = _bounded(_dialect(schema))
         checker = FORMATS if formats else None
         if isinstance(schema, dict):
@@ -135,7 +138,7 @@ class Oracle:
         self._valid: dict[tuple[int, int], tuple[Any, Any]] | None = {} if remember else None
 
     def errors(self, instance: Any, part: Any = None) -> list[ValidationError]:
-        """Against the schema, or against a part of it whose references lead into the whole."""
+        """Validate against the schema, or its subschema `part`. `$ref`s resolve in the root."""
         validator = self._validator if part is None else self._validator.evolve(schema=part)
         _evaluation.set(_Evaluation({} if self._valid is None else self._valid))
         try:

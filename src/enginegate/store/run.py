@@ -52,7 +52,7 @@ class Item(Record):
     file: str
     shard: int | None = None
     trials: tuple[str, ...] = ()
-    """The keys of the trials that it owes. Runs before the third edition do not list them."""
+    """The keys of the trials that the item must record. Empty in runs before edition 3."""
     has_rows: bool = False
 
     _migrate = model_validator(mode="before")(stored_earlier.item)
@@ -66,17 +66,17 @@ class Header(Record):
     plan: Plan
     items: tuple[Item, ...]
     snapshots: dict[str, dict[str, Any]] = {}
-    """The approved behaviour that applied, by snapshot name."""
+    """The approved snapshots that applied to this run, by name."""
     senders: dict[str, dict[str, str]] = {}
     """For each deployment with rows, digests of what `--resume` requires to be the same."""
     plan_digest: str = ""
-    """The same for all shards of one plan, in whatever folder each ran."""
+    """A digest shared by all shards of one plan, whichever folder each ran in."""
     checksums: bool = False
-    """Each file that a verdict rests on is listed in `checksums.txt`."""
+    """Whether `checksums.txt` lists every file that the verdict depends on."""
     deselected: int = 0
     """How many of the plan's items pytest did not select."""
     unmatched: tuple[str, ...] = ()
-    """Of two runs that are compared: the items of either that could not be used."""
+    """When two runs are compared: the items that only one of them has."""
 
 
 def _rows(folder: Path, deployment: str) -> Path:
@@ -93,7 +93,7 @@ def _checksum(path: Path) -> str:
 
 
 def outputs(folder: Path) -> list[Path]:
-    """What a run in this folder replaces."""
+    """Return the paths that a run in this folder overwrites."""
     exported = (folder / EXPORTS).glob("*/*.json*")
     return [
         folder / RECORD,
@@ -121,7 +121,7 @@ class Run:
         self.batch = functools.lru_cache(maxsize=8)(self._read_batch)
 
     def _read_batch(self, item: Item) -> Batch:
-        """One that is not whole has a `problem`."""
+        """Read an item's batch. A missing, damaged or incomplete one has `problem` set."""
         path = self.folder / RECORD / item.file
         try:
             batch = Batch.unpack(path.read_bytes())
@@ -146,7 +146,7 @@ class Run:
         return {name: value for value, _, name in (line.partition("  ") for line in lines)}
 
     def damage(self, path: Path) -> Problem | None:
-        """A file of the record must be as it was written, or never have been written."""
+        """Return a problem if a recorded file was changed, added or removed since the run."""
         name = path.relative_to(self.folder / RECORD).as_posix()
         if not self.header.checksums:
             return None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class UsageError(Exception):
-    """The command line or an input file is wrong. The message names the place and the cure."""
+    """The command line or an input file is wrong. The message says where, and how to fix it."""
 
 
 class CouldNotRun(Exception):
@@ -18,7 +18,7 @@ class CouldNotRun(Exception):
 
 
 def suggest(word: object, valid: Iterable[str]) -> str:
-    """A sentence that points from a wrong word to the nearest valid one, or to all of them."""
+    """Return a hint that names the valid word closest to `word`, or else lists the choices."""
     choices = sorted(valid)
     if near := difflib.get_close_matches(str(word), choices, n=1):
         return f"Did you mean {near[0]!r}?"

@@ -1,4 +1,4 @@
-"""Where things are kept, and how they are written so that a kill leaves nothing half-made."""
+"""Cache and package paths, locks, and writes that leave no partial file after a kill."""
 
 import contextlib
 import fcntl
@@ -22,7 +22,7 @@ COMPLETE = ".complete"
 
 
 def bundled(name: str) -> Path:
-    """`suites` or `fixtures`: inside the installed package, or at the top of a checkout."""
+    """Return the `suites` or `fixtures` folder, from the installed package or the checkout."""
     packaged = PACKAGE / "bundled" / name
     return packaged if packaged.is_dir() else PACKAGE.parents[1] / name
 
@@ -33,12 +33,12 @@ def cache(*parts: str) -> Path:
 
 
 def user_path(folder: Path, written: str) -> Path:
-    """As a shell would take it in `folder`: `~name` stays as it is if there is no such user."""
+    """Resolve a path against `folder`, expanding `~`. An unknown `~name` is left as it is."""
     return folder / os.path.expanduser(written)  # noqa: PTH111
 
 
 def protect(inputs: Iterable[Path], outputs: Iterable[Path], cure: str) -> None:
-    """Refuse to write to an output that is an input, or a folder that holds one."""
+    """Raise `UsageError` if an output is one of the inputs, or a folder that contains one."""
     written = [path.resolve() for path in outputs]
     for path in inputs:
         if any(map(path.resolve().is_relative_to, written)):
@@ -55,7 +55,7 @@ def digest_files(paths: Iterable[Path]) -> str:
 
 @functools.cache
 def harness_digest() -> str:
-    """Of what this enginegate would record. A checkout and its wheel have the same."""
+    """Hash enginegate's code, suites and fixtures. A checkout and its wheel hash the same."""
     folders = (PACKAGE, bundled("suites"), bundled("fixtures"))
     found = {path for folder in folders for path in folder.rglob("*.*")}
     sources = (path for path in found if path.suffix in (".py", ".json", ".yaml", ".jinja"))
@@ -83,7 +83,7 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 @contextlib.contextmanager
 def locked(folder: Path, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
-    """The operating system frees the lock when its holder dies."""
+    """Lock `folder` against other processes. The OS releases the lock if its holder dies."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder.with_name(folder.name + ".lock"))
     try:
@@ -99,7 +99,10 @@ def locked(folder: Path, on_wait: Callable[[], None] | None = None) -> Iterator[
 
 
 def in_use(*, alone: bool = False) -> IO[bytes]:
-    """A lock on the whole cache, held until the file is closed. Runs share it; `clean` does not."""
+    """Lock the whole cache until the returned file is closed.
+
+    Runs share the lock. `clean` passes `alone`, which fails at once if anyone else has it.
+    """
     cache().mkdir(parents=True, exist_ok=True)
     file = cache("in-use.lock").open("ab")
     try:
@@ -117,9 +120,9 @@ def build_once(
     *,
     vital: Iterable[str] = (),
 ) -> Path:
-    """Fill a cache folder unless it is complete. What an earlier builder left is discarded.
+    """Build a cache folder unless it is already complete, discarding any partial build.
 
-    It is built again if it has since lost what one of the patterns in `vital` matched.
+    The folder is also rebuilt if one of the glob patterns in `vital` matches nothing in it.
     """
     patterns = (COMPLETE, *vital)
 

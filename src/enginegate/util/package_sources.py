@@ -1,7 +1,7 @@
-"""Where packages come from, as the user has set it for uv or pip.
+"""The package indexes, credentials and network settings that the user set for uv or pip.
 
-uv runs with no other setting of theirs: an override or a constraint would change which engine is
-installed, and the result would be cached under the name of the one that was asked for.
+The user's other uv settings are ignored: an override or a constraint would install a different
+engine, which would then be cached under the name of the requested one.
 """
 
 import configparser
@@ -39,7 +39,7 @@ _KEPT_IN_FILES = {
 class Index:
     url: str
     name: str | None = None
-    """uv finds the index's login under this name."""
+    """uv looks up the index's credentials by this name."""
 
     @staticmethod
     def parse(written: str) -> "Index":
@@ -51,7 +51,7 @@ class Index:
 
 
 def _config_folders() -> tuple[Path, list[Path]]:
-    """The user's and the system's."""
+    """Return the user's XDG config folder and the system-wide ones."""
     user = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
     system = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
     return Path(user), [Path(each) for each in system]
@@ -84,14 +84,14 @@ def _read_uv_file(path: Path) -> dict[str, Any] | None:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         if path.name == "pyproject.toml":
-            return None  # uv passes over it too
+            return None  # uv ignores an invalid pyproject.toml too
         raise UsageError(f"{path}: {error}. Fix it, or set UV_NO_CONFIG=1.") from None
     own = table.get("tool", {}).get("uv") if path.name == "pyproject.toml" else table
     return None if own is None else own | own.get("pip", {})
 
 
 def _uv_files() -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Each file's folder and settings. The first one wins."""
+    """Yield the folder and settings of each uv config file, highest priority first."""
     user, system = _config_folders()
     if named := os.environ.get("UV_CONFIG_FILE"):
         groups = [[Path(named).absolute()]]
@@ -149,12 +149,12 @@ def find_links() -> list[str]:
     for folder, table in _uv_files():
         flat = (each["url"] for each in table.get("index", ()) if each.get("format") == "flat")
         places += [_place(folder, each) for each in (*table.get("find-links", ()), *flat)]
-    # pip passes over a folder that is missing; uv stops.
+    # Drop missing folders: pip ignores them, but uv fails on them.
     return [place for place in places if "://" in place or Path(place).is_dir()]
 
 
 def uv_settings() -> dict[str, str]:
-    """Every variable that uv is to see of its own. It reads no file of settings."""
+    """Return the environment variables that configure uv, with its config files turned off."""
     settings = {"UV_HTTP_TIMEOUT": "180", "UV_INSECURE_HOST": pip_setting("trusted-host")}
     if extra_indexes() and extra_indexes() == _pip_extra_indexes():
         # pip chooses among all indexes, where uv would stop at the first that has the package.

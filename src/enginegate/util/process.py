@@ -26,7 +26,10 @@ def kill_group(leader: int) -> None:
 def run(
     command: Sequence[str | Path], *, doing: str, env: Mapping[str, str | None] | None = None
 ) -> str:
-    """The command's output. `doing` completes "Failed while ...". None unsets a variable."""
+    """Run a command and return its stdout, or raise `CouldNotRun`.
+
+    `doing` completes the message "Failed while ...". A None in `env` unsets that variable.
+    """
     variables = {**os.environ, **(env or {})}
     watched_command = [sys.executable, "-P", PACKAGE / "inside" / "parent_watchdog.py", *command]
     watched, held = os.pipe()

@@ -35,7 +35,7 @@ def step(doing: str) -> Iterator[None]:
 
 
 class Counter:
-    """Says how far a long run is, at a steady pace however long one step takes."""
+    """Prints a run's progress at a fixed interval, even while one step takes a long time."""
 
     def __init__(self, verb: str) -> None:
         self._verb = verb

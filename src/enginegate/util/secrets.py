@@ -14,7 +14,7 @@ _SECRET_NAME = re.compile(
     r"(^|[-_])(token|key|credentials?|auth|authorization|headers)$|(apikey|passw(or)?d)$|secret",
     re.IGNORECASE,
 )
-# Over SSH a login is only a name, such as `git`.
+# Skips `ssh://git@`: an SSH user name is not a secret.
 _URL_LOGIN = re.compile(r"(?<=://)(?!(?<=ssh://)\w+@)[^/\s@\"']+@")
 _JSON_PAIR = re.compile(r'("([\w-]+)"\s*:\s*")((?:[^"\\]|\\.)*)(?=")')
 _BEARER = re.compile(r"(?<=Bearer )[^\s\"',]+")
@@ -30,7 +30,7 @@ def _hide_within(value: str) -> str:
 
 
 def in_args(args: Sequence[str]) -> dict[str, str]:
-    """The secret values among flags, in the form that `scrub` takes."""
+    """Return the secret values in command-line flags, as the `env` mapping for `scrub`."""
     words = [part for word in args for part in (word.split("=", 1) if word[:2] == "--" else [word])]
     values = [value for flag, value in itertools.pairwise(words) if is_secret(flag)]
     values += [pair[3] for word in args for pair in _JSON_PAIR.finditer(word) if is_secret(pair[2])]
@@ -54,7 +54,7 @@ def hide_in_args(args: Sequence[str]) -> list[str]:
 
 
 def of_environment(env: Mapping[str, str] | None = None) -> list[str]:
-    """The secret values of `env` and of our own environment, and each line of them."""
+    """Return the secret values in `env` and `os.environ`, both whole and line by line."""
     every = (*os.environ.items(), *(env or {}).items())
     values = (value for name, value in every if is_secret(name))
     parts = (part.strip() for value in values for part in (value, *value.splitlines()))
@@ -62,7 +62,7 @@ def of_environment(env: Mapping[str, str] | None = None) -> list[str]:
 
 
 def scrub(text: str, env: Mapping[str, str] | None = None) -> str:
-    """Remove the logins of URLs, and the secret values of `env` and of our own environment."""
+    """Hide URL credentials and the secret values of `env` and `os.environ` in `text`."""
     for value in of_environment(env):
         for spelling in (value, json.dumps(value)[1:-1], quote(value, safe="")):
             text = text.replace(spelling, HIDDEN)

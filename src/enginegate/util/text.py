@@ -1,4 +1,4 @@
-"""Text for people to read. What users and servers wrote is made safe for terminals and CI logs."""
+"""Text for display, with user and server text escaped for terminals and CI logs."""
 
 import re
 from collections.abc import Iterable
@@ -11,14 +11,14 @@ _COMMAND = re.compile(r"^(\s*)::")
 
 
 def one_line(text: str, width: int | None = None) -> str:
-    """Text that cannot move a terminal's cursor, start a line, or be a command to a CI runner."""
+    """Escape control characters, line breaks and CI runner commands, and cut to `width`."""
     safe = _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
     safe = _COMMAND.sub(r"\1\\::", safe.replace("##[", "##\\["))
     return safe if width is None or len(safe) <= width else safe[: width - 3] + "..."
 
 
 def printable(text: str) -> str:
-    """As `one_line`, for text of several lines."""
+    """Escape text as `one_line` does, but keep its line breaks."""
     return "\n".join(map(one_line, text.split("\n")))
 
 

@@ -1,4 +1,4 @@
-"""One door to the three APIs."""
+"""A common interface to the Chat Completions, Responses and Messages APIs."""
 
 import json
 from collections.abc import Callable, Iterable

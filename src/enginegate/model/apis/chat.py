@@ -62,7 +62,7 @@ def read_stream(events: Iterable[Any]) -> Reply:
 
 
 def completion(reply: Reply) -> Json:
-    """A streamed reply, as it would have come unstreamed."""
+    """Convert a reply to the body of a non-streaming chat completion."""
     choices = []
     for index, each in enumerate([reply, *reply.others]):
         calls = [

@@ -65,7 +65,7 @@ def read(body: Json) -> Reply:
 
 
 def read_stream(events: Iterable[Any]) -> Reply:
-    """The reply is what the deltas say. The closing event must say the same."""
+    """Build the reply from the deltas, and record a flaw if the closing event disagrees."""
     reply, final = Reply(), None
     for event in events:
         kind = "" if event == "[DONE]" else event.get("type", "error")
