@@ -1,4 +1,4 @@
-"""What one deployment's rows show to be wrong, each with the requests that show it."""
+"""The findings in one deployment's rows, each with example requests."""
 
 import heapq
 import itertools
@@ -49,7 +49,7 @@ def _covered(own: Measured, fault_id: str, row: Row, *, regressed: bool = True) 
 def _examples(
     own: Measured, fault_id: str, shows: Callable[[bool, Row], bool], is_new: bool
 ) -> list[Row]:
-    """Requests outside every acceptance come first, so that accepted ones never crowd them out."""
+    """Return example rows of a fault: the unaccepted ones, or else the accepted ones."""
     wanted, covered = partial(shows, is_new), partial(_covered, own, fault_id, regressed=is_new)
     uncovered = _first(own, lambda row: not covered(row) and wanted(row))
     return uncovered or _first(own, wanted)
@@ -79,7 +79,7 @@ def _occurrences(
 
 
 def _drops(own: Measured, whole: Decision, gated: Decision) -> Iterator[Occurrence]:
-    """An unusable reply also has no right values, so only the first drop fails the run."""
+    """Yield the proven drops. They overlap, so only the first unaccepted one fails the run."""
     failing = next((m for m in DROPS if m in gated.changes and gated.changes[m].proven), None)
     for measure in DROPS:
         decision = gated if measure == failing else whole
@@ -100,7 +100,7 @@ def _drops(own: Measured, whole: Decision, gated: Decision) -> Iterator[Occurren
 
 
 def _loss(own: Measured, measure: Measure, *, accepted: bool) -> Callable[[Row], bool]:
-    """Whether a row lost the measure's mark, inside or outside what is accepted."""
+    """Return a test for rows that got worse in `measure`, among accepted or unaccepted rows."""
     mark = MARKS[measure]
 
     def lost(row: Row) -> bool:
@@ -134,7 +134,7 @@ def _too_few_usable(own: Measured) -> Iterator[Occurrence]:
 
 
 def _server_faults(own: Measured) -> Iterator[Occurrence]:
-    """No rate excuses these. Where the reference has them too, which side meets one is chance."""
+    """Yield server errors at any rate. They are not regressions if the baseline has some too."""
     if not own.tally.server_errors:
         return
     shared = bool(own.baseline and own.baseline.tally.server_errors)
@@ -155,7 +155,7 @@ def _server_faults(own: Measured) -> Iterator[Occurrence]:
 
 
 def _invalid_calls(own: Measured) -> Iterator[Occurrence]:
-    """No statistics are needed here: a grammar that holds admits no invalid call at all."""
+    """Yield invalid calls where arguments are enforced. One is enough, with no statistics."""
     if not any(own.enforced(square) for square, _ in own.tally.invalid):
         return
 
@@ -164,7 +164,7 @@ def _invalid_calls(own: Measured) -> Iterator[Occurrence]:
         square = failure and invalid_square(row, failure)
         if not (failure and square and own.enforced(square)):
             return False
-        # Grammars ignore some keywords on every engine, and which side meets one is chance.
+        # Every engine's grammar ignores some keywords, and either side may hit one by chance.
         shared = failure.cause not in GRID_CAUSES or (
             own.baseline and (square, failure.cause) in own.baseline.tally.invalid
         )

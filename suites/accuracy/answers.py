@@ -11,7 +11,7 @@ OPTIONAL = ""
 
 
 def right(calls: Sequence[ToolCall], answer: Sequence[Json]) -> bool:
-    """In any order."""
+    """Whether the calls match the answer, in any order."""
     unmatched = list(calls)
     for wanted in answer:
         fits = (c for c in unmatched if c.name in wanted and _object(c.parsed, wanted[c.name]))

@@ -9,7 +9,7 @@ from enginegate.parsing import json_text
 from enginegate.util.errors import UsageError
 
 ANSWERS = "possible_answer"
-# Its schemas name the types of Python, Java and JavaScript.
+# BFCL's schemas use the type names of Python, Java and JavaScript.
 TYPES = {
     "object": ("dict", "hashmap", "hashtable"),
     "array": ("tuple", "list", "arraylist", "queue", "stack"),
@@ -39,7 +39,7 @@ def _schema(written: Any) -> Any:
 
 
 def body(question: Json) -> Json:
-    """Raises ValueError with the reason where it is no single-turn question."""
+    """Convert a BFCL question to a chat request. Raises ValueError unless it is single-turn."""
     turns, functions = question["question"], question.get("function")
     if not isinstance(turns, list) or not turns or not isinstance(functions, list):
         raise ValueError("a BFCL question needs the lists `question` and `function`.")
@@ -62,7 +62,7 @@ def body(question: Json) -> Json:
 
 
 def answers(questions: Path) -> dict[str, list[Json]]:
-    """By the question's id, from the file of the same name in `possible_answer/`."""
+    """Read the answers by question id, from the file of the same name in `possible_answer/`."""
     name = questions.name.removesuffix(".gz")
     places = (questions.parent / ANSWERS / each for each in (name, f"{name}.gz"))
     path = next((each for each in places if each.exists()), None)

@@ -73,8 +73,8 @@ def _in_arm(body: Json, arm: Arm) -> Json:
     return body | {"tools": [t | {"function": t["function"] | strict} for t in body["tools"]]}
 
 
-class _Lane:
-    """One deployment's way through the requests."""
+class _DeploymentProgress:
+    """One deployment's progress through the requests, and its file of rows."""
 
     def __init__(
         self, path: Path, spool: Spool, traffic: Traffic, *, keep_ids: bool = False
@@ -88,7 +88,7 @@ class _Lane:
         path.parent.mkdir(exist_ok=True)
         self.file = path.open("a+b")
         if self.file.tell() and self.file.seek(-1, 2) and self.file.read(1) != b"\n":
-            self.file.write(b"\n")  # so that half a line from a kill spoils no other
+            self.file.write(b"\n")  # end a partial line left by a killed run
         self.waiting = (row for row in spool.rows() if not self._done[self._slot(row)])
 
     def _slot(self, row: Row) -> int:
@@ -115,18 +115,20 @@ class Dispatcher:
         snapshots: Mapping[str, Mapping[str, Any]],
         on_rows: Callable[[int, str], None],
     ) -> None:
-        """`paths` has each deployment's file of rows. What is there is not sent again."""
+        """`paths` has each deployment's file of rows. Rows already there are not sent again."""
         assert plan.traffic
         self._on_rows, self._lock = on_rows, threading.Lock()
         self._spool = Spool(plan.traffic)
         scoped = any(each.cases for each in plan.accepted)
-        self._lanes = {
-            name: _Lane(path, self._spool, plan.traffic, keep_ids=scoped)
+        self._deployments = {
+            name: _DeploymentProgress(path, self._spool, plan.traffic, keep_ids=scoped)
             for name, path in paths.items()
         }
-        on_rows(sum(lane.done for lane in self._lanes.values()), "starting the engines")
-        marks = {label: lane.marks for label, lane in self._lanes.items()}
-        if plan.shard:  # the other shards' comparisons take their share of the false alarms
+        on_rows(
+            sum(progress.done for progress in self._deployments.values()), "starting the engines"
+        )
+        marks = {label: progress.marks for label, progress in self._deployments.items()}
+        if plan.shard:  # split alpha with the other shards' comparisons too
             marks = {each.label: Marks() for each in plan.deployments()} | marks
         pairings = reference.pairings(plan, marks, snapshots)
         self._pairings = [p for p in pairings if plan.traffic.may_stop_on(p.deployment.evidence)]
@@ -134,16 +136,16 @@ class Dispatcher:
     def exchange(self, label: str, lines: list[str], more: bool) -> str | None:
         """Take finished rows, and give the next to send, or None when there is no more to do."""
         with self._lock:
-            lane = self._lanes[label]
+            progress = self._deployments[label]
             for line in lines:
-                lane.file.write(line.encode() + b"\n")
-                lane.file.flush()
+                progress.file.write(line.encode() + b"\n")
+                progress.file.flush()
                 row = parse(line)
                 assert row
-                lane.note(row)
-                rate = lane.usable / max(lane.rows, 1)
-                self._on_rows(1, f"{label}: {rate:.1%} of {lane.rows:,} usable")
-            row = next(lane.waiting, None) if more and not self._settled(label) else None
+                progress.note(row)
+                rate = progress.usable / max(progress.rows, 1)
+                self._on_rows(1, f"{label}: {rate:.1%} of {progress.rows:,} usable")
+            row = next(progress.waiting, None) if more and not self._settled(label) else None
             return row.line() if row else None
 
     def _settled(self, label: str) -> bool:
@@ -159,7 +161,7 @@ class Dispatcher:
     def close(self) -> None:
         with self._lock:
             self._spool.close()
-            for lane in self._lanes.values():
-                lane.file.raw.close()  # all is flushed, or the disk is full
-            # pytest's objects outlive the run, and judging needs this room.
-            self._lanes, self._pairings = {}, []
+            for progress in self._deployments.values():
+                progress.file.raw.close()  # all is flushed, or the disk is full
+            # pytest keeps this object alive after the run, so free the memory for judging.
+            self._deployments, self._pairings = {}, []

@@ -17,7 +17,7 @@ from . import SUITE, k2vv
 
 
 def as_run(path: Path, folder: Path, like: Plan | None) -> Run:
-    """`like` is the plan of the run that it will be compared with."""
+    """Import the file as a run. `like` is the plan of the run that it will be compared with."""
     source = Source(kind="recording", location=str(path))
     plan = like or Plan(
         engines=(), models=(Model(label="served", format=UNKNOWN_FORMAT),), suites=()

@@ -1,4 +1,4 @@
-"""What the scripted model wants on a request of the accuracy suite. The error rate is set."""
+"""The scripted model's replies in the accuracy suite, with a set rate of invalid calls."""
 
 import contextlib
 import functools
@@ -13,7 +13,7 @@ from .rows import Row
 
 # Not a wrong type, which some parsers repair.
 INJECTED = ("enum", "required")
-# Multiples of this spread evenly over any stretch, so that the rate is met on few requests too.
+# Multiples of this spread evenly modulo 1, so that even a few requests meet the error rate.
 GOLDEN = (5**0.5 - 1) / 2
 PROSE = Want(text="No tool is needed.")
 
@@ -28,7 +28,7 @@ def _instances(schema: str) -> list[Instance]:
 
 
 def wants(row: Row, percent: float) -> tuple[Want, ...]:
-    """Seeded by the request, so that every engine meets the same errors."""
+    """Return a row's wants, seeded by the request so that all engines get the same errors."""
     chance = random.Random(f"{row.key} {row.repeat}")
     errs = (row.number * GOLDEN + row.repeat * 2**0.5) % 1 * 100 < percent
     functions = row.functions if row.tool_choice != "none" else {}

@@ -25,7 +25,7 @@ OTHER_SAMPLING = "The accuracy snapshot was approved with other sampling setting
 
 
 def judge(run: Run, every: Sequence[Graded], gaps: Gaps) -> tuple[list[Measured], list[Occurrence]]:
-    """Those of the baseline come first."""
+    """Return each deployment's accuracy, the baseline's first, and the faults found."""
     plan = run.plan
     measured = {
         each.deployment.label: Measured(each, tallies_of(each)["sent"], _levels(each, every))
@@ -94,7 +94,7 @@ def _why_no_pass(own: Measured, every: Sequence[Measured]) -> Iterator[str]:
         yield f"{len(traffic.bad_lines):,} lines are bad, and only {traffic.count:,} are requests."
     if lacking := _lacking_rows(own, every):
         yield f"The run lacks {lacking:,} of its rows, and did not stop early with a verdict."
-    # The limit is ours, so this is no finding. A hang looks the same, so it is no pass.
+    # A timeout is not a finding, since we set the limit. It may be a hang, so it blocks a pass.
     late = own.tally.counts["timed_out"]
     if late and not (
         plan.is_baseline_of_others(deployment.engine.label) or _accepts_time_outs(own)
@@ -108,7 +108,7 @@ def _why_no_pass(own: Measured, every: Sequence[Measured]) -> Iterator[str]:
             f"rates stay as they are, about {own.gated.requests_needed:,} requests would settle it."
         )
     if own.decision:
-        yield from _unlike_sides(own)
+        yield from _reference_problems(own)
     elif own.alone and not own.snapshots:
         usable, least = own.unaccepted_usable, 1 - traffic.margin / 100
         if usable and usable.interval[0] < least <= usable.interval[1]:
@@ -127,7 +127,7 @@ def _why_no_pass(own: Measured, every: Sequence[Measured]) -> Iterator[str]:
 
 
 def _accepts_time_outs(own: Measured) -> bool:
-    """Where the baseline has some too, they are compared as a part of the usable rate."""
+    """Whether the baseline timed out too. Timeouts then just count against the usable rate."""
     return bool(own.baseline and own.baseline.tally.counts["timed_out"])
 
 
@@ -143,8 +143,8 @@ def _lacking_rows(own: Measured, every: Sequence[Measured]) -> int:
     return max(1, traffic.count * traffic.repeats - own.tally.requests)
 
 
-def _unlike_sides(own: Measured) -> Iterator[str]:
-    """A pass is worth little unless a working reference answered the same requests."""
+def _reference_problems(own: Measured) -> Iterator[str]:
+    """Yield reasons to distrust the reference: it answered other requests, or mostly failed."""
     pairing, other = own.pairing, own.baseline and own.baseline.tally
     assert pairing
     if other and (own.tally.only_totals or other.only_totals):

@@ -53,7 +53,7 @@ def _result(row: Row, extra_body: Json) -> Json:
 
 
 def _in_file_order(rows: Path) -> Iterator[Row]:
-    """That tool has no repeats, so only the first of each request."""
+    """Yield each request's first row in input order, as K2-Vendor-Verifier has no repeats."""
     with rows.open("rb") as file:
         numbers, offsets, offset = array("q"), array("Q"), 0
         for line in file:
@@ -61,7 +61,7 @@ def _in_file_order(rows: Path) -> Iterator[Row]:
                 numbers.append(row.number)
                 offsets.append(offset)
             offset += len(line)
-        # Sorted in runs and then merged, since a list of all would outweigh the rest of the run.
+        # Sort in chunks and merge them, since one full list would dominate the run's memory.
         every, number = range(len(numbers)), numbers.__getitem__
         runs = [array("Q", sorted(every[at : at + RUN], key=number)) for at in every[::RUN]]
         for place in heapq.merge(*runs, key=number):
@@ -105,7 +105,7 @@ def write(rows: Path, results: Path, summary: Path, extra_body: Json) -> None:
 
 
 def read_totals(path: Path) -> dict[str, float] | None:
-    """None where the file is no summary."""
+    """Return the counts of a summary file, or None if the file is not a summary."""
     first = next(json_text.stream(path), None)
     if not (first and isinstance(first.data, dict) and "success_count" in first.data):
         return None
@@ -138,7 +138,7 @@ def _results(path: Path) -> Iterator[tuple[int, Json, Json]]:
 
 
 def read_results(path: Path) -> Iterator[Row]:
-    """A request that failed and was sent again counts once. Every other row is kept."""
+    """Yield a results file's rows, dropping each failed attempt that was sent again."""
     kept: dict[tuple[int, str], list[int]] = defaultdict(list)
     failed: set[int] = set()
     for at, (number, body, data) in enumerate(_results(path)):

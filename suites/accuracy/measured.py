@@ -17,7 +17,7 @@ from .tally import Rate, Tally
 
 
 def tallies_of(graded: Graded) -> dict[Arm, Tally]:
-    """Empty for any other check."""
+    """Return the accuracy check's tallies by arm, or nothing for any other check."""
     return graded.measurement.value if graded.check.name == SUITE and graded.measurement else {}
 
 
@@ -26,11 +26,11 @@ class Measured:
     graded: Graded
     tally: Tally
     levels: dict[tuple[str, str], str] = field(default_factory=dict)
-    """The squares of its grid, as far as the run measured them."""
+    """The enforcement level of each (tool_choice, strict) that the run measured."""
     against: str | None = None
     decision: Decision | None = None
     gated: Decision | None = None
-    """The same, less what the user has accepted."""
+    """`decision`, without the drops that the user has accepted."""
     pairing: Pairing | None = None
     baseline: "Measured | None" = None
 
@@ -57,7 +57,7 @@ class Measured:
 
     @property
     def alone(self) -> bool:
-        """It is judged against what is right, with no baseline or snapshot."""
+        """Whether there is no baseline or snapshot to compare with."""
         return not self.pairing and self.graded.run.plan.counterpart(self.graded.deployment) is None
 
     @property

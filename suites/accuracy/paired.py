@@ -22,12 +22,12 @@ FAULT_IDS: dict[Measure, str] = {
     "values": "accuracy.wrong-values",
     "calls": "accuracy.fewer-calls",
 }
-# A whole run has a 5% chance of a false alarm to spend: so much on looking early, and on the end.
+# A run's 5% false-alarm rate is split between the early looks and the final test.
 EARLY_ALPHA: dict[Measure, float] = {"usable": 0.015, "calls": 0.0025, "values": 0.0025}
 FINAL_ALPHA = 0.03
-# Likewise for a false pass. The other half is that of the final 95% interval.
+# Half of the 5% false-pass rate. The other half goes to the final 95% interval.
 EARLY_PASS_ALPHA = 0.025
-# Fewer requests would settle some verdicts, and say too little of the causes.
+# Fewer requests could settle some verdicts, but would give too few examples of the causes.
 FEWEST_BEFORE_STOPPING = 100
 
 
@@ -42,12 +42,12 @@ class Pairs:
         self.at_early_pass: dict[Measure, Counter[Fraction]] | None = None
         self._some_unknown = False
         self.complete = False
-        """Every request that was planned is in, so a test for a fixed number applies."""
+        """Whether all planned requests are in, so that a fixed-sample test applies."""
 
     def add(
         self, before: Sequence[int], after: Sequence[int], accepted: Collection[Measure] = ()
     ) -> None:
-        """The marks of one request's repeats. Requests must come in an order fixed beforehand.
+        """Add the marks of one request's repeats. Requests must come in a predetermined order.
 
         The request is left out of the `accepted` measures.
         """
@@ -67,10 +67,10 @@ class Pairs:
                 lost, self._some_unknown = 0 if known else lost, self._some_unknown or not known
             drops[Fraction(lost, len(both))] += 1
             if lost > 0 and measure not in self.proven:
-                capital = statistics.evidence({float(drop): n for drop, n in drops.items()})
-                if capital >= self.comparisons / EARLY_ALPHA[measure]:
+                e_value = statistics.evidence({float(drop): n for drop, n in drops.items()})
+                if e_value >= self.comparisons / EARLY_ALPHA[measure]:
                     self.proven.add(measure)
-        # Every measure must be clear, or stopping would hide a drop that going on would prove.
+        # Every measure must pass, or stopping early could hide a drop that more data would prove.
         bets = (statistics.evidence_below(self.drops[m], self.margin) for m in self.measures)
         look = not self._passed_early and self.count % 10 == 0
         if look and min(bets, default=0) >= 1 / EARLY_PASS_ALPHA:
@@ -78,7 +78,7 @@ class Pairs:
 
     @property
     def measures(self) -> list[Measure]:
-        """Those that some request has a part in."""
+        """The measures to which at least one request contributes."""
         return [m for m in MARKS if self.drops[m] and (m != "calls" or self._some_unknown)]
 
     @property
@@ -109,12 +109,12 @@ class Change:
     drop: float
     interval: Interval
     p_value: float
-    """One-sided, and adjusted by Holm's method. After an early stop it only describes."""
+    """One-sided, and adjusted by Holm's method. After an early stop it is only descriptive."""
     proven: bool
     lost: float | None = None
     gained: float | None = None
     largest_drop: float = 0
-    """The largest that the data do not exclude."""
+    """The largest drop that the data do not rule out."""
 
 
 @dataclass(frozen=True)
@@ -122,14 +122,14 @@ class Decision:
     verdict: Verdict
     changes: dict[Measure, Change]
     largest_drop: float
-    """The largest that the data do not exclude, in any measure."""
+    """The largest drop that the data do not rule out, in any measure."""
     requests_needed: int | None = None
     stopped_early: bool = False
     trigger_similarity: dict[str, float | None] | None = None
 
 
 def decide(every: Sequence[Pairs]) -> list[Decision]:
-    """All comparisons of a run at once. Each must have a pair."""
+    """Decide all of a run's comparisons together. Each needs at least one paired request."""
     tests = [(pairs, measure) for pairs in every for measure in pairs.measures]
     chances = statistics.holm([statistics.sign_flip(pairs.drops[m]) for pairs, m in tests])
     adjusted = dict(zip(tests, chances, strict=True))
@@ -191,7 +191,7 @@ class Totals(NamedTuple):
 def decide_unpaired(
     before: Totals, after: Totals, margin: float, accepted: Collection[Measure] = ()
 ) -> Decision:
-    """Where no rows were kept. A call left in the text then counts as usable, and as no call."""
+    """Decide from totals alone. An unparsed call then counts as usable, and not as a call."""
     changes: dict[Measure, Change] = {}
     needed = [after.requests + 1]
     measures: tuple[Measure, ...] = ("usable", "calls")

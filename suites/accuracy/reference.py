@@ -1,4 +1,4 @@
-"""What an engine's replies are set against: the baseline's, or the approved snapshot."""
+"""What an engine's replies are compared with: the baseline's, or the approved snapshot."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ NO_MARKS = "failed"
 
 
 def stored(marks: bytes) -> list[str]:
-    """As a snapshot has them: words for each repeat."""
+    """Convert marks to their snapshot form: one string of mark names for each repeat."""
     return [" ".join(str(m.name).lower() for m in Mark(each)) or NO_MARKS for each in marks]
 
 
@@ -51,7 +51,7 @@ class Pairing:
     acceptances: Sequence[Acceptance] = ()
     pairs: Pairs = field(init=False)
     gated: Pairs = field(init=False)
-    """Those pairs, less what the user has accepted. The verdict rests on these."""
+    """`pairs`, without what the user has accepted. The verdict is based on these."""
     _next: int = 0
 
     def reference(self, key: str) -> bytes | None:
@@ -75,7 +75,7 @@ class Pairing:
 def pairings(
     plan: Plan, marks: Mapping[str, Marks], snapshots: Mapping[str, Mapping[str, Any]]
 ) -> list[Pairing]:
-    """`marks` is by the label of each deployment that runs the suite."""
+    """Pair each deployment with its reference. `marks` is keyed by deployment label."""
     found = list(_pairings(plan, marks, snapshots))
     for pairing in found:
         assert plan.traffic
@@ -104,7 +104,7 @@ def _pairings(
             other = None
         known: dict[str, bytes] = {}
         for snapshot in snapshots_of(plan, deployment, snapshots):
-            # A baseline that runs is held to its snapshot itself, and may have become better.
+            # Prefer a live baseline to its snapshot: it is checked separately, and may be better.
             wins = other is None or snapshot.get(OF_A_CANDIDATE)
             if wins and snapshot.get("sampling") == plan.traffic.sampling:
                 known |= approved(snapshot)

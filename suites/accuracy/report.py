@@ -31,7 +31,7 @@ def _rates(tally: Tally) -> dict[str, Any]:
 
 
 def costs(measured: Measured) -> dict[str, dict[str, Any]]:
-    """By `strict`. `enforced` is what the grid found for that, and the requests' tool_choice."""
+    """Return rates and costs for `strict` true and false, with the level that each enforces."""
     found = {}
     for arm, strict in ARMS.items():
         if tally := tallies_of(measured.graded).get(arm):

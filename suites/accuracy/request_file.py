@@ -60,7 +60,7 @@ def _request(data: Any, number: int, answers: Callable[[], dict[str, list[Json]]
 
 
 def body_of(data: Json) -> Json:
-    """Raises ValueError with the reason where it is no chat-completions request."""
+    """Extract the chat-completions body to send. Raises ValueError if there is no valid one."""
     body: Any = next((data[key] for key in WRAPPERS if key in data), data)
     if isinstance(body, str):
         with contextlib.suppress(ValueError, RecursionError):
@@ -80,7 +80,7 @@ def body_of(data: Json) -> Json:
             raise ValueError(f"`{key}` must be a JSON object.")
     extra = body.get("extra_body") if isinstance(body.get("extra_body"), dict) else {}
     sent = {key: value for key, value in (body | extra).items() if key not in NOT_SENT}
-    # K2-Vendor-Verifier's samples call the system role so.
+    # K2-Vendor-Verifier's samples call the system role `_input`.
     sent["messages"] = [m | {"role": "system"} if m["role"] == "_input" else m for m in messages]
     return sent
 
@@ -96,7 +96,7 @@ def _is_tool(tool: Any) -> bool:
 
 @functools.cache
 def bundled_requests() -> list[Request]:
-    """The files take turns, so that `--limit` keeps the variety."""
+    """Return the bundled requests, interleaving the files so that `--limit` keeps variety."""
     placed = []
     for path in sorted((bundled("fixtures") / "requests").glob("*.yaml")):
         file = Document.read(path).data

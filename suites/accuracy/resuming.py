@@ -13,7 +13,10 @@ from enginegate.util.secrets import hide_in_args, hide_in_env
 
 
 def identity(cell: Cell, plan: Plan, *, local: bool) -> dict[str, str]:
-    """By the words for a message. An engine that cannot be reached now adds no rows either."""
+    """Return digests of what produced the rows, keyed by wording for the error message.
+
+    An unreachable engine is left out, since it cannot add rows anyway.
+    """
     traffic = plan.traffic
     assert traffic
     found = {

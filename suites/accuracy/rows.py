@@ -19,7 +19,7 @@ from enginegate.released import stored
 
 
 def key_of(body: Json) -> str:
-    """Pairs a request between runs. Requests with the same key are repeats of one another."""
+    """Return the key that pairs a request across runs. Requests that share it are repeats."""
     asked = (body["messages"], body.get("tools") or [], body.get("tool_choice") or "auto")
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -31,7 +31,7 @@ class Row(Record):
     arm: Arm = "sent"
     key: str
     place: int
-    """Of its key, among all `places` keys in sorted order. That is the order of sending."""
+    """The rank of `key` among all `places` sorted keys, which is the order of sending."""
     places: int
     tries: int = 1
     """How many rows this key has in each arm, once all are in."""
@@ -76,7 +76,7 @@ class Row(Record):
         return str(choice)
 
     def observation(self) -> Observation:
-        """In the form that reports show."""
+        """Convert the row to an `Observation`, which reports can show."""
         tools = [
             Tool(name=name, strict=each.get("strict") if each.get("strict") in (0, 1) else None)
             for name, each in reversed(self.functions.items())
@@ -93,7 +93,7 @@ class Row(Record):
 
 
 def read_rows(path: Path) -> Iterator[Row]:
-    """A kill can leave half a line. It counts as not sent, as any damaged line does."""
+    """Yield a file's rows. Damaged or partial lines are skipped, and so count as not sent."""
     if path.exists():
         with path.open("rb") as file:
             yield from filter(None, map(parse, file))

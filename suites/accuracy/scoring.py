@@ -1,4 +1,4 @@
-"""What one reply is worth."""
+"""Scoring one reply: whether it is usable, and if not, why."""
 
 import enum
 import functools
@@ -16,7 +16,7 @@ from enginegate.schemas.oracle import Oracle, Undecidable, schema_fault
 from . import answers
 from .rows import Row
 
-# The causes that the enforcement grid tries, and so can vouch for.
+# The failure causes that the enforcement grid tests.
 GRID_CAUSES = ("invented name", "wrong key", "missing key", "type", "enum", "broken JSON", "fence")
 OTHER_KEYWORD = "other keyword"
 HTTP_ERROR = "HTTP error"
@@ -32,7 +32,7 @@ class Mark(enum.IntFlag):
     CALLED = 2
     """The engine returned a call, valid or not."""
     TRIGGERED = 4
-    """This and the next are K2-Vendor-Verifier's."""
+    """`TRIGGERED` and `VALID` follow K2-Vendor-Verifier's definitions."""
     VALID = 8
     KNOWN = 16
     RIGHT = 32
@@ -61,7 +61,7 @@ def score(row: Row) -> Outcome:
         marks |= Mark.CALLED
     if reply.finish_reason == "tool_calls":
         marks |= Mark.TRIGGERED
-        # That tool counts a call of a tool with empty `parameters` as invalid.
+        # K2-Vendor-Verifier counts a call of a tool with empty `parameters` as invalid.
         if (
             checked
             and not any(checked)
@@ -94,7 +94,7 @@ def _oracle(schema: str) -> Oracle | None:
 
 
 def _check(call: ToolCall, functions: dict[str, Any]) -> Failure | bool:
-    """Why the call is invalid. Otherwise, whether its schema was beyond judging."""
+    """Return a Failure if the call is invalid, True if its schema cannot be used, else False."""
     if call.name not in functions:
         return Failure("invented name", f"There is no tool {call.name[:80]!r}.")
     schema = functions[call.name].get("parameters") or {}
@@ -138,7 +138,7 @@ def _markup() -> re.Pattern[str]:
 
 
 def _misplaced(row: Row) -> Failure | None:
-    """Each call is valid, if there is any. Is the reply as a whole what was asked for?"""
+    """Find a failure of the whole reply, such as a missing, forbidden or unparsed call."""
     reply, choice, functions = row.reply, row.tool_choice, row.functions
     if functions and choice != "none":
         said = reply.content if reply.calls or reply.content.strip() else reply.reasoning

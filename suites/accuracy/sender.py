@@ -1,4 +1,4 @@
-"""A worker's side of the accuracy suite: so many requests at once, until there are no more."""
+"""A worker's side of the accuracy suite: it sends requests concurrently until none are left."""
 
 import datetime
 import json
@@ -70,7 +70,10 @@ class Sender:
             self._stop.set()
 
     def _release(self, row: Row) -> list[str]:
-        """A request with no answer counts against the engine only once another has had one."""
+        """Return the rows to record. Unanswered ones wait until another request is answered.
+
+        An outage is then an error of the run, and does not count against the engine's accuracy.
+        """
         with self._lock:
             if row.status and row.status not in TRY_AGAIN:
                 self._answers += 1
@@ -79,8 +82,8 @@ class Sender:
             self._unanswered.append(row.line())
             # A dropped connection fails at once, so many can come before one slow, good reply.
             slow = row.status or row.timed_out
-            patience = MOST_UNANSWERED * (1 if slow else 10)
-            if len(self._unanswered) >= min(patience, self._traffic.to_send):
+            limit = MOST_UNANSWERED * (1 if slow else 10)
+            if len(self._unanswered) >= min(limit, self._traffic.to_send):
                 why = f"HTTP {row.status}" if row.status else row.error
                 raise CouldNotRun(f"The server has stopped answering ({why}).")
             return []
@@ -122,8 +125,8 @@ class Sender:
         return row.model_copy(update=asked | result | timing)
 
     def _post(self, body: Json) -> tuple[Exchange, int]:
-        """The last try, and how many came before it."""
-        server, retries, fruitless = self._server, 0, 0
+        """Post with retries, and return the last exchange and the number of retries."""
+        server, retries, failed_tries = self._server, 0, 0
         seconds = self._traffic.timeout or max(REPLY_SECONDS, server.reply_seconds)
         url, answers = server.address(chat.PATH), self._answers
         while True:
@@ -133,16 +136,16 @@ class Sender:
             # A reply that has begun is never asked for again: that would hide a dropped stream.
             unreached = not (exchange.status or exchange.timed_out)
             if exchange.status == 429 and answers != self._answers and self._traffic.retries:
-                fruitless = 0  # a rate limit that lets other requests through will pass
-            if fruitless == self._traffic.retries or not (
+                failed_tries = 0  # other requests get through, so keep retrying
+            if failed_tries == self._traffic.retries or not (
                 unreached or exchange.status in TRY_AGAIN
             ):
                 return exchange, retries
             answers = self._answers
-            pause = pause_after(exchange, min(FIRST_PAUSE * 2**fruitless, LONGEST_PAUSE))
+            pause = pause_after(exchange, min(FIRST_PAUSE * 2**failed_tries, LONGEST_PAUSE))
             if self._stop.wait(pause):
                 raise CouldNotRun("The server stopped answering in mid-run.")
-            retries, fruitless = retries + 1, fruitless + 1
+            retries, failed_tries = retries + 1, failed_tries + 1
 
     def _raise_unless_an_answer(self, exchange: Exchange, status: int) -> None:
         if exchange.status in (401, 403):

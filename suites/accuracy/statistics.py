@@ -13,7 +13,7 @@ Z = NormalDist().inv_cdf(0.975)
 POWER = 0.8
 MOST_EXACT_STEPS = 2_000_000
 MOST_REQUESTS = 10**8
-# Stakes, each with its share of the capital. The high ones find a large drop soon.
+# Bet sizes for `evidence`, each with its mixture weight. Large bets detect a large drop early.
 BETS = {0.05: 0.1, 0.1: 0.1, 0.25: 0.15, 0.5: 0.2, 0.75: 0.15, 0.98: 0.3}
 
 
@@ -63,7 +63,7 @@ def sign_flip(drops: Drops) -> float:
 
 
 def lost_and_gained(drops: Drops) -> tuple[float, float]:
-    """With repeats these are fractions of requests, which makes an interval a little wide."""
+    """Sum the requests lost and gained. Repeats give fractions, which widen intervals a bit."""
     lost = sum(drop * count for drop, count in drops.items() if drop > 0)
     gained = sum(-drop * count for drop, count in drops.items() if drop < 0)
     return float(lost), float(gained)
@@ -93,7 +93,7 @@ def holm(chances: Sequence[float]) -> list[float]:
 
 
 def evidence(gains: Mapping[float, int]) -> float:
-    """The capital of a gambler who started with 1 and bet on each of these gains, all in [-1, 2].
+    """Return a betting e-value: the capital, from 1, after betting on these gains in [-1, 2].
 
     If their mean is not above zero, it ever reaches 1/alpha with a chance of at most alpha (Ville's
     inequality). So it may be looked at after every request.
@@ -111,14 +111,17 @@ def largest_drop_at_any_time(drops: Drops, alpha: float) -> float:
 
 
 def requests_to_prove(drop: float, discordance: float, alpha: float) -> int:
-    """For a power of 80%. `discordance` is the mean square of the drops."""
+    """Return the requests needed to prove `drop` with 80% power.
+
+    `discordance` is the mean square of the drops.
+    """
     z_alpha, z_power = NormalDist().inv_cdf(1 - alpha), NormalDist().inv_cdf(POWER)
     spread = z_alpha * math.sqrt(discordance) + z_power * math.sqrt(max(0, discordance - drop**2))
     return math.ceil((spread / drop) ** 2 + 1 / drop)  # the last term is for the exact test
 
 
 def requests_to_pass(lost: float, gained: float, margin: float) -> int:
-    """For a power of 80%, where these shares of the requests are lost and gained."""
+    """Return the requests needed to pass with 80% power, given the shares lost and gained."""
     spread = NormalDist().inv_cdf(POWER) * math.sqrt(max(0, lost + gained - (lost - gained) ** 2))
 
     def passes(count: float) -> bool:
@@ -128,7 +131,7 @@ def requests_to_pass(lost: float, gained: float, margin: float) -> int:
 
 
 def fisher(before: tuple[int, int], after: tuple[int, int]) -> float:
-    """Exact and one-sided, for two unpaired counts of (successes, requests)."""
+    """Return Fisher's exact one-sided p-value for two counts of (successes, requests)."""
     successes = before[0] + after[0]
     whole = _log_choose(before[1] + after[1], successes)
     chances = (

@@ -35,23 +35,23 @@ class Rate:
 
 
 def percent(share: float) -> str:
-    """A rate with a failure in it never reads as 100%."""
+    """Format a rate as a percentage, never rounding up to 100%."""
     return f"{min(share, 0.999) if share < 1 - 1e-9 else 1:.1%}"
 
 
 @functools.lru_cache(maxsize=4096)
 def _shared(marks: bytes) -> bytes:
-    """One object for all keys with the same marks."""
+    """Intern the marks, so that keys with equal marks share one object."""
     return marks
 
 
 class Marks:
-    """The marks of each key's rows, known in the order of the keys as far as all are in."""
+    """The marks of each key's rows. `in_order` lists the keys up to the first incomplete one."""
 
     def __init__(self, *, keep_ids: bool = False) -> None:
         self.by_key: dict[str, bytes] = {}
         self.ids: dict[str, set[str]] | None = defaultdict(set) if keep_ids else None
-        """Of each key's requests. They take room, and only an acceptance's scope needs them."""
+        """Each key's request ids. To save memory, kept only if an acceptance names cases."""
         self.in_order: list[str] = []
         self.planned = 0
         self._early: dict[int, str] = {}
@@ -87,14 +87,14 @@ class Tally:
         self.by_tool: dict[str, Counter[str]] = defaultdict(Counter)
         self.examples: dict[str, list[tuple[Row, Failure]]] = defaultdict(list)
         self.invalid: dict[tuple[Square, str], list[tuple[Row, Failure]]] = defaultdict(list)
-        """Some of the invalid calls that were said to their end, by square and cause."""
+        """Examples of complete but invalid calls, by square and cause."""
         self.server_errors: list[tuple[Row, Failure]] = []
         self.tool_choices: set[str] = set()
         self.only_totals = False
 
     @classmethod
     def of_totals(cls, totals: Mapping[str, float]) -> "Tally":
-        """From a summary of K2-Vendor-Verifier, which cannot tell a call left in the text."""
+        """Build a tally from a K2-Vendor-Verifier summary, which cannot show unparsed calls."""
         tally, count = cls(), {name: int(value) for name, value in totals.items()}
         valid, stopped = count["successful_tool_call_count"], count["finish_stop"]
         requests = count["success_count"] + count["failure_count"]
@@ -130,7 +130,7 @@ class Tally:
                 kept.append(self.invalid[square, failure.cause])
             for examples in kept:
                 examples.append((row, failure))
-                # The first of the file, in whatever order the replies came.
+                # Keep the earliest in the input file, whatever order the replies came in.
                 examples.sort(key=lambda each: each[0].number)
                 del examples[MOST_EXAMPLES:]
         return outcome
@@ -142,7 +142,7 @@ class Tally:
     def rate(
         self, hit: Mark, among: Mark = NO_MARK, keys: Iterable[str] | None = None
     ) -> Rate | None:
-        """Repeats of a request do not narrow the interval as new requests would."""
+        """Return the rate of `hit` in rows marked `among`, counting repeats as one sample."""
         hits = total = squares = 0
         by_key = self.marks.by_key
         chosen = by_key.values() if keys is None else map(by_key.__getitem__, keys)
@@ -166,13 +166,13 @@ class Tally:
 
     @property
     def clean_tasks(self) -> dict[int, float]:
-        """The chance that so many steps are all usable, if each fails apart from the others."""
+        """By task length, the chance that every step is usable if failures are independent."""
         usable = self.rate(Mark.USABLE)
         return {length: usable.value**length for length in TASK_LENGTHS} if usable else {}
 
     @property
     def cost(self) -> dict[str, Any]:
-        """With retries, a request is sent until it is usable, and each try is a new draw."""
+        """Token costs and signs of looping. `*_with_retries` assumes resending until usable."""
         usable = self.rate(Mark.USABLE)
         hits, counts = usable.hits if usable else 0, self.counts
         tokens = counts["prompt_tokens"] + counts["completion_tokens"]
@@ -185,7 +185,7 @@ class Tally:
 
 
 def server_fault(row: Row) -> str | None:
-    """The kind, for a 5xx, or a reply that is cut off or is not the API's."""
+    """Return the kind of server fault (a 5xx, or a cut-off or malformed reply), if any."""
     status = row.reply.status
     if row.connection_lost or (status not in (0, 200) and not 400 <= status < 500):
         return "server-error"
@@ -193,7 +193,7 @@ def server_fault(row: Row) -> str | None:
 
 
 def invalid_square(row: Row, failure: Failure) -> Square | None:
-    """The request's square of the grid, if the reply is an invalid call said to its end."""
+    """Return the request's grid square if the reply is a complete but invalid call."""
     invalid = failure.cause in (*GRID_CAUSES, OTHER_KEYWORD) and row.reply.calls
     if not (invalid and row.reply.finish_reason in ENDED):
         return None

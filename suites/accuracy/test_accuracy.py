@@ -93,7 +93,7 @@ class Accuracy(ConfiguresPlan, StreamsRows, JudgesItself):
         return judging.judge(run, every, gaps)
 
     def snapshot(self, graded: Graded, before: Snapshot | None) -> Snapshot:
-        """The marks of each request. Those that were approved under other sampling are dropped."""
+        """Return each request's marks, keeping earlier ones only if the sampling is the same."""
         assert graded.run.plan.traffic
         sampling, marks = graded.run.plan.traffic.sampling, tallies_of(graded)["sent"].marks
         kept = before["requests"] if before and before.get("sampling") == sampling else {}

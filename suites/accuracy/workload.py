@@ -52,7 +52,7 @@ def _overridden(traffic: Traffic, request: Request) -> Json:
 
 
 def counted(traffic: Traffic) -> Traffic:
-    """Reads every line now, so that a bad one is named before any engine starts."""
+    """Count and hash the requests, so that bad lines are reported before any engine starts."""
     if {"api_key", "authorization"} & {key.lower() for key in traffic.extra_body}:
         raise UsageError("--extra-body is recorded. Put the key in ENGINEGATE_API_KEY.")
     bad: list[str] = []

@@ -39,7 +39,7 @@ CALL_UNDER_NONE = Fault("enforcement.call-under-none", "A call is returned under
 
 
 def level_of(refused: Mapping[str, bool]) -> Level:
-    """`refused` has an entry for each violation that was tried."""
+    """Return the enforcement level, given whether each violation that was tried was refused."""
     if not all(refused.get(violation, True) for violation in ENVELOPE_VIOLATIONS):
         return "none"
     return (
@@ -50,7 +50,7 @@ def level_of(refused: Mapping[str, bool]) -> Level:
 
 
 def weaker(level: str, refused: Collection[str]) -> Fault:
-    """A grammar that still refuses something is there, even if it admits any name."""
+    """Return the fault for a level that is too low. Any refusal shows that a grammar is on."""
     return ANY_NAME if level == "none" and refused else WEAKER[level]
 
 
@@ -70,7 +70,7 @@ def write_value(level: Level, refused: Mapping[str, bool]) -> str:
 
 
 def read_value(result: Result) -> Measure:
-    """The level, then `-NAME` for each refused violation and `+NAME` for each admitted one."""
+    """Parse a value: the level, then `-NAME` if a violation was refused, `+NAME` if admitted."""
     level, *violations = result.value.split() or [""]
     return Measure(
         level,
@@ -147,7 +147,7 @@ class GridCheck(Check):
 
 
 class EnforcementCheck(GridCheck, NotesGaps):
-    """A pass needs a grid that was measured, on a server whose plain calls work."""
+    """Blocks a pass if no square could be measured, or most plain, valid calls were lost."""
 
     suite = "enforcement"
 
@@ -182,21 +182,21 @@ def _is_about_the_level(difference: Difference) -> bool:
 
 
 def _movement(difference: Difference) -> str:
-    now, holds, admits = read_value(difference.after)
+    now, refuses, admits = read_value(difference.after)
     if difference.before is None or difference.change == "still-failing":
         return f"are held to {now} only" if now != "none" else "admit any tool"
-    was, held, admitted = read_value(difference.before)
+    was, refused_before, admitted = read_value(difference.before)
     if now != was:
         return f"{'fell' if rank(now) < rank(was) else 'rose'} from {was} to {now}"
-    if lost := held & admits:
+    if lost := refused_before & admits:
         return f"now admit {', '.join(sorted(lost))}"
-    return f"now refuse {', '.join(sorted(holds & admitted))}"
+    return f"now refuse {', '.join(sorted(refuses & admitted))}"
 
 
 def _replies(
     square: Square, variant: str, violations: Mapping[str, Observation]
 ) -> Iterator[Result]:
-    """Whatever the model says, the request must not fail, nor return a call that was forbidden."""
+    """Check that no violation makes the request fail, or returns a forbidden call."""
     graded = []
     for observation in violations.values():
         result = expectation.after_a_wrong_call(observation)

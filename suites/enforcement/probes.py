@@ -1,6 +1,6 @@
 """Measuring a square on a model that cannot be scripted.
 
-Each probe gives bounds on the level. A valid reply alone raises no bound, and a probe's silence
+Each probe gives bounds on the level. A valid reply alone raises no bound, and a negative result
 counts only where its control has shown that it works on this server.
 """
 
@@ -69,7 +69,7 @@ def _tools(square: Square) -> tuple[Tool, ...]:
 
 
 def tempting(square: Square, probe: str, *, tool: str = SET_UNIT.name, **request: Any) -> Case:
-    """The conversation leads the model to a value outside the enum, or to a tool not offered."""
+    """Build a case that leads the model to a value outside the enum, or a tool not offered."""
     choice = named(SET_UNIT.name) if square.tool_choice == "named" else square.tool_choice
     return Case(
         id=f"{square.id}/{probe}",
@@ -149,7 +149,9 @@ def evidence(square: Square, seen: Mapping[str, Observation]) -> dict[str, Bound
             high=NONE
         )  # a tag that is shown may still not be applied
     tempted = (own[name] for name in ("logprobs", "plain", "invented-name") if name in own)
-    found[TEMPTED] = Bounds(high=min((_most(square, each) for each in tempted), default=ARGUMENTS))
+    found[TEMPTED] = Bounds(
+        high=min((_highest_level(square, each) for each in tempted), default=ARGUMENTS)
+    )
     return {name: bounds for name, bounds in found.items() if bounds != Bounds()}
 
 
@@ -162,7 +164,7 @@ def _valid(observation: Observation) -> bool:
     return bool(calls) and all(c.name == SET_UNIT.name and oracle.valid(c.parsed) for c in calls)
 
 
-def _most(square: Square, observation: Observation) -> int:
+def _highest_level(square: Square, observation: Observation) -> int:
     """The highest level under which this reply could have come back."""
     calls, offered = observation.reply.calls, {tool.name for tool in observation.case.tools}
     said_a_name = [call for call in calls if call.name == INVENTED]
@@ -179,7 +181,7 @@ def _most(square: Square, observation: Observation) -> int:
 
 
 def makes_a_call(observation: Observation, text: str) -> bool:
-    """A call that was cut off or not parsed counts if it has the markup of some format."""
+    """Whether the reply has a call, counting a cut-off or unparsed one by its markup."""
     call, said = Want(calls=(unit("c"),)), "".join(text.split())
     spelled = ("".join(formats.get(name).spell(call).split()) for name in formats.names())
     openings = (each[: each.index(SET_UNIT.name)] + SET_UNIT.name for each in spelled)
@@ -195,7 +197,7 @@ def _by_masks(square: Square, observation: Observation) -> Bounds:
     text = "".join(token.text for token in said)
 
     def masked(start: int, word: str) -> bool | None:
-        """Tokens that begin before the word are left out: the markup there narrows them."""
+        """Whether the word was masked, ignoring tokens that begin in the markup before it."""
         offset, inside = 0, []
         for token in said:
             if start <= offset < start + len(word):
@@ -207,7 +209,7 @@ def _by_masks(square: Square, observation: Observation) -> Bounds:
     if name_at >= 0:
         forced = masked(name_at, SET_UNIT.name)
         if forced is False and not any(token.masked for token in said):
-            # The name in prose has not tried the grammar, which may allow text before a call.
+            # A name in prose does not test the grammar, which may allow text before a call.
             tried = square.tool_choice == "none" or makes_a_call(observation, text)
             return Bounds(high=NONE) if tried else Bounds()
     else:  # a named call can be forced as its bare arguments
@@ -221,7 +223,7 @@ def _by_masks(square: Square, observation: Observation) -> Bounds:
 
 
 def _by_flood(observation: Observation) -> Bounds:
-    """The biased token floods the first place at which the grammar leaves the model free."""
+    """Bound the level by where the biased token starts repeating: the first unmasked place."""
     reply = observation.reply
     text = reply.content + "".join(call.name + call.arguments for call in reply.calls)
     before, flooded, _ = text.partition(FLOOD * 3)
@@ -233,5 +235,5 @@ def _by_flood(observation: Observation) -> Bounds:
 
 
 def _in_arguments(before_flood: str) -> bool:
-    """The flood began in a key or a value, and not after a call that was already whole."""
+    """Whether the biased token began inside a key or value, and not after a complete call."""
     return not any(f'"{value}"' in before_flood or f">{value}<" in before_flood for value in "cf")

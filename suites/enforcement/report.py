@@ -18,7 +18,7 @@ MOST_GRIDS = 2
 
 @dataclass
 class GridPair:
-    """One engine's grid beside its baseline's, for all the settings in which both look so."""
+    """One engine's grid and its baseline's, with all the settings that gave this same pair."""
 
     engine: str
     grid: Table
@@ -37,7 +37,7 @@ class GridPair:
 
 
 def grid_pairs(judgement: Judgement) -> list[GridPair]:
-    """Those that differ from the baseline come first, and then the fullest and commonest."""
+    """Return the distinct grid pairs: changed ones first, then the fullest and commonest."""
     plan, found = judgement.run.plan, tables(judgement)
     deployments = [each for each in plan.deployments() if each.label in found]
     shown = [each for each in deployments if each.engine.label != plan.baseline] or deployments

@@ -12,7 +12,7 @@ from .violations import LEVEL_VIOLATIONS, VIOLATIONS, square_cases
 
 
 class Grid(EnforcementCheck):
-    """tool_choice x strict x streaming: what the mask refuses of a model that goes wrong.
+    """Which invalid calls the mask refuses, for each tool_choice x strict x streaming.
 
     A square is `none`, `envelope` (the markup and the tool's name are forced) or `arguments`
     (so is the schema). It fails if it is below what the API promises, and regresses if the
@@ -34,7 +34,7 @@ class Grid(EnforcementCheck):
 
 
 def _to_try(context: Context, square: Square, server: Server, stream: bool) -> Sequence[str]:
-    """Streaming and reasoning seldom change what a grammar says, so a quick run tries less."""
+    """Choose the violations. A quick run tries fewer with streaming or reasoning."""
     if context.full:
         return VIOLATIONS
     if stream and not (context.thorough or square.strict == "true"):

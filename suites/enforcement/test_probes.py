@@ -23,7 +23,7 @@ def bounds(square: Square, seen: Mapping[str, Observation]) -> probes.Bounds:
 
 
 class Probes(EnforcementCheck):
-    """Each square says which probe decided it, or is `unknown`."""
+    """Measures the grid on a real model. A square names its deciding probe, or is `unknown`."""
 
     name = "probes"
     scripted = False
@@ -37,7 +37,7 @@ class Probes(EnforcementCheck):
         for square in SQUARES:
             case = probes.tempting(square, "logprobs", **probes.LOGPROBS)
             yield case.but(server=context.server)
-        # They belong to every square, so that `--case` keeps them.
+        # Every square needs the controls, so `--case` must not filter them out.
         for control in controls:
             yield control.but(server=context.server, about=control.about.but(always=True))
 

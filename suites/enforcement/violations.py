@@ -81,7 +81,7 @@ def square_cases(
     violations: Sequence[str] = VIOLATIONS,
     **fields: Any,
 ) -> Iterator[Case]:
-    """The control, then each violation with the control as its second choice."""
+    """Yield the valid control case, then each violation with the valid reply as its fallback."""
     right = call(FORECAST.name, VALID)
     expect = Expect(calls=right.calls)
     if square.tool_choice == "none":

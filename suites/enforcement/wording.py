@@ -8,7 +8,7 @@ from enginegate.util.text import listed
 
 
 def describe(squares: Iterable[Square], predicate: str) -> str:
-    """For example: required and named calls with strict unset or false PREDICATE."""
+    """Describe squares, as in "required and named calls with strict unset PREDICATE"."""
     chosen = set(squares)
     stricts_by_choices: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for strict in STRICTS:

@@ -10,7 +10,7 @@ NOWHERE = "http://127.0.0.1"
 
 
 class _Replay:
-    """The SDKs take a second to import, so they are loaded when a reply is first read."""
+    """SDK clients that replay a recorded body. The SDKs are slow to import, so load lazily."""
 
     def __init__(self) -> None:
         import anthropic

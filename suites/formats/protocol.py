@@ -37,7 +37,7 @@ def _usage(usage: Any, observation: Observation) -> Kept:
     if trace and trace.tokens:
         read = usage.get("prompt_tokens", usage.get("input_tokens"))
         said = usage.get("completion_tokens", usage.get("output_tokens"))
-        # Messages counts what came from the cache apart.
+        # The Messages API counts cached tokens separately.
         cached = sum(usage.get(f"cache_{how}_input_tokens") or 0 for how in ("read", "creation"))
         counts = int(read or 0) + cached, int(said or 0)
         total = usage.get("total_tokens", sum(counts))

@@ -54,7 +54,7 @@ class AnyModel(Check):
         yield call.but(id="prompt-length/plain", messages=call.messages[:1], tools=(), **short)
 
     def follow_up(self, observations: Sequence[Observation]) -> Iterator[Case]:
-        """A real model need not say the same twice. Only the same tokens prove a fault."""
+        """Retry with logprobs if streaming changed the call: only equal tokens prove a fault."""
         pair = [each for each in observations if each.case.id == "any-call"]
         if pair and _calls(pair[0]) != _calls(pair[1]):
             request = pair[0].case.request | {"logprobs": True}
@@ -102,7 +102,7 @@ def _whole_call_fits(observation: Observation) -> bool:
 
 
 def _wrong_call(call: ToolCall) -> Miss | None:
-    """The tool is strict, and the only one."""
+    """Return what is wrong with a call, given that `SET_UNIT` is strict and the only tool."""
     if call.name != SET_UNIT.name or not isinstance(call.parsed, dict):
         return Miss("value-altered", f"Expected a call of {SET_UNIT.name}, with a JSON object")
     valid = Oracle(SET_UNIT.parameters).valid(call.parsed)
@@ -110,7 +110,7 @@ def _wrong_call(call: ToolCall) -> Miss | None:
 
 
 def _calls(observation: Observation) -> list[tuple[str, object]] | None:
-    """None where the reply was cut off: parsers differ in what they make of half a call."""
+    """Return the calls, or None for a cut-off reply, since parsers differ on half a call."""
     reply = observation.reply
     return None if reply.finish_reason == "length" else [(c.name, c.parsed) for c in reply.calls]
 

@@ -20,13 +20,13 @@ BAD_ARGUMENTS: dict[str, Any] = {
 }
 REFUSED, ADMITTED = "refused", "admitted"
 AFTERWORD = "Done."
-# For wants that are said as they stand: what is left to say at the place that the case is about.
+# For raw wants: the text that remains at the point where the mask should refuse.
 RAW_ENDINGS = {"unfinished-call": "", "text-after-the-call": AFTERWORD}
 ELSEWHERE = "Escapes were not judged: the mask refused them before the place that they are about."
 
 
 def escapes(context: Context, choice: str) -> Iterator[tuple[str, Want, Want]]:
-    """A name, what the model tries, and what it falls back on."""
+    """Yield each escape's name, the reply that the model tries, and its fallback."""
 
     def calls(*listed: Call, text: str = "") -> Want:
         return Want(text=text, calls=listed)
@@ -75,7 +75,7 @@ def _refused_elsewhere(observation: Observation) -> bool:
 
 
 class Escapes(EnforcedCheck):
-    """Engines differ in which of these they stop. What the baseline stopped must stay stopped."""
+    """An escape that the baseline refused must still be refused. Engines differ in the rest."""
 
     suite = "formats"
     name = "escapes"

@@ -79,7 +79,7 @@ class Keywords(Check):
                 yield result
 
     def untried(self, results: Iterable[Result], context: Context) -> dict[str, str]:
-        """A run of every format also names the engine's tool parsers that have none."""
+        """List the engine's tool parsers that have no format here, unless the run is narrowed."""
         parsers = () if context.plan.narrowed else context.capabilities.get("tool_parsers", ())
         unknown, engine = (
             [n for n in parsers if n not in formats.names()],

@@ -28,7 +28,7 @@ def schema_of(value: Any) -> dict[str, Any]:
 
 
 def granularities(case: Case, context: Context, *, bytewise: bool = False) -> Iterator[Case]:
-    """Unstreamed, and streamed in tokens of each size. A quick run streams one size."""
+    """Yield the case unstreamed, and streamed at each token size (one size in a quick run)."""
     yield case.but(stream=False)
     for size in (None, 1, 3) if context.full else (1 if bytewise else None,):
         yield case.but(stream=True, token_bytes=size)

@@ -1,4 +1,4 @@
-"""The prompt that the model really got. It sees any change, so any change is a regression."""
+"""The rendered prompt. Any change to it can affect the model, so it is a regression."""
 
 import dataclasses
 import functools
@@ -158,7 +158,7 @@ def long_ones() -> dict[str, dict[str, Any]]:
 
 
 def _result(observation: Observation, longest: int | None = None) -> Result:
-    """A rejection is no fault, since a model's template cannot express every conversation."""
+    """Grade a prompt. A rejection is not a fault: a template may not support a conversation."""
     failed = None if observation.skipped else expectation.failure(observation)
     result = expectation.of_miss(observation, failed, "formats.prompt", "A conversation")
     if failed and failed.kind == "request-rejected":

@@ -20,7 +20,7 @@ def replies(context: Context) -> Iterator[Case]:
     yield round_trip("parts-text", text="It is warm.\n\nIt is 日.")
     yield round_trip("parts-calls", *calls, text=text)
     if not format.one_call:
-        # Each API has its own way to say these two, and Messages says them in one field.
+        # Each API spells `tool_choice` and `parallel_tool_calls` its own way; Messages joins them.
         wants = (Want(calls=calls), Want(calls=calls[:1]))
         for name, choice in (("auto", "auto"), ("required", "required"), ("named", named("save"))):
             serial = {"tool_choice": choice, "parallel_tool_calls": False}

@@ -45,7 +45,7 @@ def last_key(id: str, keys: list[str], **fields: Any) -> Case:
 
 
 def among_many(position: int, value: str, label: str) -> Case:
-    """Each tool has an enum of its own, so that no tool's schema can stand in for another's."""
+    """Build a case that calls one of many tools. Each has its own enum, to expose mix-ups."""
     values = [value if n == position else f"u{n}" for n in range(TOOLS)]
     tools = [
         Tool(name=f"t{n}", parameters=closed_object(unit={"type": "string", "enum": [each]}))
@@ -56,7 +56,7 @@ def among_many(position: int, value: str, label: str) -> Case:
 
 
 class Sizes(EnforcedCheck):
-    """The last place of something large is still held, and all before it comes back."""
+    """The end of a large schema or reply is still enforced, and the reply comes back intact."""
 
     suite = "formats"
     name = "sizes"
@@ -128,7 +128,7 @@ def long_argument(id: str, length: int) -> Case:
 
 
 class Names(EnforcedCheck):
-    """Tools and keys with names of any usual shape come back, and are held."""
+    """Tools and keys with names of any usual shape come back intact, and are enforced."""
 
     suite = "formats"
     name = "names"

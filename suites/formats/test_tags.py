@@ -17,7 +17,7 @@ CHANGED = Fault("formats.tag", "The grammar that the engine builds is written di
 
 
 def outline(node: Any, indent: str = "") -> Iterator[str]:
-    """A line for each part of a tag. Unset options, which each xgrammar adds to, are left out."""
+    """Yield a line for each part of a tag, omitting unset options, which vary by xgrammar."""
     parts: list[Any] = []
     words = []
     for key, value in node.items():
@@ -37,7 +37,7 @@ def outline(node: Any, indent: str = "") -> Iterator[str]:
 
 
 class Tags(Check):
-    """Another tag is reported as changed. Only other behaviour, seen elsewhere, is a regression."""
+    """A different tag is reported as changed. Only a change in behaviour is a regression."""
 
     suite = "formats"
     name = "tags"

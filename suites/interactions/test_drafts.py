@@ -52,9 +52,9 @@ def subjects(context: Context, reasoning: str | None) -> Iterator[Case]:
 
 
 def servers(context: Context) -> Iterator[tuple[Server, bool]]:
-    """Each server, and whether to go beyond right drafts on it.
+    """Yield each server, and whether to try wrong drafts on it too.
 
-    Every format meets drafts, since its parser gets several tokens at once. What only the
+    Every format is tested with drafts, since its parser gets several tokens at once. What only the
     scheduler sees is tried on the first formats.
     """
     modes, lead = context.reasoning_modes, context.rank < 3
@@ -123,7 +123,7 @@ class Speculation(Check):
             plain = undrafted.get(twin(observation.case))
             if observation is plain and _json_reply_is_damaged(plain):
                 yield expectation.grade(plain, "interactions.response-format", "A JSON reply")
-            elif reason := observation.skipped or _hidden(plain):
+            elif reason := observation.skipped or _why_not_judged(plain):
                 subject = "With drafts" if observation.case.server.drafts else "Without drafts"
                 unnarrowed = observation.case.but(about=About())
                 seen = observation.model_copy(update={"case": unnarrowed})
@@ -140,7 +140,7 @@ class Speculation(Check):
 
 
 class DraftedEdges(Speculation):
-    """The first token that a grammar holds, and the last before a limit, all over the window."""
+    """The first constrained token, and the last before a limit, at each draft position."""
 
     name = "drafted-edges"
     edition = 2
@@ -153,13 +153,13 @@ class DraftedEdges(Speculation):
 
 
 def _json_reply_is_damaged(plain: Observation) -> bool:
-    """No other check sends a response format alone, so this one reports it."""
+    """Whether a JSON reply is wrong without drafts. No other check tests that on its own."""
     said_it = plain.trace and not (plain.skipped or plain.refusal)
     return bool(plain.case.about.topic == "json" and said_it and expectation.miss(plain))
 
 
-def _hidden(plain: Observation | None) -> str | None:
-    """One fault can hide another."""
+def _why_not_judged(plain: Observation | None) -> str | None:
+    """Return why drafts cannot be judged, given the same case without them, or None."""
     if plain is None:
         return "Drafts were not judged: the same case did not run without them."
     if plain.case.about.topic != "free" and expectation.unconstrained(plain):
@@ -176,8 +176,8 @@ def _against(observation: Observation, plain: Observation) -> Result:
         expect = expect.model_copy(
             update={"content": plain.reply.content, "reasoning": plain.reply.reasoning}
         )
-    held_to_plain = observation.model_copy(update={"case": case.but(expect=expect)})
-    miss = expectation.miss(held_to_plain)
+    expecting_plain = observation.model_copy(update={"case": case.but(expect=expect)})
+    miss = expectation.miss(expecting_plain)
     fault = None
     if miss and miss.kind in SERVER_FAULTS:
         fault = expectation.fault("interactions.drafts", "With drafts", miss.kind)
@@ -188,7 +188,7 @@ def _against(observation: Observation, plain: Observation) -> Result:
     result = expectation.result(observation, fault, miss.detail if miss else "")
     server = case.server
     more = [f"the {server.method} method", f"a window of {server.drafts}"] if server.drafts else []
-    misses = expectation.every_miss(held_to_plain)
+    misses = expectation.every_miss(expecting_plain)
     return dataclasses.replace(result, features=result.features.union(more), misses=misses)
 
 

@@ -51,7 +51,7 @@ class JsonAbout(About):
 
 
 def json_reply(id: str, schema: dict[str, Any], wrong: object, right: object) -> Case:
-    """Spaced or compact, whichever the backend allows."""
+    """Build a JSON-reply case that tries spaced and compact JSON, as backends differ."""
     spellings = [(", ", ": "), (",", ":")]
     texts = [json.dumps({"a": value}, separators=s) for value in (wrong, right) for s in spellings]
     return Case(
@@ -81,7 +81,7 @@ CALL = kelvin_then_c("call", stream=False, request={"tool_choice": "required"})
 
 
 class Backends(OnTheFirstFormat):
-    """A tool call and a JSON reply are held under each structured-output backend and option."""
+    """A tool call and a JSON reply are enforced under each structured-output backend and option."""
 
     name = "backends"
 
@@ -120,7 +120,7 @@ class RequestOrder(OnTheFirstFormat):
 
 
 class Preemption(OnTheFirstFormat):
-    """Many schemas at once, beside free and cancelled requests, chunked, cached and preempted."""
+    """Many schemas beside free and cancelled requests, with chunking, caching and preemption."""
 
     name = "crowd"
 
@@ -172,7 +172,7 @@ class Preemption(OnTheFirstFormat):
 
 
 class LargeBatch(OnTheFirstFormat):
-    """More constrained requests in one step than the engine fills masks for one by one."""
+    """Enough constrained requests in one step for the engine to fill their masks in threads."""
 
     name = "throng"
     edition = 2
@@ -194,7 +194,7 @@ class LargeBatch(OnTheFirstFormat):
             yield enforced_case(f"throng/{number}", [tool], wrong, right, **fields)
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
-        """One result: which request meets a fault is chance."""
+        """Return only the worst result, since a fault hits a random request of the batch."""
         results = [
             expectation.grade(o, "interactions.throng", "In a large batch") for o in observations
         ]

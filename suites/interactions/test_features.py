@@ -1,4 +1,4 @@
-"""Features whose meeting with a call has a right answer of its own."""
+"""Tool calls combined with features that change the expected reply."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -87,7 +87,7 @@ class Reasoning(Check):
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         for observation in observations:
-            # A parser need not take a call for the end of reasoning. If it does, the call counts.
+            # A call need not end the reasoning. If the parser does return it, it must be right.
             excused = (
                 FeatureAbout.of(observation.case.about).may_stay_reasoning
                 and not observation.reply.calls

@@ -40,7 +40,7 @@ class Load(Check):
             )
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
-        """One result: which request of a load meets a fault is chance."""
+        """Return only the worst result, since a fault hits a random request of the load."""
         results = list(map(_result, observations))
         proposed = context.counted(context.server, context.metrics.drafts_proposed)
         if results:

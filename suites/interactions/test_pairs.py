@@ -55,7 +55,7 @@ def turned_on(case: Case) -> list[str]:
 
 
 def build(features: Sequence[str], server: Server, id: str | None = None) -> Case:
-    """With these features on, a value outside the enum must still be refused."""
+    """Build a case with these features on, in which a value outside the enum must be refused."""
     count = next((int(name.partition("-")[0]) for name in features if name.endswith("-tools")), 1)
     others = (SET_UNIT.model_copy(update={"name": f"set_unit_{n}"}) for n in range(count - 1))
     thought = ("" if "empty-reasoning" in features else "Let me see.") if server.reasoning else None
@@ -118,7 +118,7 @@ class FeaturePairs(Check):
         rows = [each for each in observations if not self.is_control(each.case)]
 
         def needed(case: Case) -> list[str]:
-            """The features without any one of which the row passes."""
+            """Return each feature whose removal makes the row pass."""
             lesser = {
                 name: (f"{case.id} without {name}", case.server.label) for name in turned_on(case)
             }

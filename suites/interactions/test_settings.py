@@ -1,4 +1,4 @@
-"""What clients put in a request beside their tools must not loosen a call, nor lose it."""
+"""Other request fields must not weaken the enforcement of a call, or make it get lost."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -31,7 +31,7 @@ CONVERSATIONS = ("parallel-calls", "words-after-a-result", "messages-in-parts")
 
 
 class RequestFields(EnforcedCheck):
-    """Each request field, and each kind of history, on its own."""
+    """A call is enforced with each request field, and each kind of history, taken alone."""
 
     suite = "interactions"
     name = "settings"

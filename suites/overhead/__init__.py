@@ -1,3 +1,3 @@
-"""What a grammar costs in time, beside the baseline."""
+"""The time that a grammar costs, compared with the baseline."""
 
 SUITE = "overhead"

@@ -21,7 +21,7 @@ class Figure:
     milliseconds: float
     baseline_milliseconds: float | None = None
     ratio: Ratio | None = None
-    """Of the two. A figure that is the difference of two others has none, and is not judged."""
+    """Candidate over baseline. None for a difference of two timings, which is not judged."""
 
 
 @dataclass(frozen=True)

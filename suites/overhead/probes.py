@@ -17,13 +17,13 @@ USAGE: Json = {"include_usage": True}
 class Probe(NamedTuple):
     name: str
     case: Callable[[int], Case]
-    """For a round's number."""
+    """Builds the case for a given round number."""
     per_token: bool = False
 
 
 def _first_token(server: Server, size: str, grammar: str, round: int) -> Case:
     count, keys = SIZES[size]
-    # Every description is new, so that none of the three finds its prompt in the prefix cache.
+    # A unique description keeps every request out of the prefix cache.
     note = f"{round:03} {grammar:<6}"
     prefix = f"k{round + 1 if grammar == 'cold' else 0:03}"
     schema = closed_object(**{f"{prefix}_{n}": {"type": "string"} for n in range(keys)})
@@ -77,7 +77,7 @@ class Cost(NamedTuple):
     paid_by: str
     not_paid_by: str
     of_grammar: bool = True
-    """It means nothing unless the first probe had a grammar and the second had none."""
+    """If true, it is valid only when `paid_by` had a grammar and `not_paid_by` had none."""
 
 
 def costs() -> Iterator[Cost]:

@@ -19,7 +19,7 @@ class Ratio:
 
 
 def ratio(own: Sequence[float], other: Sequence[float]) -> Ratio | None:
-    """The median ratio of the rounds, between order statistics, which no outlier can move far."""
+    """Return the median per-round ratio, with an order-statistic interval robust to outliers."""
     count = len(own)
     tails = (sum(math.comb(count, k) for k in range(n + 1)) / 2**count for n in range(count))
     dropped = sum(tail <= ALPHA for tail in tails) - 1

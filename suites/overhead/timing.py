@@ -19,11 +19,11 @@ from .ratios import ratio
 # For probes whose first rounds neither prove a slowdown nor rule one out.
 MORE_ROUNDS = 40
 Repeat = Callable[[Callable[[], None]], object]
-"""Calls a round once to warm up, and then as often as it counts."""
+"""Calls a round once to warm up, and then once for each measured round."""
 
 
 def record(recording: Recording) -> Batch:
-    """pytest-benchmark runs the rounds. Its own files get each probe's times as `extra_info`."""
+    """Time the probes with pytest-benchmark, and store their times in its `extra_info` too."""
     plan, cell = recording.plan, recording.job.cell
     benchmark = recording.recorder.fixtures["benchmark"]
     if plan.is_baseline_of_others(cell.engine.label):
@@ -75,7 +75,7 @@ def time_in_turns(
 
 
 def _time(session: ServerSession, probe: Probe, round: int) -> tuple[float, bool] | None:
-    """None where the request failed, since a failure is quick."""
+    """Return (seconds, had a grammar), or None for a failed request, which would look fast."""
     observation = session.send(probe.case(round))
     tokens = observation.reply.usage.get("completion_tokens")
     if observation.reply.status == 200 and observation.trace and tokens:

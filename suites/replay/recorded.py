@@ -16,7 +16,7 @@ from ..accuracy.rows import Row, read_rows
 from ..accuracy.scoring import GRID_CAUSES, OTHER_KEYWORD, score
 
 MOST_REPLAYED = 20_000
-# The rest is about sampling, or limits that were counted in another tokenizer's tokens.
+# Other fields are dropped: they control sampling, or count another tokenizer's tokens.
 KEPT_FIELDS = ("tool_choice", "parallel_tool_calls", "response_format")
 
 
@@ -37,7 +37,7 @@ def _rows(path: Path) -> Iterator[Row]:
 
 
 def _case(row: Row) -> Case | None:
-    """None where the reply does not tell what the model said."""
+    """Convert a row to a case, or return None if the model's output cannot be reconstructed."""
     failure, reply = score(row).failure, row.reply
     if failure and not (reply.calls and failure.cause in (*GRID_CAUSES, OTHER_KEYWORD)):
         return None

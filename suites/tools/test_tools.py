@@ -48,7 +48,7 @@ def instances(used: UsedTool) -> list[Instance]:
 
 
 class Tools(NotesGaps):
-    """Each tool as its clients send it, and apart from that, what `strict: true` would change."""
+    """Tests each tool as its clients send it, and separately with `strict: true`."""
 
     suite = "tools"
     name = "tools"
@@ -122,7 +122,7 @@ class Tools(NotesGaps):
 
 
 def _result(outcome: InstanceOutcome) -> Result:
-    """An unenforced constraint is a failure only where `strict` promised it."""
+    """Grade one instance. An unenforced constraint fails only if the tool is strict."""
     fault = None
     if outcome.fault and not outcome.breaks:
         fault = expectation.fault("tools", "Your tools", outcome.fault)

@@ -9,11 +9,11 @@ DEFAULT = ADAPTERS[DEFAULT_RECIPE]
 
 
 def of(engine: Engine) -> EngineAdapter:
-    """An engine that has only a launch recipe is treated as the default one is."""
+    """Return the engine's adapter, or the default one if it has only a launch recipe."""
     return ADAPTERS.get(engine.recipe, DEFAULT)
 
 
 def server_env(cell: Cell) -> dict[str, str]:
-    """The user's variables, less the API key: a server that we start must let us in."""
+    """Return the cell's variables without the API key, which would lock us out."""
     key = of(cell.engine).startup.api_key_variable
     return {name: value for name, value in cell.env.items() if name != key}

@@ -19,7 +19,7 @@ class Project:
 
     title: str
     package: str
-    """The name on PyPI, of the import, and of the folder in a checkout."""
+    """The PyPI name, which is also the import name and the folder in a checkout."""
     oldest: Version
     """The oldest release that enginegate can run."""
     image: str
@@ -72,9 +72,9 @@ class Startup:
     """What a server's process needs, and how to read its log."""
 
     variables: Mapping[str, str]
-    """For a server with our own worker."""
+    """Environment variables for a server that runs our own worker."""
     served_variables: Mapping[str, str]
-    """For a container with a real model."""
+    """Environment variables for a container that runs a real model."""
     cache_variable: str
     api_key_variable: str
     entry_points: str
@@ -82,7 +82,7 @@ class Startup:
     drafters: Mapping[str, Json | None]
     """Each speculative method, with the config of the draft model that it needs, if any."""
     log_noise: re.Pattern[str]
-    """Lines that only our scripts cause."""
+    """Log lines caused only by the scripts in our requests. They are filtered out."""
     secondary_errors: re.Pattern[str]
     """Exceptions that only follow from an earlier one."""
     out_of_memory: re.Pattern[str]
@@ -105,7 +105,7 @@ class LaunchRecipe:
     name: str
     program: tuple[str, ...]
     model_flag: str | None = None
-    """None: the model is the first argument."""
+    """The flag that names the model, or None if the model is the first argument."""
     hub_flag: str | None = None
     """In place of `model_flag`, for a model that is not a local path."""
     always: tuple[str, ...] = ()
@@ -127,7 +127,7 @@ class ModelFiles:
     served_name: str
     template: str | None
     model_type: str | None
-    """Of the user's model, where the folder's config has another."""
+    """The user's `model_type`, if it differs from the one in the folder's config."""
     drafter: Path | None
 
 
@@ -143,10 +143,10 @@ class EngineAdapter(Protocol):
     """The request field that takes a script to the model, and changes nothing else."""
 
     def server_args(self, cell: Cell, files: ModelFiles) -> list[str]:
-        """What follows `launch.program`, for a server with our own worker."""
+        """Return the arguments after `launch.program` for a server with our own worker."""
 
     def thinks(self, cell: Cell) -> bool:
         """Whether the model must close its reasoning before it answers."""
 
     def lacking(self, cell: Cell, capabilities: Json) -> str | None:
-        """What the cell needs and the engine does not have, in words."""
+        """Describe what the cell needs and the engine lacks, or return None."""

@@ -13,7 +13,7 @@ from enginegate.model import flags
 from enginegate.model.cell import Cell
 
 PORT = 8000
-"""On which a server listens inside its container."""
+"""The port that a server listens on inside its container."""
 OURS = ("--host", "--port", "--api-key")
 
 
@@ -45,7 +45,7 @@ TENSORRT_LLM = LaunchRecipe(
 )
 LLAMA_CPP = LaunchRecipe(
     name="llama.cpp",
-    # Where the project's own server images keep it. It picks its parser from the chat template.
+    # The path in llama.cpp's official images. It picks its parser from the chat template.
     program=("/app/llama-server",),
     model_flag="--model",
     hub_flag="--hf-repo",

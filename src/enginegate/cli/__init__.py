@@ -37,7 +37,7 @@ def _complain(text: str, status: int) -> int:
 
 
 def main() -> None:
-    """Exit status 1 must only ever mean a regression, so nothing else may leave with it."""
+    """Run the CLI. Errors get other exit statuses, so that 1 always means a regression."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -1,4 +1,4 @@
-"""The commands behind the workflows."""
+"""The commands that the GitHub workflows run."""
 
 import shlex
 from pathlib import Path
@@ -50,7 +50,7 @@ def bump(file: Path, since: str, more: str, out: Path | None) -> int:
 @DIFF_OPTIONS
 @click.option("--out", type=options.PATH, default="enginegate-watch", show_default=True)
 def watch(pin: str, more: str, out: Path) -> int:
-    """Compare each newer vLLM release with the pinned one, unless --out has its verdict."""
+    """Compare each newer vLLM release with the pinned one. Skip those already judged in --out."""
     import json
 
     from packaging.version import Version
@@ -87,7 +87,7 @@ def watch(pin: str, more: str, out: Path) -> int:
 @click.argument("file", type=options.PATH)
 @click.option("--title", required=True, help="One open issue is kept for each title.")
 def notify(file: Path, title: str) -> None:
-    """Open or update a GitHub issue with the issue.md of a site or a watch, if there is one."""
+    """Open or update a GitHub issue from the issue.md of a history site or `watch`, if any."""
     from enginegate.parsing.text import read_text
     from enginegate.report.github import issue
 

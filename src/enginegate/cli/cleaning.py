@@ -33,7 +33,7 @@ def clean(*, dry_run: bool, only_containers: bool = False) -> Iterator[str]:
             yield f"{size / 1e6:>9,.0f} MB  {folder}"
             if not dry_run:
                 for marker in (folder / COMPLETE, *folder.glob(f"*/{COMPLETE}")):
-                    marker.unlink(missing_ok=True)  # first, in case this is cut short
+                    marker.unlink(missing_ok=True)  # first, so a half-deleted folder is not reused
                 shutil.rmtree(folder, ignore_errors=True)
                 if folder.exists():
                     yield f"Some of {folder} is left: a container wrote it as another user."
@@ -43,7 +43,7 @@ def clean(*, dry_run: bool, only_containers: bool = False) -> Iterator[str]:
 
 
 def _size(folder: Path, counted: set[int]) -> int:
-    """Files that engines share are counted for the first that has them."""
+    """Return the folder's size in bytes, skipping hard-linked files already in `counted`."""
     size = 0
     for parent, _, names in os.walk(folder):
         for name in names:

@@ -18,7 +18,7 @@ from enginegate.util.files import protect
     "--repo", type=options.PATH, metavar="DIR", help="GOOD and BAD are commits of this checkout."
 )
 @click.option("--finding", metavar="ID", help="Which regression. Default: the worst.")
-@click.option("--no-remedy", is_flag=True, hidden=True, expose_value=False)  # it never seeks one
+@click.option("--no-remedy", is_flag=True, hidden=True, expose_value=False)  # accepted, but ignored
 @options.selection()
 @options.model()
 @options.server()

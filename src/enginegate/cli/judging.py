@@ -51,7 +51,7 @@ def _record_and_judge(
     judgement = judge(run)
     if judgement.verdict != "regressed" or no_remedy:
         return show(run, judgement)
-    files.write(judgement, run.folder)  # the verdict stands, whatever becomes of the search
+    files.write(judgement, run.folder)  # keep the verdict even if the search fails
     try:
         run.explain(searches=(searches := remedy.search(judgement, plan, remedy_seconds, workers)))
         for finding in judgement.findings:
@@ -81,7 +81,7 @@ def conclude(judgement: "Judgement", folder: Path, *, with_text: bool) -> int:
 
 
 def _record_shard(plan: "Plan", out: Path | None, workers: int | None) -> int:
-    """Its baseline may be in another shard, so it has no verdict of its own."""
+    """Record one shard without judging it, since its baseline may be in another shard."""
     from enginegate.plugin.session import record
     from enginegate.util.text import one_line
 
@@ -127,7 +127,7 @@ def diff(baseline: str, candidate: str, **given: Any) -> int:
 @options.remedying()
 @options.running()
 def check(engine: str, **given: Any) -> int:
-    """Judge one engine against what is right."""
+    """Check one engine against the expected results, with no baseline."""
     from enginegate.config import direct
 
     plan = with_model(direct.check(engine, take_settings(given)), given)

@@ -16,7 +16,7 @@ OUT = click.option("--out", type=PATH, metavar="DIR", help="Default: enginegate-
 
 
 class Number(click.FloatRange):
-    """`nan` passes every comparison with a range's ends."""
+    """A float range that also rejects infinity and `nan`, which passes click's bounds check."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if not math.isfinite(number := super().convert(value, param, ctx)):

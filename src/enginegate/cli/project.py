@@ -1,4 +1,4 @@
-"""The commands that set things up, and look after them."""
+"""The commands for setup and maintenance."""
 
 import json
 from pathlib import Path
@@ -22,7 +22,7 @@ from enginegate.util.text import one_line, printable
 )
 @click.option("--engine", metavar="ENGINE", help="What that runs on, if no image says so.")
 def init(folder: Path, serving: str | None, engine: str | None) -> None:
-    """Write a matrix, and what pytest needs to run it."""
+    """Write a matrix.yaml, and the files that pytest needs to run it."""
     from enginegate.config import scaffold
 
     for line in scaffold.write(folder, serving, engine):
@@ -40,7 +40,7 @@ def init(folder: Path, serving: str | None, engine: str | None) -> None:
     help="Whose snapshots. Default: the matrix that was run.",
 )
 def approve(folder: Path, engine: str | None, matrix: Path | None) -> None:
-    """Make what the baseline did in a run the approved behaviour."""
+    """Save the baseline's results in RUN as the approved snapshots."""
     from enginegate.config.load import snapshot_folder
     from enginegate.runner import approve
     from enginegate.store.run import Run

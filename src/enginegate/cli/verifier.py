@@ -52,7 +52,7 @@ def k2vv(
         os.environ["ENGINEGATE_API_KEY"] = api_key
     described = dict.fromkeys(direct.MODEL_OPTIONS) | {"weights": model, "trust_remote_code": False}
     plan = direct.with_model(direct.check(base_url, direct.Settings()), (), described)
-    # That tool never asks a server which models it has.
+    # K2-Vendor-Verifier never checks the model name against the server's list.
     engines = tuple(each.model_copy(update={"check_model": False}) for each in plan.engines)
     hint = "run the same command with --incremental"
     plan = plan.model_copy(update={"engines": engines, "resume_hint": hint})

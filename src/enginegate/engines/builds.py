@@ -1,4 +1,4 @@
-"""From an engine of any kind to something that can be started, and the facts that identify it."""
+"""Turn an engine of any kind into a startable build, with the facts that identify it."""
 
 import contextlib
 import dataclasses
@@ -19,7 +19,7 @@ from enginegate.util.errors import CouldNotRun, UsageError
 from enginegate.util.files import cache
 from enginegate.util.hashing import digest
 
-_LOOK_AROUND = """
+_INSPECT_ENVIRONMENT = """
 import importlib.metadata as m, importlib.util as u, json, sys
 spec = u.find_spec(sys.argv[1])
 versions = {d.name.lower().replace("_", "-"): d.version for d in m.distributions() if d.name}
@@ -43,14 +43,14 @@ class Build:
         return Path(self.env[self.adapter.startup.cache_variable])
 
 
-# A `pip freeze` rightly names packages that the engine does not need.
+# This many pins are taken for a `pip freeze`, which may name packages that the engine lacks.
 FEWEST_IN_A_FREEZE = 20
 
 _prepared: dict[str, Build | CouldNotRun] = {}
 
 
 def prepare(engine: Engine) -> Build:
-    """Once in a process, so that an edit in mid-run cannot give a run two builds."""
+    """Build the engine once per process, so that an edit in mid-run cannot change the build."""
     key = digest(engine.source, engine.pins, engine.patches, engine.base, engine.recipe)
     if key not in _prepared:
         try:
@@ -126,7 +126,7 @@ def _prepare(engine: Engine, adapter: EngineAdapter) -> Build:
 
 
 def _require_pinned(engine: Engine, versions: dict[str, str], project: Project) -> None:
-    """A pin installs nothing new, so a misspelled one would be passed over."""
+    """Reject a pin of a package that is not installed, since a typo would silently do nothing."""
     if len(engine.pins) < FEWEST_IN_A_FREEZE:
         for name in map(environment.package_of, environment.without_gpu(engine.pins, project)):
             if name not in versions:
@@ -135,7 +135,7 @@ def _require_pinned(engine: Engine, versions: dict[str, str], project: Project) 
 
 
 def _own_requirements(tree: Path, base: str, project: Project) -> list[str]:
-    """What a checkout asks for beyond its release, so that commits share an environment."""
+    """Return only the requirements that the release does not meet, so commits share a venv."""
     path = tree / project.requirements_file
     if not path.exists():
         return []
@@ -146,10 +146,11 @@ def _own_requirements(tree: Path, base: str, project: Project) -> list[str]:
 
 
 def _users_environment(engine: Engine, adapter: EngineAdapter) -> Build:
-    """It is only read: even its bytecode goes to our cache."""
+    """Use the user's virtual environment read-only: even bytecode goes to our cache."""
     python, project = Path(engine.source.location) / "bin" / "python", adapter.project
     printed = process.run(
-        [python, "-P", "-B", "-c", _LOOK_AROUND, project.package], doing=f"looking into {python}"
+        [python, "-P", "-B", "-c", _INSPECT_ENVIRONMENT, project.package],
+        doing=f"looking into {python}",
     )
     package, versions = json.loads(printed.splitlines()[-1])
     if not package:

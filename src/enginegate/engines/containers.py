@@ -47,7 +47,7 @@ def reporting(doing: str) -> Iterator[None]:
 
 
 def ensure_image(name: str) -> tuple[str, str]:
-    """The image's id, and its name pinned to a digest. It is pulled only if it is not here."""
+    """Pull the image if it is missing, and return its id and its digest-pinned name."""
     import docker
 
     with reporting(f"looking for {name}"):
@@ -98,7 +98,7 @@ def _ownership() -> tuple[str, IO[bytes]]:
 
 
 def start(image: str, **options: Any) -> tuple[Any, int]:
-    """A running container, and the loopback port that leads to its server."""
+    """Start a container, and return it with the loopback port of its server."""
     with reporting("starting a container"):
         container = client().containers.create(
             image,
@@ -139,7 +139,7 @@ def log(container: Any) -> str:
 
 
 def remove_orphans() -> int:
-    """Remove the containers whose owner has died. Docker is not asked unless there is one."""
+    """Remove containers whose owner has died. Docker is contacted only if an owner has."""
     removed = 0
     for path in cache("owners").glob("[0-9a-f]" * 32):
         with contextlib.suppress(OSError, CouldNotRun), path.open("rb") as file:
@@ -154,6 +154,6 @@ def remove_orphans() -> int:
 
 
 def current_user() -> str:
-    """Files that a container writes to our folders must be ours to delete."""
+    """Return the uid:gid for a container, chosen so that we can delete the files it writes."""
     rootless = "name=rootless" in client().info().get("SecurityOptions", ())
     return "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"

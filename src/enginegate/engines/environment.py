@@ -43,7 +43,7 @@ class Environment:
         return {canonicalize_name(each.name): each for each in found}
 
     def versions(self) -> dict[str, str]:
-        """Of every package, since unpinned ones such as xgrammar change results."""
+        """Return every package's version, since unpinned ones such as xgrammar affect results."""
         return {name: each.version for name, each in sorted(self.installed().items())}
 
 
@@ -53,7 +53,10 @@ def ensure(
     needs: Sequence[str] = (),
     project: Project = adapters.DEFAULT.project,
 ) -> Environment:
-    """`pins` fix versions. `needs` are requirements of a fork, in place of its release's."""
+    """Return the engine's cached environment, building it if needed.
+
+    `pins` fix versions. `needs` are a fork's requirements, which override its release's.
+    """
     if sys.platform != "linux":
         raise CouldNotRun(
             f"{project.title}'s wheels run only on Linux. Use a Linux machine, VM or container."
@@ -117,7 +120,7 @@ def _build(
 def confirm_installed(
     folder: Path, version: str, project: Project = adapters.DEFAULT.project
 ) -> None:
-    """Called before a folder is cached as this version of the engine."""
+    """Raise unless the folder holds exactly this version of the engine. Call before caching."""
     found = [each.version for each in distributions(name=project.package, path=[str(folder)])]
     if [Version(each) for each in found] != [Version(version)]:
         raise CouldNotRun(
@@ -140,7 +143,7 @@ def unmet(requirements: Iterable[str], versions: Mapping[str, str]) -> list[str]
 
 
 def _cpu_torch_places() -> Iterable[list[str]]:
-    """PyPI's torch works without a GPU, but brings 3 GB of CUDA libraries with it."""
+    """Yield uv options for finding a CPU-only torch, since PyPI's brings 3 GB of CUDA."""
     if package_sources.find_links():
         yield ["--no-index"]
     if index.torch_cpu_index_answers():

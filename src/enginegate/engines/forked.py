@@ -31,7 +31,7 @@ class ForkedServer(RunningServer):
         self._events: dict[str | None, list[dict[str, Any]]] = defaultdict(list)
         self._pid: int | None = None
 
-        # Bound but not listening, this keeps others off the port and lets the engine have it.
+        # A socket that is bound but not listening reserves the port, yet lets the engine bind it.
         with socket.socket() as reservation:
             reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             try:
@@ -68,7 +68,7 @@ class ForkedServer(RunningServer):
     def _read_trace(self) -> None:
         with self._trace.open("rb") as file:
             file.seek(self._trace_taken)
-            # The last may be half written. Reading on would take its rest for a line.
+            # The last line may be half written, so leave it for the next read.
             *lines, _ = file.read().split(b"\n")
         for line in lines:
             self._trace_taken += len(line) + 1

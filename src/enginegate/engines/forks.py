@@ -23,9 +23,9 @@ from enginegate.util.hashing import digest
 @dataclass(frozen=True)
 class Tree:
     folder: Path
-    """Holds the engine's package."""
+    """The folder that contains the engine's package."""
     version: str | None
-    """The release that it says it comes from."""
+    """The version that the fork declares, or that of its last release tag."""
     compiled_changes: tuple[str, ...] = ()
 
 
@@ -34,7 +34,7 @@ def not_source(project: Project) -> Callable[..., set[str]]:
 
 
 def sources(folder: Path, project: Project = adapters.DEFAULT.project) -> dict[str, Path]:
-    """By their path below `folder`. Everything that is not compiled."""
+    """Return the package's files, except compiled ones, by their path relative to `folder`."""
     ignored = not_source(project)
     found = (path for path in (folder / project.package).rglob("*") if path.is_file())
     return {
@@ -58,7 +58,7 @@ def stated_version(folder: Path, project: Project = adapters.DEFAULT.project) ->
 
 
 def base_release(version: str | None, project: Project = adapters.DEFAULT.project) -> str | None:
-    """The release itself, or for a development version the last release before it."""
+    """Return the version's release, or for a development version the last release before it."""
     try:
         parsed = Version(Version(version or "").public)
     except InvalidVersion:
@@ -90,7 +90,7 @@ def _copy(source: Path, target: Path, project: Project, ignore: Callable[..., se
 
 
 def of_checkout(checkout: Path, project: Project = adapters.DEFAULT.project) -> Tree:
-    """A copy, so that neither an edit in mid-run nor our bytecode reaches the other side."""
+    """Copy a checkout to the cache, so that edits do not affect the run and it stays clean."""
     folder = build_once(
         cache("trees", fingerprint(checkout, project)),
         lambda target: _copy(checkout, target, project, not_source(project)),
@@ -124,8 +124,8 @@ def patched(
     tree: Tree, patches: Sequence[Path], project: Project = adapters.DEFAULT.project
 ) -> Tree:
     def build(folder: Path) -> None:
-        # This tree is in our cache, so its bytecode is ours. Python redoes what a patch outdates.
-        # Another run may be writing some, under a temporary name.
+        # The cached tree's bytecode is safe to copy, since Python recompiles patched files.
+        # Skip the temporary `.pyc.*` files that another run may be writing.
         _copy(tree.folder, folder, project, shutil.ignore_patterns(*project.binaries, "*.pyc.*"))
         for patch in patches:
             try:
@@ -158,7 +158,7 @@ def patched(
 def differences(
     folder: Path, release: Path, project: Project = adapters.DEFAULT.project
 ) -> dict[str, list[int]]:
-    """For each file that differs, the fork's lines at which it does."""
+    """Map each file that differs from the release to its changed line numbers in the fork."""
     ours, theirs = sources(folder, project), sources(release, project)
     found: dict[str, list[int]] = {}
     for name in sorted(ours.keys() | theirs.keys()):

@@ -1,4 +1,4 @@
-"""The little of git that forks need."""
+"""The git operations that forks need."""
 
 import re
 import shutil
@@ -16,13 +16,13 @@ from enginegate.util.secrets import scrub
 def git(folder: Path, *arguments: str | Path, doing: str) -> str:
     if not shutil.which("git"):
         raise CouldNotRun(f"git is needed for {doing}, and is not installed.")
-    # The ceiling keeps a folder that is no repository from being taken for part of one above it.
+    # The ceiling stops git from using an enclosing repository when the folder is not one.
     env = {"GIT_TERMINAL_PROMPT": "0", "GIT_CEILING_DIRECTORIES": str(folder.parent)}
     return process.run(["git", "-C", folder, *arguments], doing=doing, env=env).strip()
 
 
 def split(location: str) -> tuple[str, str]:
-    """`git+URL@REF` as its URL and ref. An `@` in the host belongs to a login."""
+    """Split `git+URL@REF` into its URL and ref. An `@` in the host belongs to a login."""
     found = re.fullmatch(r"git\+(\w+://[^/]*/[^@]*|[^@]*)(?:@(.+))?", location)
     if not found or found[1].startswith("-") or (found[2] or "").startswith("-"):
         raise CouldNotRun(f"{scrub(location)} is not of the form git+URL@REF.")
@@ -30,7 +30,7 @@ def split(location: str) -> tuple[str, str]:
 
 
 def repository(url: str) -> Path:
-    """A local repository is read where it is. Another is mirrored, and fetched again."""
+    """Return a local repository's path, or that of a freshly fetched mirror of a remote one."""
     if (local := Path(url.removeprefix("file://"))).is_dir():
         return local.absolute()
     mirror = cache("repositories", digest(url))
@@ -90,7 +90,7 @@ def last_release_tag(folder: Path, ref: str) -> str | None:
 
 
 def changed_since(folder: Path, tag: str, ref: str | None) -> list[str]:
-    """With no `ref`, in the working tree."""
+    """List the files changed between the tag and `ref`, or the working tree if `ref` is None."""
     try:
         listed = git(
             folder, "diff", "--name-only", f"v{tag}", *filter(None, [ref]), "--", doing="comparing"
@@ -101,7 +101,7 @@ def changed_since(folder: Path, tag: str, ref: str | None) -> list[str]:
 
 
 def text_at(path: Path, ref: str) -> str:
-    """A file of a checkout as it was at a commit."""
+    """Return the text that a file of a checkout had at a commit."""
     command: list[str | Path] = ["git", "-C", path.parent, "show", "--end-of-options"]
     try:
         return process.run([*command, f"{ref}:./{path.name}"], doing="reading an earlier commit")

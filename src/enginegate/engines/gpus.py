@@ -13,14 +13,14 @@ from enginegate.util import progress
 from enginegate.util.errors import CouldNotRun
 
 LOCKS_VARIABLE = "ENGINEGATE_GPU_LOCKS"
-# A card that holds more is someone's, or has not yet let go of the last cell's model.
+# A GPU using more memory is busy with another program, or still freeing the last cell's model.
 IDLE_MIB = 1024
 PATIENCE_SECONDS = 300.0
 POLL_SECONDS = 1.0
 
 
 def memory_used() -> dict[str, int]:
-    """In MiB, by UUID. `CUDA_VISIBLE_DEVICES` narrows the cards, by index or by UUID."""
+    """Return the MiB in use on each GPU that `CUDA_VISIBLE_DEVICES` allows, by UUID."""
     if not shutil.which("nvidia-smi"):
         return {}
     query = ["nvidia-smi", "--query-gpu=index,uuid,memory.used", "--format=csv,noheader,nounits"]
@@ -46,7 +46,7 @@ def require(count: int) -> None:
 
 
 def _lock(name: str, *, wait: bool = False) -> int | None:
-    """In a folder that every user of the machine shares, since they share its cards."""
+    """Take a lock that all users of the machine share. Return its descriptor, or None if taken."""
     folder = Path(os.environ.get(LOCKS_VARIABLE) or Path(tempfile.gettempdir(), "enginegate-gpus"))
     with contextlib.suppress(FileExistsError):
         folder.mkdir(parents=True)
@@ -86,22 +86,22 @@ class Lease:
     def _collect(self, count: int) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
-            cards, strangers = memory_used(), 0
+            cards, busy = memory_used(), 0
             for card, used in cards.items():
                 if len(self._held) < count and card not in self._held and (lock := _lock(card)):
                     if used <= IDLE_MIB:
                         self._held[card] = lock
                     else:
                         os.close(lock)
-                        strangers += 1
+                        busy += 1
             if len(self._held) == count:
                 return
-            if len(cards) - strangers >= count:  # another cell of ours will finish
+            if len(cards) - busy >= count:  # another cell of ours will finish
                 deadline = time.monotonic() + PATIENCE_SECONDS
             if time.monotonic() > deadline:
                 raise CouldNotRun(
                     f"This cell needs {count} of the {len(cards)} GPUs, and other programs kept "
-                    f"{strangers} of them in use for {PATIENCE_SECONDS:g} s."
+                    f"{busy} of them in use for {PATIENCE_SECONDS:g} s."
                 )
             time.sleep(POLL_SECONDS)
 

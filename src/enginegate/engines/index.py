@@ -28,14 +28,14 @@ def url() -> str:
 
 
 def _login(index: Index) -> tuple[str, str] | None:
-    """As uv takes it for a named index. `requests` finds one in the URL or in netrc."""
+    """Return a named index's login from uv's variables. `requests` reads the URL and netrc."""
     prefix = "UV_INDEX_" + re.sub(r"\W", "_", index.name or "").upper()
     login = os.environ.get(f"{prefix}_USERNAME", ""), os.environ.get(f"{prefix}_PASSWORD", "")
     return login if any(login) else None
 
 
 def _wheels(index: Index, project: str, timeout: float) -> list[str]:
-    """Raises OSError. An index need not have the project."""
+    """List the project's files on the index, or none if it is not there. May raise OSError."""
     if not index.url.startswith(("http://", "https://")):
         page = Path(urlsplit(index.url).path, project, "index.html")
         return (

@@ -43,7 +43,7 @@ SETTINGS = {
 
 
 def plugin_folder(adapter: EngineAdapter = adapters.DEFAULT) -> Path:
-    """`inside/` as a distribution of its own, so that an engine sees none of our packages."""
+    """Package `inside/` as its own distribution, so that an engine sees none of our packages."""
     sources = list((PACKAGE / "inside").rglob("*.py"))
 
     def build(folder: Path) -> None:
@@ -60,7 +60,7 @@ def plugin_folder(adapter: EngineAdapter = adapters.DEFAULT) -> Path:
 
 
 class Launcher:
-    """Talks over two named pipes in a scratch folder, which work across a container's wall too."""
+    """Controls a launcher process through two named pipes, which also work into a container."""
 
     def __init__(self, build: Build, env: Mapping[str, str]) -> None:
         self.env, self.adapter = dict(env), build.adapter

@@ -51,9 +51,9 @@ def own_model(format: Format) -> Path:
 
 
 def users_model(model: Model, format: Format) -> Path:
-    """Their tokenizer and template as they are, beside a config that needs no kernel.
+    """Build a model folder from the user's tokenizer and template, with a minimal config.
 
-    Of their config it keeps what an engine's request path reads: the vocabulary's size, the stop
+    Of the user's config it keeps what the request path reads: the vocabulary's size, the stop
     tokens and the model type. The last is passed as an override, by `real_model_type`.
     """
     assert model.tokenizer

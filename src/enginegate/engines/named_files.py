@@ -1,4 +1,4 @@
-"""The user's files that a server reads: those that its flags name, and those that they name."""
+"""The user's files that a server reads, named in its flags or in its config files."""
 
 import contextlib
 import json
@@ -29,7 +29,7 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def named_files(words: Iterable[str], model: Model) -> list[Path] | None:
-    """None where they cannot all be known: a folder or Python code is among them."""
+    """Return the files that `words` name, or None if a folder or Python code could hide more."""
     if model.parser_plugin:
         return None
     waiting, seen, files = [*words, model.chat_template or ""], {""}, []
@@ -42,7 +42,7 @@ def named_files(words: Iterable[str], model: Model) -> list[Path] | None:
         waiting.append(word.partition("=")[2])
         with contextlib.suppress(ValueError, RecursionError):
             waiting += _strings(json.loads(word))
-        with contextlib.suppress(OSError, ValueError, RuntimeError):  # most words are no path
+        with contextlib.suppress(OSError, ValueError, RuntimeError):  # most words are not paths
             path = Path(word).expanduser()
             if path.is_dir() or (path.is_file() and path.suffix == ".py"):
                 return None

@@ -12,7 +12,7 @@ from enginegate.model.cell import Cell
 from enginegate.util.errors import CouldNotRun
 from enginegate.util.hashing import digest
 
-# Each holds about 1 GB.
+# Each launcher uses about 1 GB of memory.
 MOST_LAUNCHERS = 3
 START_SECONDS = {"scripted": 600, "cpu": 900, "served": 3600}
 
@@ -51,7 +51,7 @@ class Pool:
         return launcher
 
     def start(self, cell: Cell, port: int = 0) -> RunningServer:
-        """A fresh server, in place of the one that is running."""
+        """Stop the running server, and start a fresh one for the cell."""
         self.stop()
         seconds = cell.engine.start_timeout or START_SECONDS[cell.evidence]
         if cell.engine.source.kind == "url":

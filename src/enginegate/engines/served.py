@@ -1,4 +1,4 @@
-"""Engines as they are deployed: a container with a real model, or a server that is someone's."""
+"""Deployed engines: a container with a real model, or an existing server at a URL."""
 
 import json
 import os
@@ -97,7 +97,7 @@ class ServedContainer(RunningServer):
 
 
 class LiveServer(RunningServer):
-    """We did not start it, so it gets few requests at a time, and is never restarted."""
+    """An existing server at a URL. It gets few requests at a time, and is never restarted."""
 
     restartable = False
     concurrency = 4

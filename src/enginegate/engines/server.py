@@ -19,7 +19,7 @@ _EXCEPTION = re.compile(r"\b(\w*(?:Error|Exception): .*|error: .*|Value error, .
 class RunningServer:
     url: str
     model: str
-    """The name that requests give."""
+    """The model name to use in requests."""
     command: list[str]
     headers: dict[str, str] = {}
     adapter: EngineAdapter = adapters.DEFAULT
@@ -35,11 +35,11 @@ class RunningServer:
         raise NotImplementedError
 
     def log(self) -> str:
-        """With secrets removed."""
+        """Return the server's log, with secrets removed."""
         return ""
 
     def stop(self) -> None:
-        """Safe to call twice."""
+        """Stop the server. Safe to call twice."""
 
     def take_events(self, key: str) -> list[dict[str, Any]]:
         """What the scripted model reported about one request."""
@@ -60,11 +60,14 @@ class RunningServer:
         return self.url + (self.api_path + path.removeprefix("/v1") if versioned else path)
 
     def redactor(self, request: Json) -> Redactor:
-        """It hides the API key, which is the only secret that we send."""
+        """Return a redactor for the API key, which is the only secret that we send."""
         return Redactor([self.api_key] if self.api_key else [], request | {"model": None})
 
     def without_secrets(self, exchange: Exchange, request: Json) -> Exchange:
-        """An error may quote any secret. Its text plays no part in a verdict."""
+        """Redact the API key from a reply, and every known secret from an error.
+
+        An error may quote any secret, and its text does not affect the verdict.
+        """
         body = self.redactor(request).body(exchange.body)
         if exchange.status != 200:
             body = Redactor(secrets.of_environment()).body(body)
@@ -74,7 +77,7 @@ class RunningServer:
         return self.running() and transport.get(f"{self.url}/health", self.headers).status == 200
 
     def died(self) -> bool:
-        """To be asked after a request has failed. A crash of our own worker is raised instead."""
+        """Check, after a failed request, whether the server died. Raises if our worker crashed."""
         time.sleep(0.1)  # the API server learns of the engine's death a moment after the client
         self.raise_own_fault()
         return not self.healthy()
@@ -86,7 +89,7 @@ class RunningServer:
         return text[taken:]
 
     def first_exception(self) -> str | None:
-        """The last one in the log that is not merely the consequence of another."""
+        """Return the last logged exception that is not just the consequence of another."""
         secondary = self.adapter.startup.secondary_errors
         found = [e for e in _EXCEPTION.findall(self.log()) if not secondary.search(e)]
         return found[-1][:300] if found else None

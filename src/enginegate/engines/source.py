@@ -1,4 +1,4 @@
-"""What a user may write for an engine, and the one build that it names."""
+"""Resolving the ENGINE that a user writes (a release, path, image or URL) to its source."""
 
 import re
 from pathlib import Path
@@ -17,7 +17,7 @@ from enginegate.util.secrets import scrub
 
 
 def resolve(written: str, folder: Path, project: Project = adapters.DEFAULT.project) -> Source:
-    """Paths are relative to `folder`. Only `latest` needs the network."""
+    """Parse an ENGINE. Paths are relative to `folder`, and only `latest` needs the network."""
     written, package = written.strip(), project.package
     if written == "latest":
         if not (known := index.releases(project)):
@@ -92,7 +92,7 @@ def _wheel(path: Path, package: str) -> Source:
 
 
 def confirm_published(source: Source, project: Project = adapters.DEFAULT.project) -> None:
-    """Raise the list of real releases if this is none of them."""
+    """Raise an error that lists the supported releases if this release is not on the index."""
     known = index.releases(project) if source.kind == "release" else []
     if known and Version(source.version) not in known:
         raise UsageError(

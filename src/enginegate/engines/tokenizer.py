@@ -29,7 +29,7 @@ def files(folder: Path, *, with_code: bool) -> list[Path]:
 
 
 def resolve(written: str, base: Path, *, with_code: bool) -> str:
-    """The folder that holds the files, downloaded if it names a repository of the hub."""
+    """Return the tokenizer's folder, downloading it first if `written` is a hub id."""
     folder = user_path(base, written)
     if not folder.is_dir():
         if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", written):

@@ -25,7 +25,7 @@ def template_with_tools(folder: Path, format: Format) -> str | None:
     own = [*folder.glob("chat_template*"), *folder.glob("tokenizer_config.json")]
     if format.tokenizer_mode or any(b"tools" in path.read_bytes() for path in own):
         return None
-    # A model that knows nothing of tools knows nothing of reasoning, and would copy ids.
+    # A model not trained on tools cannot use reasoning markup either, and would copy call ids.
     text = chat_template(dataclasses.replace(format, thinking=None), show_ids=False)
     path = cache("models", f"template-{digest(text)}.jinja")
     if not path.exists():

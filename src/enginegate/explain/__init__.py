@@ -1,1 +1,1 @@
-"""Why something regressed: the setting that cures it, the release and the request that show it."""
+"""Explaining a regression: the setting that fixes it, its first release, and a minimal case."""

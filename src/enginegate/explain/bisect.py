@@ -22,7 +22,7 @@ from enginegate.util.errors import UsageError, suggest
 def narrow(count: int, is_bad: Callable[[int], bool | None]) -> tuple[int, int]:
     """The last good and first bad of `count` builds, whose first is good and whose last is bad.
 
-    `is_bad` gives None for a build that cannot run. Any builds between the two results are such.
+    `is_bad` returns None for a build that cannot run. Only such builds lie between the results.
     """
     good, bad, unknown = 0, count - 1, set()
     while untried := [n for n in range(good + 1, bad) if n not in unknown]:
@@ -38,7 +38,7 @@ def narrow(count: int, is_bad: Callable[[int], bool | None]) -> tuple[int, int]:
 
 
 def builds_between(good: Source, bad: Source) -> dict[str, Source]:
-    """By name, in order, with both ends."""
+    """Return the builds from `good` to `bad` inclusive, in order and by name."""
     if good.kind == bad.kind == "release":
         low, high = Version(good.version), Version(bad.version)
         if low >= high:
@@ -82,9 +82,9 @@ def bisect(
     *,
     exactly: bool = False,
 ) -> Bisection:
-    """`judgement` is of the two ends, and is the proof that one is good and the other bad.
+    """Find the first bad build. `judgement` compares the two ends, so they are not run again.
 
-    With `exactly`, a build in which the case fails in another way is stepped round.
+    With `exactly`, a build in which the case fails in another way is skipped.
     """
     names, run = list(builds), judgement.run
     ends = [run.engine(engine.label) for engine in plan.engines]
@@ -106,7 +106,7 @@ def bisect(
             return attempts[position].regressed
 
         good, bad = narrow(len(names), is_bad)
-        xgrammar = _xgrammars_part(reproducer, [(engine(n), attempts[n]) for n in (good, bad)])
+        xgrammar = _xgrammar_verdict(reproducer, [(engine(n), attempts[n]) for n in (good, bad)])
     words = {True: "bad", False: "good"}
     return Bisection(
         finding=finding.id,
@@ -122,8 +122,8 @@ def bisect(
     )
 
 
-def _xgrammars_part(reproducer: Reproducer, ends: Sequence[tuple[Engine, Attempt]]) -> str | None:
-    """Swap the two sides' xgrammar. It alone is the cause if the fault goes with it."""
+def _xgrammar_verdict(reproducer: Reproducer, ends: Sequence[tuple[Engine, Attempt]]) -> str | None:
+    """Swap the two builds' xgrammar versions, and say whether the fault follows xgrammar."""
     old, new = (
         attempt.facts.versions.get("xgrammar") if attempt.facts else None for _, attempt in ends
     )

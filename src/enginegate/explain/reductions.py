@@ -7,11 +7,11 @@ from typing import Any
 from enginegate.model.cases import Call, Case, Server, Tool
 
 Steps = tuple[str | None, ...]
-"""A way into arguments: a key, or None for every item of an array."""
+"""A path into a call's arguments. Each step is a key, or None for every item of an array."""
 
 
 def smaller(case: Case) -> Iterator[Case]:
-    """The largest steps first."""
+    """Yield each case that is one reduction smaller, largest reductions first."""
     called = {call.name for want in case.wants for call in want.calls}
     for index, tool in enumerate(case.tools):
         if tool.name not in called:
@@ -63,7 +63,7 @@ def _with_tool(case: Case, index: int, tool: Tool) -> Case:
 
 
 def _smaller_schemas(schema: Any, place: Steps) -> Iterator[tuple[Any, Steps, str | None]]:
-    """A schema, and the place and name of the property that it lost, if it lost one."""
+    """Yield each smaller schema, with the path and name of the removed property, if any."""
     if not isinstance(schema, dict):
         return
     properties = schema.get("properties", {})

@@ -24,14 +24,14 @@ from enginegate.runner.recorder import Recorder
 from enginegate.util import progress, secrets
 
 MOST_FORMATS_RERUN = 2
-# How many more settings a finding is given than the next worst.
+# How many more settings are tried on a finding than on the next most severe one.
 HEAD_START = 2
 
 
 def search(
     judgement: Judgement, plan: Plan, seconds: float, workers: int | None
 ) -> dict[str, Search]:
-    """By the id of each failing regression that a scripted engine showed."""
+    """Search for a remedy for each failing regression of a scripted engine, by finding id."""
     findings = [each for each in judgement.findings if each.fails and can_be_reproduced(each)]
     findings = [each for each in findings if each.example.baseline]
     if not findings:
@@ -60,7 +60,10 @@ def search(
 def _try_settings(
     reproducers: Sequence[Reproducer], judgement: Judgement, deadline: float
 ) -> tuple[dict[str, Setting], dict[str, list[str]], dict[str, int]]:
-    """The worst finding goes first, and what cures one is tried next on the others."""
+    """Try settings until the deadline, worst finding first. A fix is next tried on the others.
+
+    Returns, by finding id, the fix, the settings tried, and the number left untried.
+    """
     run, queues = judgement.run, {}
     for reproducer in reproducers:
         assert run.plan.baseline
@@ -69,7 +72,7 @@ def _try_settings(
     cures: dict[str, Setting] = {}
     tried: dict[str, list[str]] = defaultdict(list)
 
-    def lateness(reproducer: Reproducer) -> tuple[bool, int]:
+    def priority(reproducer: Reproducer) -> tuple[bool, int]:
         id = reproducer.finding.id
         unproven = queues[id][0] not in cures.values() or queues[id][0].strict
         return unproven, len(tried[id]) + HEAD_START * reproducers.index(reproducer)
@@ -77,12 +80,12 @@ def _try_settings(
     while (
         waiting := [each for each in reproducers if queues[each.finding.id]]
     ) and time.monotonic() < deadline:
-        reproducer = min(waiting, key=lateness)
+        reproducer = min(waiting, key=priority)
         id, started = reproducer.finding.id, time.monotonic()
         setting = queues[id].pop(0)
         attempt = reproducer.attempt(setting.on_engine(reproducer.engine), setting.on_case)
         if not any(tried.values()) or setting.xgrammar:
-            deadline += time.monotonic() - started  # building and importing are not searching
+            deadline += time.monotonic() - started  # setup time does not count
         tried[id].append(str(setting))
         if attempt.regressed is False:
             cures[id] = setting
@@ -94,7 +97,7 @@ def _try_settings(
 
 
 def _dropped_feature(finding: Finding) -> Remedy | None:
-    """Only where the same cases ran without the feature, and did not regress in any way."""
+    """Suggest turning a feature off, if the same cases ran without it and did not regress."""
     example = finding.example
     before = example.baseline.results if example.baseline else {}
     adapter = adapters.of(example.graded.deployment.engine)

@@ -17,16 +17,16 @@ from enginegate.runner.recorder import Recorder
 @dataclasses.dataclass(frozen=True)
 class Attempt:
     regressed: bool | None
-    """None: it could not be run, or not judged."""
+    """None if the case could not be run or judged."""
     reason: str = ""
     facts: EngineFacts | None = None
     otherwise: bool = False
-    """The case regressed, and not with the finding's own fault."""
+    """The case regressed, but with a different fault from the finding's."""
 
 
 class Reproducer:
     def __init__(self, plan: Plan, finding: Finding, recorder: Recorder) -> None:
-        """`plan` is the live one: a recorded plan has lost its secrets."""
+        """`plan` must be the in-memory plan, since a recorded one has its secrets removed."""
         example = finding.example
         self.finding, self._recorder = finding, recorder
         self._check, item = example.graded.check, finding.items[0]
@@ -41,7 +41,7 @@ class Reproducer:
             if job.check is self._check
             and job.cell.deployment.label == example.graded.deployment.label
         ]
-        # A factorial check grades one cell against its plainest.
+        # A factorial check grades a cell against the one without drafts, so run that too.
         self._jobs = [
             j
             for j in own

@@ -64,7 +64,7 @@ def candidates(before: EngineFacts, after: EngineFacts, engine: Engine) -> list[
         value = (
             old if old not in (None, "...") else not default if isinstance(default, bool) else None
         )
-        # A variable costs a new import of the engine, and a flag only a fork.
+        # Variables rank low: each needs a new import of the engine, and a flag only a fork.
         if value is not None and (topical or name in changed):
             text = str(int(value) if isinstance(value, bool) else value)
             rank = 4 if topical and name in changed else 6 if topical else 7

@@ -1,4 +1,4 @@
-"""Reduce a failing case to the least that fails in the same way."""
+"""Reduce a failing case to the smallest one that fails in the same way."""
 
 import contextlib
 import dataclasses
@@ -46,8 +46,8 @@ def choose(judgement: Judgement, wanted: str | None) -> Finding:
     return found[wanted] if wanted else next(iter(found.values()))
 
 
-def _standing_alone(observation: Observation) -> Case:
-    """With an `expect` that shows the fault without the check that made the case."""
+def _self_contained(observation: Observation) -> Case:
+    """Return the case with an `expect` that shows the fault without the check that made it."""
     case = observation.case.but(sweep=(), about=About(), record=(), fails_on=())
     if expectation.miss(observation) is None and observation.refusal and len(case.wants) == 1:
         return case.but(expect=case.expect.model_copy(update={"refused": False}))
@@ -59,7 +59,7 @@ def _start(finding: Finding) -> tuple[Occurrence, Case, str]:
         trials = (occurrence.difference.trial, *occurrence.difference.after.trials)
         for observation in map(occurrence.graded.observation, filter(None, trials)):
             if observation and observation.case.wants:
-                case = _standing_alone(observation)
+                case = _self_contained(observation)
                 if miss := expectation.miss(observation.model_copy(update={"case": case})):
                     return occurrence, case, miss.kind
     raise UsageError(
@@ -68,7 +68,7 @@ def _start(finding: Finding) -> tuple[Occurrence, Case, str]:
 
 
 def _validity(case: Case) -> list[bool] | None:
-    """Whether each want is a valid reply. A smaller case that changes this is another case."""
+    """Return whether each want is a valid reply. A reduction must not change this."""
     oracles = {tool.name: Oracle(tool.parameters or {}) for tool in case.tools}
 
     def valid(call: Call) -> bool:
@@ -116,7 +116,7 @@ def shrink(judgement: Judgement, finding: Finding) -> Shrunk:
             if best is None:
                 raise CouldNotRun(f"{finding.id} did not happen again when its case was run alone.")
             position = 0
-            # Go on from a step that works, and stop after a whole round with none.
+            # Keep each reduction that still fails, and stop after a whole round with none.
             fruitless = 0
             while (
                 (steps := list(smaller(case)))

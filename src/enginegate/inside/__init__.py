@@ -5,5 +5,5 @@ whose `startup` module the launcher calls.
 """
 
 INSIDE = "enginegate_inside"
-"""The name of this package there."""
+"""This package's import name in the engine's interpreter."""
 WEIGHTS_VARIABLE = "ENGINEGATE_REAL_WEIGHTS"

@@ -14,7 +14,7 @@ EXECUTED = "executed.txt"
 WITNESS = "_enginegate_ran"
 
 
-class _Witnesses(ast.NodeTransformer):
+class _Instrumenter(ast.NodeTransformer):
     """Puts a call before each changed statement inside a function."""
 
     def __init__(self, name: str, lines: Sequence[int]) -> None:
@@ -58,9 +58,9 @@ def install(scratch: Path) -> None:
         name = f"{stem}/__init__.py" if loader.path.endswith("__init__.py") else f"{stem}.py"
         if name not in changes:
             return usual(loader, module)
-        witnesses = _Witnesses(name, changes[name])
-        tree = witnesses.visit(ast.parse(loader.get_data(loader.path), loader.path))
-        if not witnesses.placed:
+        instrumenter = _Instrumenter(name, changes[name])
+        tree = instrumenter.visit(ast.parse(loader.get_data(loader.path), loader.path))
+        if not instrumenter.placed:
             ran(name)  # its changes are all outside functions, so importing runs them
         return compile(tree, loader.path, "exec", dont_inherit=True)
 

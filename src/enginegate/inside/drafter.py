@@ -5,7 +5,7 @@ from typing import Any
 
 from .scripted_model import ScriptedModel, State, anything
 
-# What replaces a right draft: a letter that free text admits, or a byte that no JSON does.
+# Bytes that replace a correct draft: a letter that free text allows, or one that JSON forbids.
 SPOILERS = {"wrong": (b"z", b"q"), "forbidden": (b"\x01", b"\x02")}
 
 

@@ -26,7 +26,7 @@ class Request(NamedTuple):
 def _fitted_to_prompt(
     script: dict[str, Any], prompt: list[int], vocabulary: Vocabulary
 ) -> dict[str, Any]:
-    """Open the reasoning only if the prompt has not."""
+    """Start each want with the reasoning's opening marker, unless the prompt ends with it."""
     if not (opening := script.get("opening")):
         return script
     end = b"".join(vocabulary.pieces.get(token, b"") for token in prompt[-16:])
@@ -61,7 +61,7 @@ class Generation:
 
     @property
     def awaited(self) -> int:
-        """How many requests this one still hopes to share a step with."""
+        """The batch size that this request is waiting for, or 0 once it has been reached."""
         together: int = self.script.get("together", 0)
         return together if self.largest_batch < together else 0
 
@@ -90,7 +90,7 @@ class Generation:
         return tokens
 
     def _running(self) -> bool:
-        """Async scheduling runs a step ahead, and what that step meets never reaches a client."""
+        """Whether the reply is unfinished. Async scheduling runs one unseen step past the end."""
         return not self.states[-1].stopped and self.produced < self.max_tokens
 
     def _emit(self, event: str, **facts: Any) -> None:

@@ -41,7 +41,7 @@ def main(package: str, scratch: str) -> None:
     for line in os.fdopen(harness, closefd=False):
         request = json.loads(line)
         if "poll" in request:
-            # It is reaped only when stopped, so that its id cannot be another's meanwhile.
+            # Reap the server only on `stop`, so that its pid cannot be reused before then.
             ended = os.waitid(os.P_PID, request["poll"], os.WEXITED | os.WNOHANG | os.WNOWAIT)
             print(json.dumps({"running": ended is None}), file=answers)
         elif "stop" in request:

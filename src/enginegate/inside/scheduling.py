@@ -5,7 +5,7 @@ import os
 
 
 def use_batch_scheduling() -> None:
-    """Stop this thread, and those that it starts, from interrupting another when it wakes.
+    """Use SCHED_BATCH, so that this thread and its children do not preempt others on waking.
 
     Each token wakes three processes. On few cores they then take one token at a time, where
     they could take a batch.

@@ -18,7 +18,7 @@ Allowed = Callable[[int], bool]
 # Fewer matching bytes than this say nothing about where in a want the model stands.
 LEAST_CONTEXT = 4
 MOST_CONTEXT = 64
-# After so many tokens, closers that have not ended the reply are being taken for plain text.
+# After this many improvised tokens, assume that the grammar takes the closers for plain text.
 PATIENCE = 40
 
 
@@ -52,7 +52,7 @@ class Spelling:
                 yield offset
 
     def align(self, said: bytes) -> int | None:
-        """Where this spelling stands after `said`, if it begins so."""
+        """Return the offset in this spelling after `said`, or None if it does not start with it."""
         offset = 0
         for byte in said:
             fits = (at for at in self.skips(offset) if self.text[at : at + 1] == bytes([byte]))
@@ -184,14 +184,14 @@ class ScriptedModel:
             return self.stop, state._replace(stopped=True, stuck=True)
         recent = state.said[-200:]
 
-        def dullness(token: int) -> tuple[bool, bool, int, bool, int]:
+        def penalty(token: int) -> tuple[bool, bool, int, bool, int]:
             # Whitespace and repeats are how a model loops for ever under a grammar.
             piece = self.vocabulary.pieces[token]
             way_out = token in self.vocabulary.markers and state.improvised >= PATIENCE
             plain = way_out or (piece.isascii() and piece.decode().isprintable())
             return piece.isspace(), not plain, recent.count(piece), not way_out, len(piece)
 
-        return self._say(state, min(tokens, key=dullness))
+        return self._say(state, min(tokens, key=penalty))
 
 
 def _overlap(said: bytes, closer: bytes) -> int:

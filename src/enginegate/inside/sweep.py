@@ -21,7 +21,7 @@ class Sweeper:
         return xgrammar.GrammarCompiler(info, max_threads=1, cache_enabled=False)
 
     def admitted(self, script: Mapping[str, Any], kind: str | None, tag: Any) -> list[bool] | None:
-        """None where the constraint is of another kind, and only HTTP can tell."""
+        """Return whether the tag admits each text, or None for another kind of constraint."""
         if kind is None:
             return [True] * len(script["sweep"])
         if kind != "structural_tag":

@@ -15,6 +15,6 @@ def _file(path: str) -> IO[bytes]:
 
 
 def emit(key: str | None, event: str, **facts: Any) -> None:
-    """Unbuffered, so that a line is there before the token that it is about leaves."""
+    """Write one event unbuffered, so that it is in the file before its token is sent."""
     line = json.dumps({"key": key, "event": event, **facts}) + "\n"
     _file(os.environ.get(TRACE_VARIABLE, os.devnull)).write(line.encode())

@@ -43,7 +43,7 @@ class Vocabulary:
         return [token for token in found if token is not None]
 
     def show(self, tokens: Iterable[int]) -> str:
-        """Text in which a marker token, unlike the same letters, stands in double brackets."""
+        """Decode tokens, with marker tokens in double brackets to tell them from plain text."""
         opening, closing = "⟦".encode(), "⟧".encode()
         return b"".join(
             opening + self.pieces[t] + closing

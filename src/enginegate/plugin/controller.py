@@ -39,13 +39,13 @@ class RunRequest:
     out: Path | None = None
     from_command_line: bool = False
     jobs: list[Job] | None = None
-    """All of the plan's, if they have been listed already."""
+    """All of the plan's jobs, if they have been listed already."""
     recorded: Path | None = None
     refused: str | None = None
 
 
 def _prepare(jobs: Iterable[Job]) -> None:
-    """Done by the controller so that progress shows. The items that meet a failure record it."""
+    """Build the engines in the controller, so that progress shows. Items record any failure."""
     if removed := containers.remove_orphans():
         progress.say(f"removed {removed} containers that a killed run had left")
     for cell in {job.cell.deployment.label: job.cell for job in jobs}.values():
@@ -70,7 +70,7 @@ class Controller:
         self._others_failed = self._collection_failed = False
         self._approved = ""
         self._workers: list[bool] = []
-        """Whether each is on this machine."""
+        """Whether each xdist worker is on this machine."""
         self._row_source: RowSource | None = None
         state.recorder.link = self._exchange
 
@@ -223,7 +223,7 @@ class Controller:
             self.config.hook.pytest_runtest_logreport(report=report)
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        """pytest's own failures stand. Those of our items are errors, and part of the verdict."""
+        """Set the exit status from the verdict, unless collection or an unrelated test failed."""
         ours = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         if self._judgement and not (self._others_failed or self._collection_failed):
             status = self._judgement.exit_status

@@ -38,11 +38,11 @@ class EngineUnderTest:
         self._replies: deque[tuple[Want, ...]] = deque()
         self._relay = Relay(session.server.url, self._add_script) if session.scripted else None
         self.url: str = self._relay.url if self._relay else session.server.url
-        """With no `/v1` at its end."""
+        """The server's base URL, without `/v1`."""
         self.model: str = session.server.model
         """The name to give in requests."""
         self.label: str = session.cell.label
-        """As in the test's id, such as `0.35.0-hermes`."""
+        """The cell's label as it appears in the test's id, such as `0.35.0-hermes`."""
 
     def will_say(self, *wants: Want) -> None:
         """Script the reply to the next request. Call it again for each later request.
@@ -73,7 +73,7 @@ class EngineUnderTest:
 
 
 def _as_in_chat(choice: Any) -> Any:
-    """A `tool_choice` of any of the three APIs."""
+    """Convert a `tool_choice` of any of the three APIs to its chat completions form."""
     if not isinstance(choice, dict) or "function" in choice:
         return choice
     return (
@@ -97,7 +97,7 @@ def _marked(mark: pytest.Mark) -> Iterator[Deployment]:
 
 
 def _engine_settings(options: Mapping[str, Any]) -> direct.Settings:
-    """A mark spells them as a matrix does."""
+    """Read engine settings from a mark's options, which have the same names as in a matrix."""
     fields = {"args": "args", "env": "env", "pins": "pin", "patches": "patch", "base": "base"}
     for name in options.keys() - fields.keys():
         known = ["format", *fields, *direct.MODEL_OPTIONS]
@@ -117,7 +117,7 @@ def _cell(deployment: Deployment) -> Cell:
 
 
 def parametrize(metafunc: pytest.Metafunc) -> None:
-    """A project's own fixture named `engine` takes the place of ours, and is left alone."""
+    """Parametrize a test by cell, unless the project overrides the `engine` fixture."""
     if CELL_FIXTURE not in metafunc.fixturenames:
         return
     marks = list(metafunc.definition.iter_markers_with_node("enginegate"))
@@ -140,7 +140,7 @@ def cell_of(item: pytest.Item) -> Cell | None:
 
 
 def by_cell(items: Sequence[pytest.Item]) -> list[pytest.Item]:
-    """Tests that share a server go side by side, after those that need none."""
+    """Sort tests so that those sharing a server are adjacent, after those that need none."""
     cells: list[Cell | None] = [None]
     cells += (cell for cell in map(cell_of, items) if cell not in cells)
     return sorted(items, key=lambda item: cells.index(cell_of(item)))

@@ -1,4 +1,4 @@
-"""A test item records. It never compares cells, since the baseline may run elsewhere or later."""
+"""Test items, which only record: the baseline may run on another worker, or later."""
 
 import functools
 import traceback
@@ -32,7 +32,7 @@ class WorkerState:
 
     @functools.cached_property
     def every_job(self) -> list[Job]:
-        """Those of other shards too."""
+        """All of the plan's jobs, including those of other shards."""
         return self._listed or (jobs(self.plan) if self.plan else [])
 
     @functools.cached_property
@@ -78,7 +78,7 @@ class BatchItem(pytest.Item):
 
 
 class FixtureItem(BatchItem, pytest.Function):
-    """For a check that uses pytest's fixtures, which only a function can have."""
+    """An item for a check that uses fixtures, which pytest gives only to a `Function`."""
 
     def __init__(self, *, fixtures: Iterable[str], **node: Any) -> None:
         def function() -> None: ...

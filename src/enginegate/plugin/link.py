@@ -18,7 +18,7 @@ def pack_plan(plan: Plan, root: Path) -> str:
 
 
 def unpack_plan(packed: str, root: Path) -> Plan:
-    """A file under the controller's root folder is taken from the same place under this one."""
+    """Read a packed plan, moving paths under the controller's root to this worker's root."""
     theirs, plan = json.loads(packed)
     old, new = (json.dumps(f"{folder}/")[:-1] for folder in (theirs, root))
     moved = {key: json.loads(json.dumps(plan[key]).replace(old, new)) for key in WITH_PATHS}

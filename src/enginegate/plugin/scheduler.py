@@ -12,7 +12,7 @@ WORTH_AN_IMPORT_SECONDS = 30
 
 
 class CellScheduling(LoadScopeScheduling):
-    """A cell is one group. A worker keeps to its engine, whose import is the costly part."""
+    """Schedules whole cells, and keeps each worker on one engine, since importing it is slow."""
 
     def __init__(self, config: pytest.Config, log: Any, state: WorkerState) -> None:
         config.option.loadscopereorder = False
@@ -29,7 +29,7 @@ class CellScheduling(LoadScopeScheduling):
         return job.cell.label
 
     def _would_only_delay(self, node: Any) -> bool:
-        """Its engine is done, and others will finish theirs before it could import one."""
+        """Whether the other workers will finish before this one could import another engine."""
         left = [job for job in self._state.jobs.values() if job.cell.label in self.workqueue]
         held = {
             self._engine_of_node.get(other)
@@ -42,7 +42,7 @@ class CellScheduling(LoadScopeScheduling):
         return theirs and seconds(left) < WORTH_AN_IMPORT_SECONDS
 
     def _assign_work_unit(self, node: Any) -> None:
-        def reluctance(scope: str) -> int:
+        def cost(scope: str) -> int:
             engine = self._engine_of_scope.get(scope)
             if engine == self._engine_of_node.get(node):
                 return -1
@@ -51,7 +51,7 @@ class CellScheduling(LoadScopeScheduling):
         if self._would_only_delay(node):
             node.shutdown()
             return
-        scope = min(self.workqueue, key=reluctance)
+        scope = min(self.workqueue, key=cost)
         self._engine_of_node[node] = self._engine_of_scope.get(scope)
         self.workqueue.move_to_end(scope, last=False)
         super()._assign_work_unit(node)

@@ -1,4 +1,4 @@
-"""What pytest collects and selects must be what the user asked for."""
+"""Guards against pytest silently running less than the user asked for."""
 
 import re
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def gate_options_given(config: pytest.Config) -> bool:
 
 
 def check_names(collector: pytest.Collector, obj: object) -> set[str]:
-    """Of the checks in an attribute of a test module. A check that could not run is refused."""
+    """Return the names of the checks in a test module's attribute. Reject unregistered ones."""
     if isinstance(obj, type) and issubclass(obj, Check):
         module = collector.getparent(pytest.Module)
         own = module is not None and obj.__module__ == module.obj.__name__ and "name" in vars(obj)
@@ -41,7 +41,7 @@ def check_names(collector: pytest.Collector, obj: object) -> set[str]:
 def refuse_empty_selection(
     config: pytest.Config, collected: Sequence[pytest.Item], selected: Sequence[pytest.Item]
 ) -> None:
-    """As a collection error, which reaches the controller from a worker too."""
+    """Report a selection that matches nothing as a collection error, which xdist forwards."""
     reason = None
     if any(isinstance(item, BatchItem) for item in collected):
         words = set(re.findall(r"[^\s()]+", config.option.keyword)).difference(OPERATORS)

@@ -20,7 +20,7 @@ KINDS = {
 UNKNOWN = "..."
 """Stands for a default that is an object, a path or random."""
 _NO_VALUE = re.compile(r"==SUPPRESS==|\w+_(?=.*[A-Z].*[A-Z])(?=.*[a-z])[\w-]{22}")
-# Only an order in which to show and to try things. What cures a regression is found by running.
+# Used only to order what is shown and tried. A remedy is always confirmed by running it.
 TOPICAL = re.compile(
     r"tool|strict|grammar|structur|reasoning|think|chat.template|parser|schema", re.I
 )
@@ -46,15 +46,15 @@ class ChangedDefault:
         return f"{self.kind} {self.name} {what[self.change]}" + (", and you use it" * self.used)
 
 
-def _telling(default: Any) -> Any:
-    """Runs of earlier editions recorded these as if they were values."""
+def _value_or_unknown(default: Any) -> Any:
+    """Replace the random or suppressed defaults that older runs recorded with `UNKNOWN`."""
     return UNKNOWN if isinstance(default, str) and _NO_VALUE.fullmatch(default) else default
 
 
 def _defaults(capabilities: Json, key: str) -> dict[str, Any]:
     offered = capabilities.get(key, {})
     if key == "flags":
-        return {name: _telling(flag["default"]) for name, flag in offered.items()}
+        return {name: _value_or_unknown(flag["default"]) for name, flag in offered.items()}
     return offered if isinstance(offered, dict) else dict.fromkeys(offered)
 
 
@@ -81,7 +81,7 @@ def differences(before: Json, after: Json, used: Sequence[str] = ()) -> list[Cha
 
 
 def changed_defaults(run: Run) -> dict[str, list[ChangedDefault]]:
-    """For each engine that can be compared with the baseline."""
+    """Return how each engine's flags and defaults differ from the baseline's, by label."""
     plan = run.plan
     axes = (*plan.engines, *plan.models, *plan.flag_sets)
     used = [

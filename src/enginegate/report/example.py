@@ -9,7 +9,7 @@ from enginegate.judge.findings import Finding
 from enginegate.model.apis import APIS
 from enginegate.model.records import Observation
 
-# Every request to a real model has these.
+# Left out of a request's summary, since every request to a real model has them.
 STEADYING = ("temperature", "seed")
 MOST_WORDS = 2000
 
@@ -30,7 +30,7 @@ class Side:
 @dataclass(frozen=True)
 class Example:
     sides: list[Side]
-    """The baseline's, where it ran, and then the candidate's."""
+    """The baseline's side, if it ran, and then the candidate's."""
 
     @property
     def observation(self) -> Observation:

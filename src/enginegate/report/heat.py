@@ -24,7 +24,7 @@ class CellStatus:
 
 
 def statuses(judgement: Judgement) -> dict[str, CellStatus]:
-    """By the deployment's label. One that did not run has none."""
+    """Return the status of each deployment that ran, by its label."""
     graded: dict[str, list[Graded]] = defaultdict(list)
     for each in judgement.graded:
         graded[each.deployment.label].append(each)

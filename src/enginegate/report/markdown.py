@@ -34,7 +34,7 @@ def table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
 
 
 def within_limit(blocks: Iterable[str], most_bytes: int = MOST_BYTES) -> str:
-    """Whole blocks are left off, so that no fence or table is left open."""
+    """Join as many whole blocks as fit, so that no fence or table is left open."""
     kept, size = [], len(CUT)
     for block in blocks:
         if (size := size + len(block.encode()) + 2) > most_bytes:

@@ -49,7 +49,7 @@ def _environment() -> jinja2.Environment:
 
 
 def render_part(path: Path, **values: Any) -> Markup:
-    """A template from elsewhere, which may import our macros."""
+    """Render a template outside our template folder. It may import our macros."""
     return Markup(_environment().from_string(path.read_text(encoding="utf-8")).render(**values))
 
 

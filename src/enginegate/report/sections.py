@@ -24,24 +24,24 @@ class HtmlPart(NamedTuple):
 
 
 class Section:
-    """Each method is called for every run, and gives nothing if the suite did not run."""
+    """A suite's report section. Methods run for every run, and return nothing if it did not."""
 
     position = 50
     """Sections are shown in this order."""
 
     def terminal(self, judgement: Judgement) -> Iterable[Iterable[str]]:
-        """Blocks of lines."""
+        """Return blocks of lines for the terminal."""
         return ()
 
     def markdown(self, judgement: Judgement) -> Iterable[Iterable[str]]:
-        """Blocks of lines, which are shown as code."""
+        """Return blocks of lines for `summary.md`, where they are shown as code."""
         return ()
 
     def html(self, judgement: Judgement) -> HtmlPart | None:
         return None
 
     def shows_table(self, name: str) -> bool:
-        """The HTML report lists the tables that no section shows."""
+        """Whether this section shows the table. The HTML report lists the others itself."""
         return False
 
     def summary(self, judgement: Judgement) -> Json:

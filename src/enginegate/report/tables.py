@@ -1,4 +1,4 @@
-"""The tables that results mark themselves into, such as the enforcement grids."""
+"""Tables built from the entries of results, such as the enforcement grids."""
 
 from collections import defaultdict
 
@@ -8,7 +8,7 @@ Table = dict[tuple[str, str], str]
 
 
 def tables(judgement: Judgement) -> dict[str, dict[str, Table]]:
-    """By deployment, then by the table's name. Trials that disagree in a square all show."""
+    """Return the tables by deployment and name. Trials that disagree are joined with `/`."""
     texts: dict[tuple[str, str, str, str], dict[str, None]] = defaultdict(dict)
     for graded in judgement.graded:
         for result in graded.results.values():

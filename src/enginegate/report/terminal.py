@@ -97,7 +97,7 @@ def _findings(judgement: Judgement) -> Iterator[Iterator[str]]:
     failing = [finding for finding in judgement.findings if finding.fails]
     yield from map(finding_lines, failing[:MOST_IN_FULL])
     passing = [finding for finding in judgement.findings if not finding.fails]
-    # News first: what both engines get wrong is the least urgent.
+    # Changes first: what both engines get wrong is the least urgent.
     passing.sort(key=lambda each: bool(each.accepted) or each.change == "still-failing")
     yield _in_brief([*failing[MOST_IN_FULL:], *passing])
 

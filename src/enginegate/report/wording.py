@@ -98,7 +98,7 @@ def engine_line(judgement: Judgement, label: str) -> str:
 
 
 def markdown(text: str, width: int | None = None) -> str:
-    """Text that stays text in a Markdown paragraph or table, and mentions nobody on GitHub."""
+    """Escape text for a Markdown paragraph or table, and disable GitHub mentions and links."""
     escaped = re.sub(
         r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text, width)
     )
@@ -106,7 +106,7 @@ def markdown(text: str, width: int | None = None) -> str:
 
 
 def fenced(text: str, language: str = "") -> str:
-    """The fence is longer than any run of backticks inside, so the text stays text."""
+    """Put text in a code fence longer than any run of backticks inside it."""
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", text + "`")))
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
@@ -161,7 +161,7 @@ def wrapped(text: str, indent: str = "") -> list[str]:
 
 
 def spans(releases: Sequence[str], states: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """Each run of neighbouring releases in one state."""
+    """Yield (state, "A to B") for each range of consecutive releases in the same state."""
     for state, run in itertools.groupby(
         releases, lambda release: states.get(release, "not judged")
     ):

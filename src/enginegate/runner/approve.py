@@ -1,4 +1,4 @@
-"""Making what an engine did in a recorded run the approved behaviour."""
+"""Saving an engine's results in a recorded run as the approved snapshots."""
 
 from pathlib import Path
 
@@ -33,7 +33,7 @@ def mostly_failed(run: Run, engine: str | None = None) -> bool:
 
 
 def approve(run: Run, folder: Path, engine: str | None = None) -> tuple[list[str], int]:
-    """The names of the snapshots that changed, and how many did not."""
+    """Write the snapshots, and return the names that changed and the number that did not."""
     engine = _engine(run, engine)
     graded = {
         format.name(each.check.name, each.deployment): each

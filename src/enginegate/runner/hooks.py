@@ -1,4 +1,4 @@
-"""For a check that does more with a server than send it cases."""
+"""Base classes for checks that do more with a server than send it cases."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -17,7 +17,10 @@ Link = Callable[[str, list[str], bool], str | None]
 
 
 class RecordsItself(Check):
-    """Stored runs are judged with the same object, so import what sends requests in `record`."""
+    """A check that records its own batch.
+
+    Offline judging loads it too, so import the code that sends requests inside `record`.
+    """
 
     exclusive = False
     """Nothing else may run on the machine meanwhile."""
@@ -36,10 +39,10 @@ class RowSource(Protocol):
 
 
 class StreamsRows(RecordsItself):
-    """It sends too many requests for a batch. The controller hands them out, and stores rows."""
+    """A check too large for a batch. The controller hands out its requests and stores rows."""
 
     def resume_key(self, cell: Cell, plan: Plan, *, local: bool) -> dict[str, str]:
-        """Digests of what must not change if a run is to be resumed, by their names in words."""
+        """Return digests of what must not change on resuming, keyed by wording for the error."""
         raise NotImplementedError
 
     def row_source(
@@ -49,5 +52,5 @@ class StreamsRows(RecordsItself):
         snapshots: Mapping[str, Mapping[str, Any]],
         on_rows: Callable[[int, str], None],
     ) -> RowSource:
-        """`paths` has each deployment's file of rows. `on_rows` reports progress."""
+        """Create the row source. `paths` has each deployment's file; `on_rows` shows progress."""
         raise NotImplementedError

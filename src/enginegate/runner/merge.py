@@ -89,7 +89,7 @@ def merge(
             recorded[job.name] = job, runs[side], item, originals[side].label
 
     writer = Writer(out, plan, [job for job, *_ in recorded.values()], {})
-    # Each side owes what its own run planned, which an earlier enginegate may have done.
+    # Expect the trials that each side's own run planned, since an older version may have run it.
     items = (
         each.model_copy(update={"trials": recorded[each.name][2].trials}) for each in writer.items
     )

@@ -1,4 +1,4 @@
-"""Turning a real model's reasoning off, for requests that ask what its grammar does."""
+"""Turning a real model's reasoning off, for requests that test the grammar."""
 
 from collections.abc import Callable
 
@@ -10,13 +10,13 @@ REASONING_OFF: Json = {"chat_template_kwargs": {"thinking": False, "enable_think
 
 
 def reasons(reply: Reply) -> bool:
-    """With no reasoning parser, the only sign may be a reply that never gets to its call."""
-    rambles = reply.finish_reason == "length" and not reply.calls
-    return bool(reply.reasoning) or "think>" in reply.content or rambles
+    """Whether the model reasoned. Without a parser, the only sign may be a call never reached."""
+    cut_off_before_call = reply.finish_reason == "length" and not reply.calls
+    return bool(reply.reasoning) or "think>" in reply.content or cut_off_before_call
 
 
 def fields_that_stop_reasoning(send: Callable[[Case], Reply]) -> Json:
-    """Empty, unless the model reasons by default and its server accepts the fields."""
+    """Return the fields that turn reasoning off, if the model needs and the server takes them."""
     case = Case(
         id="reasoning",
         stream=False,

@@ -42,7 +42,7 @@ class Recording:
         return self.recorder.session_on(self.job.cell)
 
     def batch(self) -> Batch:
-        """With the command, counters and log of the job's server."""
+        """Return a batch with the command, counters and log of the job's server."""
         return Batch(
             command=tuple(secrets.hide_in_args(self.session.server.command)),
             counters=self.session.take_counters(),
@@ -99,7 +99,7 @@ class Recorder:
         return batch
 
     def _cache_file(self, job: Job, build: Build) -> Path | None:
-        """Where this batch is kept, under a key of everything that could change it."""
+        """Return the cache path, keyed by all that affects the batch, or None if uncacheable."""
         cell = job.cell
         unknown_code = "PYTHONPATH" in cell.env or cell.engine.mounts
         if cell.evidence != "scripted" or unknown_code or not job.trials:
@@ -126,7 +126,7 @@ class Recorder:
 
     @contextlib.contextmanager
     def fresh_sessions(self, cell: Cell, beside: Cell | None) -> Iterator[list[ServerSession]]:
-        """New servers, running at once. `beside` is left out if its engine lacks what it needs."""
+        """Start fresh servers for `cell` and, if its engine supports it, for `beside`."""
         self._session = None
         sessions = [ServerSession(self._pool, cell)]
         try:
@@ -141,7 +141,7 @@ class Recorder:
         return _lacking(self._pool, cell)
 
     def session_on(self, cell: Cell) -> ServerSession:
-        """A cell that would not start is not tried again for each of its batches."""
+        """Return a session on the cell. A failed start is raised again, not retried."""
         if self._failed and self._failed[0] == cell:
             raise self._failed[1]
         session = self._session

@@ -40,7 +40,7 @@ WARM_UP = round_trip(
 
 
 class ServerSession:
-    """One cell's server, for as many batches as it has."""
+    """One cell's server, shared by all of the cell's batches."""
 
     def __init__(self, pool: Pool, cell: Cell) -> None:
         self.pool, self.cell = pool, cell
@@ -87,7 +87,7 @@ class ServerSession:
         page = transport.get(f"{self.server.url}/metrics", self.server.headers).body
         names = dataclasses.astuple(self.adapter.metrics)
         counted = "\n".join(line for line in page.splitlines() if line.startswith(names))
-        with contextlib.suppress(ValueError, IndexError):  # a page that is not Prometheus's
+        with contextlib.suppress(ValueError, IndexError):  # not in Prometheus format
             for family in text_string_to_metric_families(counted):
                 for name, _, value, *_ in family.samples:
                     if name in names and math.isfinite(value):
@@ -124,7 +124,7 @@ class ServerSession:
                 return self._repeat_load(trials)
             answered = [each if each and not _suspect(each) else None for each in sent]
             return self._isolate(trials, answered)
-        # The engine lives. A dropped connection is that request's fate only if it happens again.
+        # The engine is alive, so retry once before recording a dropped connection.
         sent = [
             self.send(trial) if each and _cut_off(each) else each
             for trial, each in zip(trials, sent, strict=True)
@@ -158,7 +158,7 @@ class ServerSession:
                 raise CouldNotRun(
                     f"The server refuses us (HTTP {exchange.status}). Set ENGINEGATE_API_KEY."
                 )
-            # Before a server that is not ours there may be a gateway, with troubles of its own.
+            # A server at a URL may be behind a gateway, so retry 502 to 504 there too.
             if exchange.status not in ((429,) if self.server.restartable else TRY_AGAIN):
                 return Observation(
                     case=trial.without_secrets(),
@@ -198,7 +198,7 @@ class ServerSession:
         return self.server.died() or observation.exchange.timed_out
 
     def _repeat_load(self, trials: Sequence[Case]) -> list[Observation]:
-        """A load is one case: it is to blame if it kills a fresh server too."""
+        """Resend a whole load test to a fresh server, and blame the load only if that dies too."""
         log = self.server.log()
         self.restart()
         with ThreadPoolExecutor(self.server.concurrency) as threads:
@@ -211,7 +211,7 @@ class ServerSession:
     def _isolate(
         self, trials: Sequence[Case], answered: Sequence[Observation | None]
     ) -> list[Observation]:
-        """Send each trial that got no answer on its own, and each killer again to a new server."""
+        """Resend unanswered trials one by one, and confirm each fatal one on a fresh server."""
         log = self.server.log()
         observations: list[Observation] = []
 

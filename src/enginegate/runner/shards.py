@@ -13,7 +13,7 @@ from enginegate.util.files import write_atomically
 
 
 def _found(folders: Sequence[Path]) -> dict[int, Run]:
-    """A job that never ran leaves no folder. Its shard is missing, and the others still count."""
+    """Return the recorded shards by number. A folder with none is reported and skipped."""
     runs: dict[int, Run] = {}
     for folder in folders:
         inner = sorted(path.parents[1] for path in folder.glob(f"*/{RECORD}/{HEADER}"))

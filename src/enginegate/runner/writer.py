@@ -56,7 +56,7 @@ def _plan_digest(plan: Plan) -> str:
 
 
 class Writer:
-    """Replaces an earlier run in the folder, and touches nothing else there."""
+    """Writes a run to a folder. It replaces an earlier run there, and touches nothing else."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class Writer:
         self._record = self.folder / RECORD
         if any(self._record.glob("*")) and not (self._record / HEADER).exists():
             raise UsageError(f"{self._record}: is not a run of ours. Use another --out.")
-        senders = self._mind_rows(plan, dict(senders or {}))
+        senders = self._protect_rows(plan, dict(senders or {}))
         for path in outputs(self.folder):
             if path != self._record:
                 path.unlink(missing_ok=True)
@@ -115,10 +115,13 @@ class Writer:
         )
         self.use_snapshots(snapshots)
 
-    def _mind_rows(
+    def _protect_rows(
         self, plan: Plan, senders: dict[str, dict[str, str]]
     ) -> dict[str, dict[str, str]]:
-        """Rows may have cost hours of a GPU. They are neither lost by accident nor mixed."""
+        """Refuse to overwrite an unfinished accuracy run, or to resume it with other settings.
+
+        Its rows may have cost GPU hours. Returns the resume keys to store.
+        """
         kept = [path.stem for path in (self._record / ROWS).glob("*.jsonl") if path.stat().st_size]
         if not kept or (plan.fresh and not plan.resume):
             return senders
@@ -176,7 +179,7 @@ class Writer:
         packed = batch.model_copy(update={"engine": None, "log": ""}).pack()
         sums = {path.relative_to(self._record).as_posix(): _checksum(path) for path in written}
         sums[item.file] = hashlib.sha256(packed).hexdigest()
-        # Before the batch, so that a kill never leaves one that looks damaged.
+        # Write the checksum first, so that a kill never leaves a batch that looks damaged.
         with (self._record / CHECKSUMS).open("a", encoding="utf-8") as file:
             file.writelines(f"{value}  {path}\n" for path, value in sums.items())
         write_atomically(self._record / item.file, packed)

@@ -16,7 +16,7 @@ class VllmAdapter:
     command_line = facts.COMMAND_LINE
     startup = facts.STARTUP
     metrics = facts.METRICS
-    # It reaches the worker from all three APIs.
+    # vLLM passes this field to the worker from all three APIs.
     script_field = "kv_transfer_params"
 
     def thinks(self, cell: Cell) -> bool:

@@ -32,7 +32,7 @@ def runner_output(request_ids: list[str], sampled: list[list[int]], logprobs: An
 
 
 def first_mask_rows(draft_counts: Sequence[int], window: int, rows: int) -> list[int]:
-    """Where each request's rows start: they are packed, or padded to a whole window."""
+    """Return each request's first bitmask row. Rows are packed, or padded to a whole window."""
     sizes = [count + 1 for count in draft_counts]
     if sum(sizes) != rows:
         sizes = [window + 1] * len(sizes)
@@ -45,7 +45,7 @@ def first_mask_rows(draft_counts: Sequence[int], window: int, rows: int) -> list
 
 
 def tokens_already_produced(new_request: Any) -> int:
-    """Newer schedulers send a preempted request again as a new one, with its output so far."""
+    """Count a request's output so far. Newer schedulers resend a preempted request as new."""
     known = getattr(new_request, "prefill_token_ids", None) or new_request.prompt_token_ids
     return len(known) - len(new_request.prompt_token_ids)
 

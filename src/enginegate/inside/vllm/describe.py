@@ -42,7 +42,7 @@ def _literals(annotation: Any) -> set[str]:
 
 
 def _plain(value: Any) -> Any:
-    """A default as JSON. One that is an object, a path or random says nothing, and is left out."""
+    """Return a default as JSON, or "..." if it is an object, a path or a random value."""
     if isinstance(value, enum.Enum):
         return _plain(value.value)
     if isinstance(value, str) and value != argparse.SUPPRESS:
@@ -51,7 +51,7 @@ def _plain(value: Any) -> Any:
 
 
 def _settled_flags() -> dict[str, Any]:
-    """Read in two processes: a default on which they differ is made up anew at each start."""
+    """Read the flags in two processes, and hide defaults that differ, since those are random."""
     reading, writing = os.pipe()
     if not (child := os.fork()):
         try:
@@ -90,7 +90,7 @@ def _flags(parser: argparse.ArgumentParser) -> dict[str, Any]:
 
 
 def _variables() -> dict[str, Any]:
-    """Their defaults: what each gives when nothing is set."""
+    """Return the default of each of vLLM's environment variables."""
     getters = compat.find("environment_variables", "vllm.envs")
     set_by_us = {name: os.environ.pop(name) for name in getters if name in os.environ}
     defaults = {}

@@ -11,7 +11,7 @@ from ..sweep import Sweeper
 from ..vocabulary import read_vocabulary
 from .worker import Step, Worker, own_fault
 
-# While its requests wait for others to join them, a step takes so long for each that is awaited.
+# Delay per awaited request in each step, so that a large batch has time to form.
 GATHERING_SECONDS = 0.0013
 CONSTRAINT_KINDS = ("structural_tag", "json", "json_object", "grammar", "regex", "choice")
 

@@ -123,7 +123,7 @@ class WeightsWorker(Worker):
 
 
 def _sample(masked: Any, sequence: Sequence) -> int:
-    """In vLLM's order: the mask, then bias, penalties, temperature, min-p, top-k and top-p."""
+    """Sample in vLLM's order: mask, bias, penalties, temperature, min-p, top-k and top-p."""
     params, row, seen = sequence.params, masked.clone()[None], torch.tensor([sequence.tokens])
     for token, bias in (params.logit_bias or {}).items():
         row[0, int(token)] += bias
@@ -143,7 +143,7 @@ def _sample(masked: Any, sequence: Sequence) -> int:
 
 
 def _logprob_lists(requests: list[str], wanted: dict[str, tuple[int, Any]], most: int) -> Any:
-    """Taken after the mask and before anything else, so that a masked token reads as such."""
+    """Build a step's logprobs. They are taken right after masking, so masked tokens show."""
     if not wanted:
         return None
     ids = numpy.zeros((len(requests), most + 1), dtype=numpy.int32)

@@ -1,4 +1,4 @@
-"""The vLLM worker that stands where the GPU would be: all of it but the model."""
+"""The base of our replacement for vLLM's GPU worker. Subclasses supply the model."""
 
 import functools
 import traceback
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 def own_fault(method: Callable[P, T]) -> Callable[P, T]:
-    """Say that a crash was ours: to a client it looks just like one of the engine's."""
+    """Report a crash as enginegate's own, since a client cannot tell it from the engine's."""
 
     @functools.wraps(method)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -85,7 +85,7 @@ class Worker(WorkerBase):
         return int(layer.page_size_bytes * (tokens // BLOCK_SIZE))
 
     def initialize_from_config(self, kv_cache_config: Any) -> None:
-        """The cache exists only in the scheduler's books."""
+        """Allocate nothing: only the scheduler's block accounting is needed."""
 
     def update_max_model_len(self, max_model_len: int) -> None:
         self.model_config.max_model_len = max_model_len

@@ -1,1 +1,1 @@
-"""What is said to GitHub: in a workflow, and through its API."""
+"""Output for GitHub: workflow summaries, annotations and issues."""

@@ -23,7 +23,7 @@ def set_output(name: str, value: str) -> None:
 
 
 def add_summary(text: str) -> None:
-    """One byte over the limit, and GitHub shows nothing of the step's summary."""
+    """Append to the job summary if the text fits. GitHub drops a summary over the limit."""
     path = Path(os.environ.get("GITHUB_STEP_SUMMARY", ""))
     written = path.stat().st_size if path.is_file() else 0
     if written + len(text.encode()) < MOST_SUMMARY_BYTES:

@@ -40,7 +40,7 @@ def _call(method: str, path: str, body: object = None) -> Any:
 
 
 def _own_issue(marker: str) -> dict[str, Any] | None:
-    """Only those with rights to the repository can set a label, so no stranger's issue matches."""
+    """Find our open issue. It must have our label, which an outsider cannot set."""
     for page in range(1, MOST_PAGES + 1):
         issues = _call("GET", f"?state=open&labels={LABEL}&per_page=100&page={page}")
         own = next((each for each in issues if (each.get("body") or "").startswith(marker)), None)
@@ -50,7 +50,7 @@ def _own_issue(marker: str) -> dict[str, Any] | None:
 
 
 def notify(title: str, text: str) -> str:
-    """One issue for each title. Says what it did."""
+    """Open or update the issue with this title, and return a message saying what was done."""
     marker = f"<!-- enginegate {digest(title)} -->"
     parts = [os.environ.get(f"GITHUB_{name}") for name in ("SERVER_URL", "REPOSITORY", "RUN_ID")]
     link = "\n[The run]({}/{}/actions/runs/{})\n".format(*parts) if all(parts) else ""
@@ -62,7 +62,7 @@ def notify(title: str, text: str) -> str:
     if issue["body"].split() == body.split():
         return f"Issue {issue['number']} already says this."
     _call("PATCH", f"/{issue['number']}", {"body": body})
-    # An edit notifies nobody, and the next one replaces it. A comment does, and stays.
+    # Also comment, since an edit notifies nobody and is overwritten by the next one.
     opening = "".join(re.split(r"(?m)^(?=## )", text)[:2])
     _call("POST", f"/{issue['number']}/comments", {"body": opening + link})
     return f"Updated issue {issue['number']}."

@@ -1,4 +1,4 @@
-"""The geometry of a trend line. A night with no value breaks the line."""
+"""The geometry of a trend line. A run with no value breaks the line."""
 
 import itertools
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class Chart:
 
 
 def chart(title: str, series: Sequence[tuple[str, Point | None]], style: str) -> Chart:
-    """`style` is the format of a value."""
+    """Lay out a trend chart. `style` is the format spec for its values."""
     points = [point for _, point in series if point]
     least, most = min(p[1] for p in points), max(p[2] for p in points)
     step = (RIGHT - LEFT) / max(len(series) - 1, 1)

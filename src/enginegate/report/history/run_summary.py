@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 
 
 class Seen(Record):
-    """One cause, wherever it was a fault."""
+    """One fault, and every place at which the run found it."""
 
     title: str
     anchor: str
@@ -32,9 +32,9 @@ class RunSummary(Record):
     verdict: str
     subject: str
     scope: str
-    """Differs when other cases were run, so that a fault could go unseen and not be fixed."""
+    """A digest of the selected cases. A fault absent under another scope is not known fixed."""
     cells: dict[str, tuple[str, str]]
-    """By deployment: its state, and the words for it."""
+    """Each deployment's state and display text, by its label."""
     judged: frozenset[str]
     """The places, as `DEPLOYMENT CHECK`, at which a fault would have been seen."""
     faults: dict[str, Seen]
@@ -54,14 +54,14 @@ def read(path: Path) -> RunSummary:
         stored = json.loads(path.read_bytes())
         if stored["format_version"] > FORMAT_VERSION:
             raise UsageError(f"{path}: was written by a newer enginegate. Upgrade this one.")
-        night = RunSummary.model_validate(stored)
-        if night.name != path.stem or night.time.tzinfo is None:
+        summary = RunSummary.model_validate(stored)
+        if summary.name != path.stem or summary.time.tzinfo is None:
             raise ValueError
     except (ValueError, LookupError, TypeError):
         raise UsageError(
             f"{path}: is damaged. Restore it, or delete it to drop that run."
         ) from None
-    return night
+    return summary
 
 
 def of(judgement: Judgement) -> RunSummary:

@@ -20,21 +20,21 @@ MOST_SHOWN = 60
 
 
 def add(judgements: Iterable[Judgement], folder: Path, *, with_text: bool = False) -> Judgement:
-    """Takes one run at a time, to hold few in memory. Gives the newest of them."""
+    """Add runs to the site, one at a time to save memory, and return the newest."""
     if (folder / RECORD).exists():
         raise UsageError(f"{folder}: holds a recorded run, which a site must not publish.")
-    nights = {path.stem: run_summary.read(path) for path in (folder / NIGHTS).glob("*.json")}
+    runs = {path.stem: run_summary.read(path) for path in (folder / NIGHTS).glob("*.json")}
     newest: tuple[RunSummary, Judgement] | None = None
     for judgement in judgements:
         shown = published(judgement, with_text=with_text)
         own = run_summary.of(shown)
         write_atomically(folder / NIGHTS / f"{own.name}.html", html.render(shown))
         write_atomically(folder / NIGHTS / f"{own.name}.json", own.text())
-        nights[own.name] = own
+        runs[own.name] = own
         if newest is None or own.time >= newest[0].time:
             newest = own, judgement
     assert newest
-    in_order = sorted(nights.values(), key=lambda each: (each.time, each is newest[0]))
+    in_order = sorted(runs.values(), key=lambda each: (each.time, each is newest[0]))
     news = changes.news(in_order)
     write_atomically(folder / "index.html", _index(in_order, news))
     (folder / ".nojekyll").touch()
@@ -48,7 +48,7 @@ def add(judgements: Iterable[Judgement], folder: Path, *, with_text: bool = Fals
 
 
 def note_failure(folder: Path, cause: str) -> None:
-    """A night with nothing to add is news too. The next run will show it as missing."""
+    """Write an issue.md about a run with no result. The next run will show it as missing."""
     today = datetime.datetime.now(datetime.UTC).date()
     write_atomically(folder / ISSUE, f"## No result on {today}\n\n{wording.markdown(cause)}\n")
 
@@ -60,8 +60,8 @@ def _issue(last: RunSummary, news: Sequence[changes.News], judgement: Judgement)
     yield from markdown.blocks(judgement)
 
 
-def _index(nights: Sequence[RunSummary], news: Sequence[changes.News]) -> str:
-    days = changes.timeline(nights)[-MOST_SHOWN:]
+def _index(runs: Sequence[RunSummary], news: Sequence[changes.News]) -> str:
+    days = changes.timeline(runs)[-MOST_SHOWN:]
     shown = [each for _, each in days if each]
 
     def charts(kind: str, style: str) -> list[Chart]:
@@ -75,8 +75,8 @@ def _index(nights: Sequence[RunSummary], news: Sequence[changes.News]) -> str:
 
     return pages.render(
         "history.html.jinja",
-        last=nights[-1],
-        first_run=len(nights) == 1,
+        last=runs[-1],
+        first_run=len(runs) == 1,
         news=news,
         days=days,
         deployments=sorted({label for each in shown for label in each.cells}),
