@@ -6,7 +6,6 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -34,17 +33,23 @@ class Change(BaseModel):
     edits: list[Edit]
 
     def patch(self) -> str:
-        return "".join(self._lines(forks.release_files(RELEASE)))
+        for edit in self.edits:
+            if (forks.release_files(RELEASE) / edit.file).read_text().count(edit.find) != 1:
+                raise ValueError(f"{self.id}: {edit.file} must hold {edit.find!r} exactly once")
+        return as_patch(self.edits, forks.release_files(RELEASE))
 
-    def _lines(self, tree: Path) -> Iterator[str]:
-        for name in dict.fromkeys(edit.file for edit in self.edits):
-            before = after = (tree / name).read_text()
-            for edit in (edit for edit in self.edits if edit.file == name):
-                if after.count(edit.find) != 1:
-                    raise ValueError(f"{self.id}: {name} must hold {edit.find!r} exactly once")
-                after = after.replace(edit.find, edit.put)
-            old, new = (text.splitlines(keepends=True) for text in (before, after))
-            yield from difflib.unified_diff(old, new, f"a/{name}", f"b/{name}")
+
+def as_patch(edits: list[Edit], tree: Path) -> str:
+    lines: list[str] = []
+    for name in dict.fromkeys(edit.file for edit in edits):
+        before = after = (tree / name).read_text()
+        for edit in (edit for edit in edits if edit.file == name):
+            if edit.find not in after:
+                raise ValueError(f"{name} does not hold {edit.find!r}")
+            after = after.replace(edit.find, edit.put)
+        old, new = (text.splitlines(keepends=True) for text in (before, after))
+        lines += difflib.unified_diff(old, new, f"a/{name}", f"b/{name}")
+    return "".join(lines)
 
 
 class Batch(BaseModel):

@@ -1,7 +1,8 @@
 """Forks of real releases, made by editing their sources."""
 
-import difflib
 import shutil
+
+from planted import Edit, as_patch
 
 from enginegate import adapters
 from enginegate.engines import forks
@@ -33,9 +34,6 @@ def checkout(folder, release, *edits):
 
 
 def patch(path, release, *edits):
-    lines = []
-    for edit in edits:
-        before, after = (text.splitlines(keepends=True) for text in edited(release, *edit))
-        lines += difflib.unified_diff(before, after, f"a/{edit[0]}", f"b/{edit[0]}")
-    path.write_text("".join(lines))
+    listed = [Edit(file=name, find=old, put=new) for name, old, new in edits]
+    path.write_text(as_patch(listed, forks.release_files(release)))
     return path

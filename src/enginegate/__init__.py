@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `enginegate --help` stays quick. `__init__.pyi` has their types.
 _EXPORTS = {
+    "model.about": ("About",),
     "model.cases": ("Call", "Case", "Expect", "Server", "Tool", "Want"),
     "model.records": ("Observation",),
     "model.results": ("Fault", "Result"),

@@ -2,6 +2,7 @@ from enginegate.checks import Check as Check
 from enginegate.checks import Context as Context
 from enginegate.checks import bundled_checks as bundled_checks
 from enginegate.formats import Format as Format
+from enginegate.model.about import About as About
 from enginegate.model.cases import Call as Call
 from enginegate.model.cases import Case as Case
 from enginegate.model.cases import Expect as Expect

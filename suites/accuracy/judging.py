@@ -161,7 +161,7 @@ def _reference_problems(own: Measured) -> Iterator[str]:
         if not pairing.pairs.complete and not pairing.gated.may_stop and own.tally.marks.complete:
             yield "The baseline did not answer all of the requests."
     if 2 * usable < count:
-        yield f"Most replies of {own.against} are not usable, so it is no measure."
+        yield f"Most replies of {own.against} are not usable, so it cannot be the reference."
 
 
 def _note_limits(own: Measured, gaps: Gaps) -> None:
@@ -173,7 +173,7 @@ def _note_limits(own: Measured, gaps: Gaps) -> None:
     if count := tally.counts["undecidable"]:
         gaps.add(f"{count:,} replies call a tool whose schema cannot be applied.", label)
     if not own.levels and any(not own.enforced(square) for square, _ in tally.invalid):
-        reason = "Single invalid calls were held only against `strict`. Add --suite enforcement."
+        reason = "An invalid call counted as a fault only under `strict`. Add --suite enforcement."
         gaps.add(reason, label)
     if own.graded.deployment.evidence == "scripted":
         rate = f"{traffic.slip_rate:g}%"

@@ -136,7 +136,7 @@ def lines(judgement: Judgement) -> Iterator[str]:
         yield f"... and {len(judgement.figures[SUITE]) - MOST_SHOWN} more, in the report"
 
 
-class Accuracy(Section):
+class AccuracySection(Section):
     position = 40
 
     def terminal(self, judgement: Judgement) -> Iterable[Iterable[str]]:
@@ -172,4 +172,4 @@ class Accuracy(Section):
                 k2vv.write(rows, own / "results.jsonl", own / "summary.json", traffic.extra_body)
 
 
-SECTION = Accuracy()
+SECTION = AccuracySection()

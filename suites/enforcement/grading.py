@@ -26,7 +26,7 @@ from .violations import (
 from .wording import describe
 
 TABLE = "enforcement"
-UNFINISHED = "The model did not get to say its whole want."
+UNFINISHED = "The scripted reply ended before it was complete."
 WEAKER = {
     "none": Fault("enforcement.no-grammar", "The tool grammar is off"),
     "envelope": Fault("enforcement.arguments-unconstrained", "Arguments are not enforced"),
@@ -184,7 +184,7 @@ def _is_about_the_level(difference: Difference) -> bool:
 def _movement(difference: Difference) -> str:
     now, refuses, admits = read_value(difference.after)
     if difference.before is None or difference.change == "still-failing":
-        return f"are held to {now} only" if now != "none" else "admit any tool"
+        return f"are enforced only at the {now} level" if now != "none" else "admit any tool"
     was, refused_before, admitted = read_value(difference.before)
     if now != was:
         return f"{'fell' if rank(now) < rank(was) else 'rose'} from {was} to {now}"

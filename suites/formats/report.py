@@ -26,7 +26,7 @@ def keyword_tables(judgement: Judgement) -> dict[str, tuple[list[str], dict[str,
     return by_engine
 
 
-class Keywords(Section):
+class KeywordsSection(Section):
     position = 20
 
     def html(self, judgement: Judgement) -> HtmlPart | None:
@@ -37,4 +37,4 @@ class Keywords(Section):
         return name == TABLE
 
 
-SECTION = Keywords()
+SECTION = KeywordsSection()

@@ -22,7 +22,7 @@ REFUSED, ADMITTED = "refused", "admitted"
 AFTERWORD = "Done."
 # For raw wants: the text that remains at the point where the mask should refuse.
 RAW_ENDINGS = {"unfinished-call": "", "text-after-the-call": AFTERWORD}
-ELSEWHERE = "Escapes were not judged: the mask refused them before the place that they are about."
+ELSEWHERE = "Escapes were not judged: the mask refused the reply before the point under test."
 
 
 def escapes(context: Context, choice: str) -> Iterator[tuple[str, Want, Want]]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from enginegate.checks import Check, Context, expectation
 from enginegate.checks.builders import closed_object, kelvin_then_c, response_format, round_trip
@@ -44,8 +44,6 @@ class OnTheFirstFormat(Check):
 
 
 class JsonAbout(About):
-    model_config = ConfigDict(serialize_by_alias=True)
-
     right: Any = Field(default=None, alias="json")
     """The value that the reply must hold."""
 

@@ -22,7 +22,7 @@ def _lines(judgement: Judgement) -> Iterator[str]:
             yield f"  {each.name:<48}{shown}  {each.ratio or ''}".rstrip()
 
 
-class Overhead(Section):
+class OverheadSection(Section):
     def terminal(self, judgement: Judgement) -> Iterable[Iterable[str]]:
         return [_lines(judgement)]
 
@@ -47,4 +47,4 @@ class Overhead(Section):
         return {SUITE: ratios}
 
 
-SECTION = Overhead()
+SECTION = OverheadSection()

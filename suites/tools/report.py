@@ -32,11 +32,11 @@ def _lines(judgement: Judgement) -> Iterator[str]:
             yield one_line(f"  {way:<18} {enforced} of {tried} constraints enforced; {harm}")
 
 
-class Tools(Section):
+class ToolsSection(Section):
     position = 30
 
     def terminal(self, judgement: Judgement) -> Iterable[Iterable[str]]:
         return [] if judgement.withheld else [_lines(judgement)]
 
 
-SECTION = Tools()
+SECTION = ToolsSection()

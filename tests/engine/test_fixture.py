@@ -48,9 +48,22 @@ def test_anthropic(engine, stream):
     assert [block.input for block in message.content if block.type == "tool_use"] == [{"unit": "f"}]
 
 
-def test_an_unused_script_does_not_reach_the_next_test(engine):
+def test_a_script_that_is_not_used(engine):
     engine.will_say(Want(text="Left over."))
-    assert engine.label == "0.31.0-hermes"
+
+
+def test_a_request_with_no_script(engine):
+    client = openai.OpenAI(base_url=f"{engine.url}/v1", api_key="x")
+    reply = client.chat.completions.create(model=engine.model, messages=ASK)
+    assert "held no script" in reply.choices[0].message.content
+
+
+def test_that_kills_the_engine(engine):
+    engine._session.server.stop()
+
+
+def test_after_a_death(engine):
+    assert openai.OpenAI(base_url=f"{engine.url}/v1", api_key="x").models.list().data
 """
 
 
@@ -81,7 +94,12 @@ def test_the_documented_test_passes_on_0_30_and_fails_its_assertion_on_0_31(
 @pytest.mark.engine
 def test_unmodified_clients_get_the_scripted_replies(tmp_path, write):
     write("test_clients.py", CLIENTS)
-    assert list(outcomes(run(PYTEST, tmp_path).expect(0).text).values()) == ["PASSED"] * 5
+    text = run(PYTEST, tmp_path).expect(1).text
+    found = outcomes(text)
+    assert found.pop("test_that_kills_the_engine[0.31.0-hermes]") == "FAILED"
+    assert list(found.values()) == ["PASSED"] * 7
+    assert "The engine died during this test." in text
+    assert "Unused replies: 1" in text
 
 
 @pytest.mark.engine
@@ -131,3 +149,26 @@ def test_a_projects_own_engine_fixture_is_left_alone(tmp_path, write):
     write("conftest.py", "import pytest\n@pytest.fixture\ndef engine(): return 7\n")
     write("test_a.py", "def test_a(engine): assert engine == 7\n")
     assert outcomes(run(PYTEST, tmp_path).expect(0).text) == {"test_a": "PASSED"}
+
+
+def test_a_mark_that_would_be_ignored_fails_the_test(tmp_path, write):
+    write("conftest.py", "import pytest\n@pytest.fixture\ndef engine(): return 7\n")
+    write(
+        "test_a.py",
+        "import pytest\nMARK = pytest.mark.enginegate('0.31.0', format='hermes')\n"
+        "@MARK\ndef test_a(engine): pass\n"
+        "@pytest.mark.parametrize('n', [pytest.param(1, marks=MARK)])\ndef test_b(n): pass\n",
+    )
+    text = run(PYTEST, tmp_path).expect(1).text
+    assert outcomes(text) == {"test_a": "FAILED", "test_b[1]": "FAILED"}
+    assert "hides enginegate's" in text
+
+
+@pytest.mark.parametrize(
+    ("marked", "option"), [(True, "--gate-matrix=matrix.yaml"), (False, "--gate-demand=arguments")]
+)
+def test_a_gate_option_that_no_selected_test_obeys_is_refused(tmp_path, write, marked, option):
+    write("matrix.yaml", "engines: [0.31.0]\nmodels: [hermes]\n")
+    mark = "@pytest.mark.enginegate('0.30.0', format='hermes')" * marked
+    write("test_a.py", f"import pytest\n{mark}\ndef test_a(engine): pass\n")
+    assert "no test of the matrix is selected" in run([*PYTEST, option], tmp_path).expect(2).text

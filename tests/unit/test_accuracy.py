@@ -4,7 +4,7 @@ import gzip
 import json
 
 import pytest
-from enginegate.suites.accuracy import injected_errors
+from enginegate.suites.accuracy import injected_errors, workload
 from enginegate.suites.accuracy.rows import Row
 from enginegate.suites.accuracy.scoring import Mark, derailments, score
 from enginegate.suites.accuracy.tally import percent
@@ -74,7 +74,7 @@ def test_signs_of_derailing():
 
 
 def read(path, **settings):
-    return list(Traffic(requests=[str(path)], **settings).counted().read())
+    return list(workload.read(workload.counted(Traffic(requests=[str(path)], **settings))))
 
 
 BODIES = [request(1), request(2)]
@@ -112,7 +112,7 @@ def test_a_bad_line_is_named_and_never_silently_dropped(write, bad):
     path = write("r.jsonl", f"{LINES}{bad}\n{LINES}")
     with pytest.raises(UsageError, match=r"(?s)r\.jsonl:3.*--skip-bad-lines"):
         read(path)
-    counted = Traffic(requests=[str(path)], skip_bad_lines=True).counted()
+    counted = workload.counted(Traffic(requests=[str(path)], skip_bad_lines=True))
     assert (counted.count, len(counted.bad_lines)) == (4, 1)
 
 
@@ -133,7 +133,7 @@ def test_bfcl_is_read_with_its_answers_and_gets_sound_schemas(shared):
 
 
 def test_the_bundled_requests_are_many_varied_and_have_valid_tools():
-    found = list(Traffic().read())
+    found = list(workload.read(Traffic()))
     assert len({json.dumps(each.body) for each in found}) == len(found) >= 300
     assert sum(each.answer == [] for each in found) >= 30
     assert sum(len(each.body["messages"]) > 2 for each in found) >= 30

@@ -10,10 +10,12 @@ from invented import chat_body
 
 from enginegate.checks.builders import round_trip, save, unit
 from enginegate.client import transport
+from enginegate.client.relay import Relay
 from enginegate.model import apis
 from enginegate.model.cases import named
 from enginegate.model.exchange import Exchange
 from enginegate.model.reply import events
+from enginegate.util.errors import CouldNotRun
 
 
 def stream(api, *data):
@@ -108,7 +110,7 @@ def test_a_short_stream_that_ends_with_a_close_is_read_whole():
 def test_a_reply_with_no_end_is_bounded_in_size(monkeypatch):
     monkeypatch.setattr(transport, "MOST_BYTES", 100)
     with misbehaving(b"HTTP/1.1 200 OK\r\n\r\n" + b"a" * 200, stall=True) as url:
-        assert transport.get(url).broken == "the reply had no end"
+        assert transport.get(url).broken == "the reply was too long"
 
 
 @contextlib.contextmanager
@@ -140,3 +142,19 @@ def test_a_server_that_stalls_or_drops_gives_a_broken_exchange(answer, stall):
     with misbehaving(answer, stall=stall) as url:
         exchange = transport.get(url, {}, 0.3 if stall else 10)
     assert (bool(exchange.broken), exchange.timed_out) == (True, stall)
+
+
+def test_a_proxy_that_cannot_be_used_is_an_error_of_the_run(monkeypatch):
+    monkeypatch.setattr(transport, "_proxy", lambda url: "ftp://127.0.0.1:9")
+    with pytest.raises(CouldNotRun, match="http_proxy must be"):
+        transport.get("http://127.0.0.1:9/")
+
+
+def test_the_relay_passes_on_a_hang_up_while_the_engine_is_silent():
+    with socket.create_server(("127.0.0.1", 0)) as engine:
+        target = f"http://127.0.0.1:{engine.getsockname()[1]}"
+        with contextlib.closing(Relay(target, lambda path, body: body)) as relay:
+            assert transport.post(f"{relay.url}/x", {}, {}, 0.2).timed_out
+            with engine.accept()[0] as connection:
+                connection.settimeout(10)
+                assert connection.makefile("rb").read().endswith(b"{}")

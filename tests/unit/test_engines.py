@@ -134,4 +134,5 @@ def test_a_trace_line_that_is_finished_during_a_read_is_taken_whole(write):
     server = ForkedServer.__new__(ForkedServer)
     server._trace = SimpleNamespace(open=lambda mode: Growing(path))
     server._trace_taken, server._events = 0, defaultdict(list)
+    server._trace_lock = threading.Lock()
     assert [server.take_events("a") for _ in range(2)] == [[{"n": 1}], [{"n": 2}]]

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from enginegate import adapters
 from enginegate.checks.jobs import jobs
 from enginegate.config import direct
 from enginegate.config.case_file import read_cases
@@ -35,7 +36,7 @@ def test_a_bare_accuracy_key_runs_the_suite(write):
 def test_a_misspelled_pin():
     engine = direct.engine("0.31.0", direct.Settings(pin=["xgramar==0.2.3"]))
     with pytest.raises(UsageError, match="Did you mean xgrammar"):
-        builds._require_pinned(engine, {"xgrammar": "0.2.7"})
+        builds._require_pinned(engine, {"xgrammar": "0.2.7"}, adapters.DEFAULT.project)
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ class CommandLine:
     context_length: str
     hardware: re.Pattern[str]
     """Flags about hardware, weights or the network, which our own worker cannot honour."""
-    name_files: tuple[str, ...]
+    file_flags: tuple[str, ...]
     """Flags whose values are files or models of the deployment."""
     select_format: tuple[str, ...]
     """Flags that the format decides. They are never tried as a remedy."""

@@ -19,7 +19,7 @@ from enginegate.checks.batching import BatchPlan, of_cases
 from enginegate.formats import Format
 from enginegate.model.cases import Case, Server, Want
 from enginegate.model.cell import Deployment
-from enginegate.model.records import Observation
+from enginegate.model.records import EDITION, Observation
 from enginegate.model.results import Difference, Fault, Result, compare
 from enginegate.parsing.document import Document
 from enginegate.suites import modules
@@ -28,6 +28,11 @@ from enginegate.util.files import bundled
 
 if TYPE_CHECKING:
     from enginegate.model.plan import Plan
+
+
+FIRST_ONLY = "it runs on the first format, and with --depth full on all."
+# These hold for a whole suite, so a check that joins a bundled suite takes them from it.
+SUITE_SETTINGS = ("by_default", "quotes_user", "written_by_user")
 
 
 @dataclass(frozen=True)
@@ -117,7 +122,7 @@ class Check:
     def left_out(self, context: Context) -> str | None:
         """Return why this check does not apply to a deployment, or None if it applies."""
         if self.first_format_only and not context.thorough:
-            return "it runs on the first format, and with --depth full on all."
+            return FIRST_ONLY
         return None
 
     def cases(self, context: Context) -> Iterable[Case]:
@@ -161,18 +166,42 @@ class Check:
         return differences[0].fault.title
 
 
+def _register(known: dict[str, Check], check: object, where: str) -> Check:
+    if not isinstance(check, Check):
+        raise UsageError(f"{where}: must name an instance of Check.")
+    for name in (each for each in ("suite", "name") if not hasattr(check, each)):
+        raise UsageError(f"{where}: {type(check).__name__} needs a `{name}`.")
+    if (other := known.setdefault(check.name, check)) is not check:
+        raise UsageError(
+            f"{where}: {type(other).__module__} already has a check named {check.name!r}. "
+            "Rename one."
+        )
+    return check
+
+
+@functools.cache
+def _bundled() -> dict[str, Check]:
+    found: dict[str, Check] = {}
+    for module in modules("test_*.py"):
+        for check in (value for value in vars(module).values() if isinstance(value, Check)):
+            _register(found, check, str(module.__file__))
+    return found
+
+
 @functools.cache
 def all_checks() -> dict[str, Check]:
-    values = (value for each in modules("test_*.py") for value in vars(each).values())
-    found = [value for value in values if isinstance(value, Check)]
+    """By name. A check from another package replaces a bundled one of the same name."""
     added: dict[str, Check] = {}
+    of_suite = {check.suite: check for check in _bundled().values()}
     for point in entry_points(group="enginegate.checks"):
-        check = point.load()
-        if not isinstance(check, Check):
-            raise UsageError(f"The entry point {point.value} must name an instance of Check.")
-        if added.setdefault(check.name, check) is not check:
-            raise UsageError(f"{point.value}: another package has a check named {check.name!r}.")
-    return {check.name: check for check in found} | added
+        check = _register(added, point.load(), f"The entry point {point.value}")
+        for name in SUITE_SETTINGS if check.suite in of_suite else ():
+            vars(check)[name] = getattr(of_suite[check.suite], name)
+    return _bundled() | added
+
+
+def newest_edition() -> int:
+    return max(EDITION, *(check.edition for check in _bundled().values()))
 
 
 def is_registered(kind: type[Check], name: str | None) -> bool:

@@ -42,7 +42,7 @@ class InstanceAbout(About):
     other_readings: list[Any] = Field(default=[], alias="or")
     """Valid arguments that the format spells in the same way."""
 
-    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+    model_config = ConfigDict(validate_by_name=True)
 
 
 @dataclass(frozen=True)

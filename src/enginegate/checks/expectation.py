@@ -168,7 +168,7 @@ def _blame_the_mask(observation: Observation, found: Miss) -> Miss:
     refusals = {refusal.want: refusal for refusal in trace.refusals}
     if right is not None and right in refusals:
         return Miss("valid-refused", found.detail)
-    if right and 0 not in refusals:
+    if right not in (None, 0) and 0 not in refusals:
         return Miss("invalid-admitted", found.detail)
     return found
 

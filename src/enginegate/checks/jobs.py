@@ -68,7 +68,7 @@ def jobs(plan: Plan) -> list[Job]:
     return [job for listed in by_cell.values() for job in listed]
 
 
-def some_jobs(plan: Plan) -> list[Job]:
+def selected_jobs(plan: Plan) -> list[Job]:
     """Return `jobs(plan)`, or raise `UsageError` if anything selected matches nothing."""
     planned, selected = jobs(plan), plan.selected
     names = {j.check.case_name(t) for j in planned for t in j.trials if not j.check.is_control(t)}
@@ -90,8 +90,8 @@ def some_jobs(plan: Plan) -> list[Job]:
     for demand in selected.demands:
         if not any(map(demand.includes, under_test)):
             raise UsageError(
-                f"The demand for {demand.level} applies to nothing: all in its scope is excluded, "
-                "or is the baseline. Widen its scope, or remove it."
+                f"The demand for {demand.level} applies to nothing: each deployment in its scope "
+                "is excluded or is the baseline. Widen its scope, or remove it."
             )
     if not planned:
         raise UsageError("No case matches these options. Check --format, --suite and --case.")

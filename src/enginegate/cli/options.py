@@ -168,10 +168,10 @@ TRAFFIC_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         "your own requests, in place of the bundled ones.",
         {"multiple": True, "type": PATH, "metavar": "FILE"},
     ),
-    "limit": ("take only the first so many.", {"type": click.IntRange(1), "metavar": "N"}),
-    "repeats": ("send each so many times.", {"type": click.IntRange(1, 100), "metavar": "N"}),
+    "limit": ("use only the first N requests.", {"type": click.IntRange(1), "metavar": "N"}),
+    "repeats": ("send each request N times.", {"type": click.IntRange(1, 100), "metavar": "N"}),
     "margin": (
-        "the drop that a pass must exclude. Default: 3.",
+        "pass only if a drop of this size is ruled out. Default: 3.",
         {"type": MARGIN, "metavar": "POINTS"},
     ),
     "no-early-stop": ("send all, even once the verdict is known.", {"is_flag": True}),
@@ -192,7 +192,7 @@ TRAFFIC_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "constraint-cost": ("also send each with strict true, and false.", {"is_flag": True}),
     "slip-rate": (
-        "use the scripted model, and let so many calls be invalid.",
+        "use the scripted model, with this percentage of invalid calls.",
         {"type": Number(0, 100), "metavar": "PERCENT"},
     ),
     "skip-bad-lines": ("name bad lines and go on without them.", {"is_flag": True}),

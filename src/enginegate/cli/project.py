@@ -32,12 +32,12 @@ def init(folder: Path, serving: str | None, engine: str | None) -> None:
 
 @click.command()
 @click.argument("folder", metavar="RUN", type=options.PATH)
-@click.option("--engine", metavar="LABEL", help="Whose behaviour. Default: the baseline's.")
+@click.option("--engine", metavar="LABEL", help="The engine to approve. Default: the baseline.")
 @click.option(
     "--matrix",
     type=options.PATH,
     metavar="FILE",
-    help="Whose snapshots. Default: the matrix that was run.",
+    help="The matrix whose snapshots to update. Default: the one that was run.",
 )
 def approve(folder: Path, engine: str | None, matrix: Path | None) -> None:
     """Save the baseline's results in RUN as the approved snapshots."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import select
 import socket
 import threading
 from collections.abc import Callable
@@ -62,7 +63,13 @@ class _Forwarder(BaseHTTPRequestHandler):
         # If either side disconnects, just close the other connection.
         with contextlib.suppress(OSError), socket.create_connection(self.server.target) as engine:
             engine.sendall("\r\n".join([*head, "", ""]).encode("latin-1") + body)
-            while chunk := engine.recv(1 << 16):
-                self.wfile.write(chunk)
+            while True:
+                if self.connection in select.select([engine, self.connection], [], [])[0]:
+                    if not self.connection.recv(1 << 16):
+                        return
+                elif chunk := engine.recv(1 << 16):
+                    self.wfile.write(chunk)
+                else:
+                    return
 
     do_GET = do_POST = do_PUT = do_DELETE = do_HEAD = do_OPTIONS = _forward

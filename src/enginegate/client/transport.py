@@ -16,6 +16,7 @@ from typing import Any
 import httpx2
 
 from enginegate.model.exchange import Exchange
+from enginegate.util.errors import CouldNotRun
 
 MOST_BYTES = 64 << 20
 WAKING_BYTES = 16 << 10
@@ -84,7 +85,12 @@ def _send(request: httpx2.Request, seconds: float) -> Iterator[httpx2.Response]:
         timer.start()
         stack.callback(timer.cancel)
         # Use the bare transport: an httpx2 client would keep cookies and decompress.
-        transport = httpx2.HTTPTransport(verify=_certificates(), proxy=_proxy(request.url))
+        try:
+            transport = httpx2.HTTPTransport(verify=_certificates(), proxy=_proxy(request.url))
+        except (ImportError, ValueError):
+            raise CouldNotRun(
+                f"{request.url.scheme}_proxy must be an http:// or https:// URL."
+            ) from None
         yield stack.enter_context(transport).handle_request(request)
 
 
@@ -125,7 +131,7 @@ def _exchange(
             for chunk in response.iter_raw():
                 received += chunk
                 if len(received) > (hang_up_after or MOST_BYTES):
-                    broken = "the client hung up" if hang_up_after else "the reply had no end"
+                    broken = "the client hung up" if hang_up_after else "the reply was too long"
                     break
                 # A proxy may hold the connection open after a stream's last event.
                 if streamed and not closes_at_once and _DONE.search(received[-32:]):

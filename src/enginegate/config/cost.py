@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from enginegate.adapters.launch_recipes import gpu_count
-from enginegate.checks.jobs import Job, some_jobs
+from enginegate.checks.jobs import Job, selected_jobs
 from enginegate.model.plan import Plan
 
 # A small request with a real model, when many run at once. An assumption, and printed as one.
@@ -13,7 +13,7 @@ REQUEST_SECONDS = 1.0
 
 def describe(plan: Plan, start_minutes: float) -> Iterator[str]:
     by_cell: dict[str, list[Job]] = defaultdict(list)
-    for job in some_jobs(plan):
+    for job in selected_jobs(plan):
         by_cell[job.cell.label].append(job)
     width = max(map(len, by_cell), default=4)
     yield f"{'cell':<{width}}  model     GPUs  requests"

@@ -119,7 +119,7 @@ def with_model(plan: Plan, chosen: Sequence[str], described: Mapping[str, Any]) 
         models = (Model(label="served" if only == UNKNOWN_FORMAT else only, format=only),)
     elif (options or live) and len(names) != 1:
         what = options[0].partition("=")[0] if options else "A URL"
-        raise UsageError(f"{what} is about one model. Give its --format.")
+        raise UsageError(f"{what} applies to a single model. Give its --format.")
     if described["trust_remote_code"]:
         options.append("--trust-remote-code")
     if described["reasoning"] is not None:

@@ -78,6 +78,6 @@ def _mount(written: str, folder: Path) -> str:
     path = user_path(folder, host).absolute()
     if not inside.startswith("/") or not path.exists():
         raise UsageError(
-            f"The mount {written!r} must be EXISTING_PATH:/PATH/INSIDE, or that and :ro."
+            f"The mount {written!r} must be EXISTING_PATH:/PATH/INSIDE, with or without :ro."
         )
     return f"{path}:{inside}"

@@ -33,7 +33,7 @@ def matrix_text(serving: Serving, current: str | None) -> tuple[str, list[str]]:
     groups = [group for group in flags.grouped(serving.args) if group[0].startswith("-")]
     left_out = [
         *line.not_exercised(serving.args),
-        *(n for n in map(flags.name, groups) if n in line.name_files),
+        *(n for n in map(flags.name, groups) if n in line.file_flags),
     ]
     left_out += [flags.name(group) for group in groups if secrets.hide_in_args(group) != group]
     left_out += [name for name in map(flags.name, groups) if name == line.context_length]

@@ -48,7 +48,7 @@ def pinned(text: str, name: str, project: Project = adapters.DEFAULT.project) ->
     if floating := re.search(_floating(image), code):
         line = code.count("\n", 0, floating.start()) + 1
         raise UsageError(
-            f"{name}:{line}: pins no release of {project.title}, since {floating[0]} can be any. "
+            f"{name}:{line}: pins no release of {project.title}, since {floating[0]} can change. "
             f"Use a tag such as {project.image}:v0.31.0."
         )
     if not found:

@@ -16,8 +16,7 @@ from enginegate.util.errors import UsageError, suggest
 
 
 def default_suites() -> list[str]:
-    on_request = {check.suite for check in checks.all_checks().values() if not check.by_default}
-    return sorted({check.suite for check in checks.all_checks().values()} - on_request)
+    return sorted({check.suite for check in checks.all_checks().values() if check.by_default})
 
 
 def split_commas(values: Sequence[str]) -> list[str]:

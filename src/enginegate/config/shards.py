@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from enginegate.adapters.launch_recipes import gpu_count
-from enginegate.checks.jobs import Job, some_jobs
+from enginegate.checks.jobs import Job, selected_jobs
 from enginegate.model.cell import Cell
 from enginegate.model.plan import Plan
 from enginegate.util.errors import UsageError
@@ -49,7 +49,7 @@ def own_jobs(listed: Sequence[Job], shard: tuple[int, int] | None) -> Sequence[J
 
 def job_matrix(plan: Plan, most: int) -> dict[str, list[dict[str, str | int]]]:
     """Return a GitHub Actions job matrix with one entry for each non-empty shard."""
-    shards = [own for own in split(some_jobs(plan), most) if own]
+    shards = [own for own in split(selected_jobs(plan), most) if own]
     return {
         "include": [
             {

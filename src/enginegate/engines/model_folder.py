@@ -70,7 +70,7 @@ def users_model(model: Model, format: Format) -> Path:
         write_json(folder / "config.json", LLAMA | ids | {"vocab_size": size} | format.config)
 
     key = digest(digest_files(files), format.config, _own_code())
-    return build_once(cache("models", f"{format.name}-own-{key}"), build)
+    return build_once(cache("models", f"{format.name}-users-{key}"), build)
 
 
 def real_model_type(model: Model) -> str | None:
@@ -80,8 +80,8 @@ def real_model_type(model: Model) -> str | None:
     return kind if kind != LLAMA["model_type"] else None
 
 
-def drafter(model: Path, of_method: Json) -> Path:
-    config = LLAMA | {"vocab_size": _read(model / "config.json")["vocab_size"]} | of_method
+def drafter(model: Path, extra_config: Json) -> Path:
+    config = LLAMA | {"vocab_size": _read(model / "config.json")["vocab_size"]} | extra_config
     return build_once(
         cache("models", f"drafter-{digest(config)}"),
         lambda folder: write_json(folder / "config.json", config),

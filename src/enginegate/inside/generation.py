@@ -13,7 +13,7 @@ UNSCRIPTED: dict[str, Any] = {
 }
 
 
-class Request(NamedTuple):
+class ModelRequest(NamedTuple):
     """What the model needs of a request, whichever engine passed it on."""
 
     prompt: list[int]
@@ -40,7 +40,7 @@ def _fitted_to_prompt(
 
 class Generation:
     def __init__(
-        self, request: Request, vocabulary: Vocabulary, stop: int, sweeper: Sweeper
+        self, request: ModelRequest, vocabulary: Vocabulary, stop: int, sweeper: Sweeper
     ) -> None:
         self.script = request.script or UNSCRIPTED
         self.key: str | None = self.script.get("key")
@@ -97,7 +97,7 @@ class Generation:
         if self.key is not None:
             trace.emit(self.key, event, **facts)
 
-    def _report_start(self, request: Request) -> None:
+    def _report_start(self, request: ModelRequest) -> None:
         prompt, kind = request.prompt, request.constraint_kind
         facts: dict[str, Any] = {"constraint_kind": kind}
         record = self.script.get("record", ())

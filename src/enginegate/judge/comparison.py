@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from enginegate.checks import all_checks
+from enginegate.checks import all_checks, newest_edition
 from enginegate.judge import snapshots
 from enginegate.judge.grading import Graded
 from enginegate.judge.hooks import JudgesItself
 from enginegate.model import results
-from enginegate.model.records import EDITION
 from enginegate.model.results import Difference, Fault, Result
 from enginegate.store.run import Run
 
@@ -38,7 +37,7 @@ class Gaps:
 
 NO_REFERENCE = "There is nothing to compare with: no baseline ran, and no snapshot has this."
 NEWER = "is newer than the snapshots, and was not judged. Approve a run to gate on it."
-BASELINE_UNKNOWN = "the baseline could not be judged there"
+BASELINE_UNKNOWN = "the same case could not be judged on the baseline"
 BOTH_BROKEN = "the baseline fails in the same way"
 # From this edition on, a snapshot holds every server fault of its run.
 SERVER_FAULTS_EDITION = 3
@@ -90,7 +89,7 @@ class _Side:
         self.has_snapshots = any(s["servers"] for s in snapshots_of(graded, list(all_checks())))
         self.reference: dict[str, dict[str, Result]] = defaultdict(dict)
         """The results to compare with, by server label and then by key."""
-        self.snapshot_edition = EDITION
+        self.snapshot_edition = newest_edition()
         self.overridden = False
         """Whether the snapshot was approved from a candidate, and so overrides the baseline."""
         for key, result in self.baseline.results.items() if self.baseline else ():
@@ -282,4 +281,6 @@ class _Side:
             )
         ):
             name = f"{own.check.suite}.{own.check.name}"
-            self._gap(f"The baseline has results of {name} that this lacks.", blocking=True)
+            self._gap(
+                f"Results of {name} are missing here, and the baseline has them.", blocking=True
+            )

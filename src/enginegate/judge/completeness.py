@@ -83,7 +83,7 @@ def _mostly_unanswered(run: Run, graded: list[Graded], findings: list[Finding]) 
             yield from ((f"Every request of {part} got an error.", label) for part in broken)
         stored = [s for each in own for s in snapshots_of(each, [each.check.name])]
         if not own[0].check.written_by_user and mostly_errors(stored):
-            yield f"The snapshots of {suite} are of a run that mostly failed.", label
+            yield f"The snapshots of {suite} come from a run that mostly failed.", label
 
 
 def mostly_errors(stored: Iterable[snapshots.Snapshot]) -> bool:

@@ -28,7 +28,7 @@ def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
 def note_real_models(graded: Sequence[Graded], what: str, gaps: Gaps) -> None:
     """Add a blocking gap for each real model, for a request that needs the scripted model."""
     for each in (each for each in graded if each.deployment.evidence != "scripted"):
-        reason = f"{what} the scripted model, and this has a real one."
+        reason = f"{what} the scripted model, but this deployment has a real one."
         gaps.add(reason, each.deployment.label, blocking=True)
 
 
@@ -62,8 +62,8 @@ def note_forks(run: Run, graded: list[Graded], gaps: Gaps) -> None:
         facts, gpu_side = run.engine(engine), adapter.project.gpu_side
         if facts.differing is None:
             gaps.add(
-                "Which files this build changes is unknown, since its release is. Give --base, "
-                "or --acknowledge '*'.",
+                "This build's base release is unknown, so its changed files cannot be listed. "
+                "Give --base, or --acknowledge '*'.",
                 engine,
                 blocking="*" not in run.plan.acknowledged,
             )

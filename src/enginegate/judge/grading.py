@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import traceback
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from enginegate.model.cell import Deployment
 from enginegate.model.records import Observation, Problem
 from enginegate.model.results import Result
 from enginegate.store.run import Item, Run
-from enginegate.util.errors import UsageError
+from enginegate.util.errors import UsageError, tail
 
 
 @dataclass
@@ -119,7 +120,11 @@ def _grade(graded: Graded, items: list[Item]) -> Graded:
         if isinstance(graded.check, JudgesItself):
             graded.measurement = graded.check.measure(graded, batch)
     context = Context(graded.run.plan, graded.deployment, counters)
-    graded.results = ledger.settle(graded.check, observations, context)
+    try:
+        graded.results = ledger.settle(graded.check, observations, context)
+    except Exception as error:
+        cause = f"The check {graded.check.name} crashed while grading: {error!r}"
+        graded.problems.append((items[0], Problem(cause=cause, log=tail(traceback.format_exc()))))
     for observation in observations:
         _note_answer(graded, observation)
     if graded.measurement:

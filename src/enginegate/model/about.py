@@ -37,7 +37,10 @@ class About(BaseModel):
     """A real model is asked not to reason, since no mask applies while it does."""
 
     def given(self) -> dict[str, Any]:
-        return self.model_dump(exclude_defaults=True)
+        """The fields that were set, by the names under which they are stored."""
+        fields = type(self).model_fields.items()
+        own = {f.alias or n: getattr(self, n) for n, f in fields if n in self.model_fields_set}
+        return own | (self.model_extra or {})
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -47,4 +50,7 @@ class About(BaseModel):
         """Convert another `About`, or a mapping, to this class."""
         if type(about) is cls:
             return about
-        return cls.model_validate(about.given() if isinstance(about, About) else about)
+        given = about.given() if isinstance(about, About) else about
+        # A check from another package may use any of our keys for a value of its own.
+        unchecked = cls is About and isinstance(given, dict) and all(type(k) is str for k in given)
+        return cls.model_construct(**given) if unchecked else cls.model_validate(given)

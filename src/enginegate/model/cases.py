@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, PlainSerializer, model_validator
@@ -142,7 +142,9 @@ class Case(ConfigModel):
     record: tuple[Literal["prompt", "constraint"], ...] = ()
     path: str | None = None
     """A different endpoint, to which `request` is sent unchanged."""
-    about: Annotated[About, BeforeValidator(About.of), PlainSerializer(About.given)] = About()
+    about: Annotated[About, BeforeValidator(About.of), PlainSerializer(About.given)] = Field(
+        default_factory=About
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -182,8 +184,13 @@ class Case(ConfigModel):
         return choice if isinstance(choice, str) else "named"
 
     def but(self, **changes: Any) -> Self:
-        about = About.of(changes.get("about", self.about))
-        return self.model_copy(update=changes | {"about": about})
+        return self.model_copy(update=changes)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """pydantic does not validate a copy, so `about` is converted here."""
+        if update and "about" in update:
+            update = {**update, "about": About.of(update["about"])}
+        return super().model_copy(update=update, deep=deep)
 
     def without_secrets(self) -> Self:
         if not (self.server.args or self.server.env):

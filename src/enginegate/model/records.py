@@ -13,7 +13,7 @@ from enginegate.model.exchange import Exchange
 from enginegate.model.reply import Reply
 
 FORMAT_VERSION = 1
-# The version of the bundled checks. Raise it on adding a check that stored runs and snapshots lack.
+# The least edition of a run that is recorded now. A bundled check may have a higher one.
 EDITION = 3
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from enginegate.checks.jobs import some_jobs
+from enginegate.checks.jobs import selected_jobs
 from enginegate.config.load import load
 from enginegate.config.selection import Selection
 from enginegate.plugin import fixture, link, selecting
@@ -90,7 +90,7 @@ def _request_from_options(config: pytest.Config) -> RunRequest | None:
     try:
         plan = selection.apply(load(matrix, option.gate_profile))
         plan = plan.model_copy(update={"resume_hint": RESUME_HINT})
-        return RunRequest(plan, option.gate_out, jobs=some_jobs(plan))
+        return RunRequest(plan, option.gate_out, jobs=selected_jobs(plan))
     except UsageError as error:
         pytest.exit(printable(scrub(str(error))), 2)
     except CouldNotRun as error:
@@ -123,6 +123,14 @@ def pytest_collection_modifyitems(
     if any(isinstance(item, BatchItem) for item in items):
         position = {name: index for index, name in enumerate(config.stash[WORKER_STATE].jobs)}
         items.sort(key=lambda item: position.get(item.name, -1))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    fixture.refuse_ignored_mark(item)
+    yield
+    if under_test := item.stash.get(fixture.UNDER_TEST, None):
+        under_test.verify()
 
 
 @pytest.hookimpl(wrapper=True)

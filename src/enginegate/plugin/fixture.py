@@ -1,5 +1,6 @@
 """The `engine` fixture and the `enginegate` mark: ordinary tests against a real engine."""
 
+import warnings
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -17,7 +18,7 @@ from enginegate.model.cell import Cell, Deployment
 from enginegate.parsing.config_model import split_flags
 from enginegate.plugin.items import WORKER_STATE
 from enginegate.runner.server_session import ServerSession
-from enginegate.util.errors import CouldNotRun, UsageError, suggest
+from enginegate.util.errors import CouldNotRun, UsageError, suggest, tail
 from enginegate.util.secrets import scrub
 from enginegate.util.text import printable
 
@@ -33,8 +34,8 @@ NO_ENGINE = (
 class EngineUnderTest:
     """What the `engine` fixture gives: a running server, and control of what its model says."""
 
-    def __init__(self, session: ServerSession) -> None:
-        self._session = session
+    def __init__(self, session: ServerSession, *, marked: bool = False) -> None:
+        self._session, self._marked = session, marked
         self._replies: deque[tuple[Want, ...]] = deque()
         self._relay = Relay(session.server.url, self._add_script) if session.scripted else None
         self.url: str = self._relay.url if self._relay else session.server.url
@@ -52,7 +53,8 @@ class EngineUnderTest:
         if not wants or not all(isinstance(want, Want) for want in wants):
             raise TypeError('will_say takes one or more of Want, such as Want(text="Hello").')
         if not self._session.scripted:
-            pytest.skip(f"{self.label} has a real model, which cannot be told what to say")
+            reason = f"{self.label} has a real model, which cannot be told what to say"
+            (pytest.fail if self._marked else pytest.skip)(reason)
         self._replies.append(wants)
 
     def _add_script(self, path: str, body: Json) -> Json:
@@ -67,9 +69,25 @@ class EngineUnderTest:
         wanted = script.script(case, formats.get(cell.model.format), self._session.thinks)
         return body | script.carrying(wanted, self._session.adapter)
 
+    def verify(self) -> None:
+        """Called after a test has passed, since it may have passed without a working engine."""
+        server = self._session.server
+        try:
+            server.raise_own_fault()
+        except CouldNotRun as error:
+            raise _failure(error) from None
+        if self._session.scripted and not server.healthy():
+            raise _failure(CouldNotRun("The engine died during this test.", tail(server.log())))
+        if self._replies:
+            unused = f"{len(self._replies)} scripted by will_say, and no request came for them"
+            warnings.warn(pytest.PytestWarning(f"Unused replies: {unused}."), stacklevel=1)
+
     def close(self) -> None:
         if self._relay:
             self._relay.close()
+
+
+UNDER_TEST = pytest.StashKey[EngineUnderTest]()
 
 
 def _as_in_chat(choice: Any) -> Any:
@@ -139,6 +157,22 @@ def cell_of(item: pytest.Item) -> Cell | None:
     return callspec.params.get(CELL_FIXTURE) if callspec else None
 
 
+def is_marked(item: pytest.Item) -> bool:
+    return item.get_closest_marker("enginegate") is not None
+
+
+def refuse_ignored_mark(item: pytest.Item) -> None:
+    """The test would otherwise pass without the engine that its mark names."""
+    callspec = getattr(item, "callspec", None)
+    if callspec and any(mark.name == "enginegate" for mark in callspec.marks):
+        pytest.fail(
+            "Put the enginegate mark on the test, and not on a pytest.param.", pytrace=False
+        )
+    if is_marked(item) and "engine" in getattr(item, "fixturenames", ()) and not cell_of(item):
+        reason = "Another fixture named `engine` hides enginegate's. Rename it, or remove the mark."
+        pytest.fail(reason, pytrace=False)
+
+
 def by_cell(items: Sequence[pytest.Item]) -> list[pytest.Item]:
     """Sort tests so that those sharing a server are adjacent, after those that need none."""
     cells: list[Cell | None] = [None]
@@ -157,15 +191,17 @@ def _enginegate_cell(request: pytest.FixtureRequest) -> Cell:
 @pytest.fixture
 def engine(request: pytest.FixtureRequest, _enginegate_cell: Cell) -> Iterator[EngineUnderTest]:
     """A running engine: that of the test's `enginegate` mark, or each cell of the matrix."""
-    cell, recorder = _enginegate_cell, request.config.stash[WORKER_STATE].recorder
+    cell, state = _enginegate_cell, request.config.stash[WORKER_STATE]
+    recorder, marked = state.recorder, is_marked(request.node)
     try:
         if missing := recorder.lacking(cell):
-            marked = request.node.get_closest_marker("enginegate")
-            (pytest.fail if marked else pytest.skip)(f"{cell.engine.label} does not have {missing}")
+            other = state.plan.counterpart(cell.deployment) if state.plan else None
+            lost = marked or (other and not recorder.lacking(Cell(other, cell.server)))
+            (pytest.fail if lost else pytest.skip)(f"{cell.engine.label} does not have {missing}")
         session = recorder.session_on(cell)
     except (CouldNotRun, UsageError) as error:
         raise _failure(error) from None
-    under_test = EngineUnderTest(session)
+    under_test = request.node.stash[UNDER_TEST] = EngineUnderTest(session, marked=marked)
     yield under_test
     under_test.close()
     if log := session.take_log():

@@ -30,7 +30,6 @@ class CellScheduling(LoadScopeScheduling):
 
     def _would_only_delay(self, node: Any) -> bool:
         """Whether the other workers will finish before this one could import another engine."""
-        left = [job for job in self._state.jobs.values() if job.cell.label in self.workqueue]
         held = {
             self._engine_of_node.get(other)
             for other in self.nodes
@@ -39,7 +38,8 @@ class CellScheduling(LoadScopeScheduling):
         own = self._engine_of_node.get(node)
         engines = {self._engine_of_scope.get(scope) for scope in self.workqueue}
         theirs = own is not None and engines <= held - {own, None}
-        return theirs and seconds(left) < WORTH_AN_IMPORT_SECONDS
+        left = (job for job in self._state.jobs.values() if job.cell.label in self.workqueue)
+        return theirs and seconds(list(left)) < WORTH_AN_IMPORT_SECONDS
 
     def _assign_work_unit(self, node: Any) -> None:
         def cost(scope: str) -> int:

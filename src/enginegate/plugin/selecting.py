@@ -7,18 +7,20 @@ import pytest
 
 from enginegate.checks import Check, is_registered
 from enginegate.config.selection import split_commas
-from enginegate.plugin.fixture import cell_of
+from enginegate.plugin.fixture import cell_of, is_marked
 from enginegate.plugin.items import BatchItem
 
 NOT_REGISTERED = (
     "{name} is a Check that enginegate does not know, so it would not run. Give an instance of it "
     "an entry point in the group `enginegate.checks`, and install its package."
 )
+# These only choose cells, so they also apply to tests that use the `engine` fixture.
+CELL_OPTIONS = {"gate_matrix", "gate_profile", "gate_format"}
 OPERATORS = ("and", "or", "not")
 
 
-def gate_options_given(config: pytest.Config) -> bool:
-    return any(value for name, value in vars(config.option).items() if name.startswith("gate_"))
+def gate_options_given(config: pytest.Config) -> set[str]:
+    return {k for k, given in vars(config.option).items() if k.startswith("gate_") and given}
 
 
 def check_names(collector: pytest.Collector, obj: object) -> set[str]:
@@ -48,8 +50,10 @@ def refuse_empty_selection(
         names = {name.lower() for item in collected for name in _keywords(item)} if words else ()
         if unmatched := sorted(w for w in words if not any(w.lower() in name for name in names)):
             reason = f"-k: no test matches {', '.join(unmatched)}. See pytest --collect-only."
-    on_an_engine = (isinstance(item, BatchItem) or cell_of(item) for item in selected)
-    if gate_options_given(config) and not any(on_an_engine):
+    given = gate_options_given(config)
+    recorded = any(isinstance(item, BatchItem) for item in selected)
+    on_the_matrix = any(cell_of(item) and not is_marked(item) for item in selected)
+    if given and not (recorded or (on_the_matrix and given <= CELL_OPTIONS)):
         reason = reason or "A --gate option is given, and no test of the matrix is selected."
     suites = {item.job.check.suite for item in selected if isinstance(item, BatchItem)}
     for suite in (each for each in split_commas(config.option.gate_suite) if each not in suites):

@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 
-from enginegate.checks.jobs import some_jobs
+from enginegate.checks.jobs import selected_jobs
 from enginegate.config.scaffold import MODULE
 from enginegate.config.shards import own_jobs
 from enginegate.model.plan import Plan
@@ -31,7 +31,7 @@ def default_workers() -> int:
 
 
 def record(plan: Plan, out: Path | None = None, workers: int | None = None) -> Run:
-    planned = some_jobs(plan)
+    planned = selected_jobs(plan)
     if not (own := own_jobs(planned, plan.shard)):
         with contextlib.closing(Writer(out, plan, planned, {})) as writer:
             return Run(writer.folder)

@@ -1,6 +1,8 @@
 """Names of release 0.1.0 that have no direct successor. The vLLM adapter replaced most."""
 
+import re
 import shutil
+from types import SimpleNamespace
 from typing import Any
 
 from enginegate.released.attributes import _lazy
@@ -10,6 +12,18 @@ def square_cases(*arguments: Any, **options: Any) -> Any:
     if "ways" in options:
         options["violations"] = options.pop("ways")
     return _lazy("suites.enforcement.violations.square_cases")(*arguments, **options)
+
+
+def proven(result: Any, observation: Any, counters: Any) -> Any:
+    context = SimpleNamespace(
+        metrics=_lazy("adapters.DEFAULT").metrics,
+        counted=lambda server, name: counters.get(server.label, {}).get(name, 0),
+    )
+    return _lazy("checks.drafts.proven")(result, observation, context)
+
+
+def alignment(observation: Any) -> str:
+    return str(_lazy("checks.drafts.alignment")(observation) or "")
 
 
 def __getattr__(name: str) -> Any:
@@ -30,9 +44,10 @@ def __getattr__(name: str) -> Any:
         "BINARIES": shutil.ignore_patterns(*project.binaries),
         "NOT_SOURCE": shutil.ignore_patterns(*project.binaries, "*.pyc", "__pycache__"),
         "ALIASES": line.parser_aliases,
-        "NEED_FILES": line.name_files,
+        "NEED_FILES": line.file_flags,
         "FIXED": line.select_format,
         "DRAFT_METHODS": tuple(adapter.startup.drafters),
+        "ALIGNMENT": re.compile(r"\S+ was (draft \d+ of \d+|the token after the accepted drafts)"),
         "PROPOSED": adapter.metrics.drafts_proposed,
         "ACCEPTED": adapter.metrics.drafts_accepted,
     }

@@ -31,14 +31,14 @@ def steps(judgement: Judgement) -> Iterator[NextStep]:
         )
     for error in judgement.errors[:MOST_OF_A_KIND]:
         yield NextStep(
-            f"Mend this and run again, since {error.engine} was not fully tested: {error.cause}"
+            f"Fix this and run again, since {error.engine} was not fully tested: {error.cause}"
         )
     for gap in [gap for gap in judgement.gaps if gap.blocking][:MOST_OF_A_KIND]:
-        yield NextStep(f"Still open in {some(gap.places, 2)}: {gap.reason}")
+        yield NextStep(f"Inconclusive in {some(gap.places, 2)}: {gap.reason}")
     if judgement.verdict == "pass":
         known = sum(each.change in ("still-failing", "regressed") for each in judgement.findings)
         also = f" Known or accepted faults remain: {known}." * bool(known)
-        yield NextStep(f"Nothing that was tested stands in the way.{also}")
+        yield NextStep(f"Nothing that was tested blocks this change.{also}")
 
 
 def _remedy(cured: list[Finding]) -> NextStep:

@@ -49,7 +49,7 @@ def merge(
     if labels[0] == labels[1]:
         labels = [f"{labels[0]}-baseline", f"{labels[1]}-candidate"]
     if len({each.evidence == "scripted" for run in runs for each in run.plan.deployments()}) > 1:
-        raise UsageError("These runs rest on different kinds of model, and cannot be compared.")
+        raise UsageError("A run with the scripted model cannot be compared with a real model's.")
     traffic = candidate.plan.traffic
     if traffic and margin:
         traffic = traffic.model_copy(update={"margin": margin})

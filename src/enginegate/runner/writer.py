@@ -10,10 +10,11 @@ from typing import Any
 
 import filelock
 
+from enginegate.checks import newest_edition
 from enginegate.checks.jobs import Job
 from enginegate.config.shards import split
 from enginegate.model.plan import Plan
-from enginegate.model.records import EDITION, Batch
+from enginegate.model.records import Batch
 from enginegate.store.run import (
     CHECKSUMS,
     DEFAULT_PARENT,
@@ -105,7 +106,7 @@ class Writer:
             for number, job in enumerate(self._jobs.values())
         }
         self._header = Header(
-            edition=EDITION,
+            edition=newest_edition(),
             checksums=True,
             started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             plan=plan.without_secrets(),

@@ -57,7 +57,7 @@ COMMAND_LINE = CommandLine(
         r"|worker-cls|gpu-memory-utilization|cpu-offload-gb|compilation-config|attention-backend"
         r"|kv-transfer-config|enable-lora|lora-modules)|-(tp|pp|dp|dcp|q|cc|O\d?)"
     ),
-    name_files=(
+    file_flags=(
         "--chat-template",
         "--tokenizer",
         "--tool-parser-plugin",

@@ -5,7 +5,7 @@ from typing import Any
 
 from vllm.tokenizers import cached_tokenizer_from_config
 
-from ..generation import Generation, Request
+from ..generation import Generation, ModelRequest
 from ..scripted_model import Allowed, anything
 from ..sweep import Sweeper
 from ..vocabulary import read_vocabulary
@@ -34,7 +34,9 @@ class ScriptedWorker(Worker):
         asked = params.structured_outputs
         kind = next((each for each in CONSTRAINT_KINDS if getattr(asked, each, None)), None)
         constraint = getattr(asked, kind) if kind else None
-        request = Request(prompt, carried.get("enginegate"), params.max_tokens, kind, constraint)
+        request = ModelRequest(
+            prompt, carried.get("enginegate"), params.max_tokens, kind, constraint
+        )
         return Generation(request, self.vocabulary, self.stop, self.sweeper)
 
     def answer(self, step: Step) -> tuple[dict[str, list[int]], Any]:
