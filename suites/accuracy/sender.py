@@ -131,7 +131,7 @@ class Sender:
         url, answers = server.address(chat.PATH), self._answers
         while True:
             exchange = transport.post(
-                url, body, server.headers, seconds, closes_at_once=self._session.scripted
+                url, body, server.headers, seconds, scripted=self._session.scripted
             )
             # A reply that has begun is never asked for again: that would hide a dropped stream.
             unreached = not (exchange.status or exchange.timed_out)

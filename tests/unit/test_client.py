@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from invented import chat_body
 
 from enginegate.checks.builders import round_trip, save, unit
-from enginegate.client import transport
+from enginegate.client import connections, transport
 from enginegate.client.relay import Relay
 from enginegate.model import apis
 from enginegate.model.cases import named
@@ -103,7 +103,7 @@ def test_a_history_is_translated_for_each_api():
 def test_a_short_stream_that_ends_with_a_close_is_read_whole():
     head = b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n"
     with misbehaving(head + b"2\r\nab\r\n" * 3000 + b"0\r\n\r\n") as url:
-        exchange = transport.get(url)
+        exchange = transport.post(url, {}, {}, 10, scripted=True)
     assert (exchange.body, exchange.broken) == ("ab" * 3000, None)
 
 
@@ -120,7 +120,9 @@ def misbehaving(answer, *, stall=False):
 
         def serve():
             with listener.accept()[0] as connection:
-                connection.recv(1 << 16)
+                seen = connection.recv(1 << 16)
+                while seen.startswith(b"POST") and not seen.endswith(b"{}"):
+                    seen += connection.recv(1 << 16)
                 connection.sendall(answer)
                 done.wait(10 if stall else 0)
 
@@ -138,14 +140,15 @@ def misbehaving(answer, *, stall=False):
         (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n{\r\n", False),
     ],
 )
-def test_a_server_that_stalls_or_drops_gives_a_broken_exchange(answer, stall):
+@pytest.mark.parametrize("scripted", [False, True])
+def test_a_server_that_stalls_or_drops_gives_a_broken_exchange(answer, stall, scripted):
     with misbehaving(answer, stall=stall) as url:
-        exchange = transport.get(url, {}, 0.3 if stall else 10)
+        exchange = transport.post(url, {}, {}, 0.3 if stall else 10, scripted=scripted)
     assert (bool(exchange.broken), exchange.timed_out) == (True, stall)
 
 
 def test_a_proxy_that_cannot_be_used_is_an_error_of_the_run(monkeypatch):
-    monkeypatch.setattr(transport, "_proxy", lambda url: "ftp://127.0.0.1:9")
+    monkeypatch.setattr(connections, "_proxy", lambda url: "ftp://127.0.0.1:9")
     with pytest.raises(CouldNotRun, match="http_proxy must be"):
         transport.get("http://127.0.0.1:9/")
 

@@ -26,6 +26,10 @@ def alignment(observation: Any) -> str:
     return str(_lazy("checks.drafts.alignment")(observation) or "")
 
 
+def overhead_differences() -> Any:
+    return (cost[:3] for cost in _lazy("suites.overhead.probes.costs")())
+
+
 def __getattr__(name: str) -> Any:
     adapter = _lazy("adapters.DEFAULT")
     project, line = adapter.project, adapter.command_line

@@ -145,7 +145,7 @@ class ServerSession:
             server.headers,
             server.reply_seconds,
             hang_up_after=leave,
-            closes_at_once=self.scripted,
+            scripted=self.scripted,
         )
 
     def _send_plain(self, trial: Case) -> Observation:
