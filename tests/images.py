@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 from enginegate.engines import containers, environment, forks, launcher
+from enginegate.model import source
 from enginegate.util.files import cache
 from enginegate.util.hashing import digest
 
@@ -48,7 +49,7 @@ def _add_text(archive, name, text):
 
 @functools.cache
 def build(release):
-    packages = environment.ensure(release(release)).site_packages
+    packages = environment.ensure(source.release(release)).site_packages
     worker = launcher.plugin_folder()
     name = f"enginegate-test:{release}-{digest(packages, worker, Path(__file__).read_text())[:6]}"
     if containers.client().images.list(name):

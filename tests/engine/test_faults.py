@@ -67,14 +67,14 @@ def test_a_release_whose_internals_have_moved(tmp_path):
 
 def test_a_disk_that_fills(tmp_path):
     program = f"""
-from enginegate.runs import store
+from enginegate.runner import writer
 from enginegate.cli import main
-write = store.write_atomically
+write = writer.write_atomically
 def filling(path, content):
     if path.name == "00001.json.gz":
         raise OSError({errno.ENOSPC}, "No space left on device")
     write(path, content)
-store.write_atomically = filling
+writer.write_atomically = filling
 main()
 """
     command = [ENGINEGATE[0], "-c", program, "check", "0.31.0", *SQUARE, "-n", "1", "--out", "out"]

@@ -48,8 +48,24 @@ def test_an_engine_that_does_not_start_gives_the_cause_and_its_log(tmp_path):
     assert "| vllm: error: unrecognized arguments" in outcome.text
 
 
-@pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_no_process_is_left_behind(tmp_path, how, status):
+def ctrl_c(pid):
+    os.killpg(pid, signal.SIGINT)
+
+
+def ctrl_c_that_only_the_workers_notice(pid):
+    for worker in psutil.Process(pid).children():
+        worker.send_signal(signal.SIGINT)
+
+
+def kill_the_harness_alone(pid):
+    os.kill(pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize(
+    ("stop", "status"),
+    [(ctrl_c, 130), (ctrl_c_that_only_the_workers_notice, 130), (kill_the_harness_alone, -9)],
+)
+def test_no_process_is_left_behind(tmp_path, stop, status):
     command = [*ENGINEGATE, "check", "0.31.0", "--suite", "enforcement", "--out", "out", "-n", "2"]
     # A background job inherits an ignored SIGINT, and a terminal's does not.
     as_in_a_terminal = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
@@ -59,7 +75,6 @@ def test_no_process_is_left_behind(tmp_path, how, status):
             wait_for(lambda: list(tmp_path.glob("out/record/batches/*.gz")), 600)
             started = psutil.Process(harness.pid).children(recursive=True)
         finally:
-            # A terminal sends Ctrl-C to the whole group. A kill may reach the harness alone.
-            (os.killpg if how == signal.SIGINT else os.kill)(harness.pid, how)
+            stop(harness.pid)
     assert (harness.returncode, len(started) >= 4) == (status, True)
     assert wait_for(lambda: not alive(started), 60)

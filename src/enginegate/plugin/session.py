@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -21,6 +22,8 @@ from enginegate.util.errors import CouldNotRun, UsageError, tail
 
 MOST_WORKERS = 8
 GIB_PER_WORKER = 4
+# pytest's spelling and xdist's: a library may swallow this process's own KeyboardInterrupt.
+CTRL_C = re.compile("KeyboardInterrupt|keyboard-interrupt")
 
 
 def default_workers() -> int:
@@ -61,7 +64,7 @@ def record(plan: Plan, out: Path | None = None, workers: int | None = None) -> R
         )
     if request.refused:
         raise UsageError(request.refused)
-    if status == pytest.ExitCode.INTERRUPTED and "KeyboardInterrupt" in output.getvalue():
+    if status == pytest.ExitCode.INTERRUPTED and CTRL_C.search(output.getvalue()):
         raise KeyboardInterrupt
     if request.recorded is None or status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
         raise CouldNotRun("enginegate itself failed, inside pytest.", tail(output.getvalue()))
