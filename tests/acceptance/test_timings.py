@@ -11,7 +11,8 @@ SLOW_TAGS = (
 )
 
 
-def test_a_slowdown_with_many_tools_is_found_and_noise_is_not(tmp_path):
+def test_a_slowdown_with_many_tools_is_found_and_noise_is_not(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_XDIST_WORKER", "gw0")  # as when a user's own test starts the command
     same = gate(tmp_path, "diff", "0.30.0", "0.30.0", *SUITE).expect(0)
     (figures,) = same.summary["overhead"].values()
     assert sum(bool(figure["ratio"]) for figure in figures) == 14

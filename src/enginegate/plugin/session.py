@@ -45,6 +45,7 @@ def record(plan: Plan, out: Path | None = None, workers: int | None = None) -> R
     request, output = RunRequest(plan, out, from_command_line=True, jobs=planned), io.StringIO()
     # Neither the user's own pytest settings nor their plugins may reach this run.
     isolated = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
+    isolated["PYTEST_XDIST_WORKER"] = ""  # if inherited, pytest-benchmark would time nothing
     with (
         tempfile.TemporaryDirectory(prefix="enginegate-") as scratch,
         mock.patch.dict(os.environ, isolated),
