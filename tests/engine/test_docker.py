@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -27,8 +28,24 @@ def one_at_a_time():
 
 
 def ours(name):
-    wanted = {"label": containers.OWNER_LABEL, "ancestor": name}
-    return containers.client().containers.list(all=True, filters=wanted)
+    return containers.matching(label=containers.OWNER_LABEL, ancestor=name)
+
+
+def test_listing_survives_containers_that_come_and_go(image):
+    name = image("0.31.0")
+
+    def churn():
+        for _ in range(10):
+            options = {"labels": {containers.OWNER_LABEL: "churn"}, "entrypoint": ["/bin/sh"]}
+            containers.client().containers.create(name, **options).remove()
+
+    with ThreadPoolExecutor(1) as pool:
+        churning, most = pool.submit(churn), 0
+        while not churning.done():
+            most = max(most, len(ours(name)))
+        churning.result()
+    assert most <= 1
+    assert ours(name) == []
 
 
 def test_two_images_differ_as_their_releases_do(tmp_path, image):

@@ -138,6 +138,11 @@ def log(container: Any) -> str:
         return ""
 
 
+def matching(**filters: str) -> list[Any]:
+    # Docker lists a container that is being created or removed, but cannot inspect it.
+    return list(client().containers.list(all=True, filters=filters, ignore_removed=True))
+
+
 def remove_orphans() -> int:
     """Remove containers whose owner has died. Docker is contacted only if an owner has."""
     removed = 0
@@ -145,8 +150,7 @@ def remove_orphans() -> int:
         with contextlib.suppress(OSError, CouldNotRun), path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             with reporting("removing orphans"):
-                wanted = {"label": f"{OWNER_LABEL}={path}"}
-                for container in client().containers.list(all=True, filters=wanted):
+                for container in matching(label=f"{OWNER_LABEL}={path}"):
                     container.remove(force=True, v=True)
                     removed += 1
             path.unlink()
