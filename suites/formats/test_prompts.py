@@ -2,14 +2,13 @@
 
 import dataclasses
 import functools
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from enginegate.checks import Check, Context, expectation, fixture
 from enginegate.checks.builders import SAVE, SET_UNIT, closed_object, counting, strict
 from enginegate.model.cases import Case, Json, Tool, Want
-from enginegate.model.records import Observation
+from enginegate.model.records import Observation, without_dates
 from enginegate.model.results import Difference, Fault, Result, TableEntry
 from enginegate.util.hashing import digest
 
@@ -171,9 +170,7 @@ def _result(observation: Observation, longest: int | None = None) -> Result:
 
 def _prompt(observation: Observation) -> str | None:
     prompt = observation.trace.prompt if observation.trace else None
-    return prompt and re.sub(
-        r"(?<=date: )[^\n]*|\d\d [A-Z][a-z]{2} 20\d\d|20\d\d-\d\d-\d\d", "DATE", prompt
-    )
+    return prompt and without_dates(prompt)
 
 
 test_prompts = Prompts()

@@ -161,6 +161,11 @@ class Check:
     def compare(self, before: Result, after: Result) -> Difference | None:
         return compare(before, after)
 
+    def differences(self, before: Result, after: Result) -> Sequence[Difference]:
+        """Override this where one result can differ for several causes at once."""
+        found = self.compare(before, after)
+        return [found] if found else []
+
     def headline(self, differences: Sequence[Difference]) -> str:
         """Return the title of the finding that is made of these differences."""
         return differences[0].fault.title

@@ -6,7 +6,7 @@ from enginegate import adapters
 from enginegate.adapters.base import EngineAdapter
 from enginegate.formats.base import Format, Gap
 from enginegate.model.apis import APIS
-from enginegate.model.cases import SCRIPT_KEY, Case, Json
+from enginegate.model.cases import LEFT_OUT, SCRIPT_KEY, Case, Json
 
 JSON_CLOSERS = ('"', "}", "]", ":", ",", "0")
 # Extra tokens to close a call that the mask has changed. They also cut a looping reply short.
@@ -16,7 +16,7 @@ SPARE_TOKENS = 256
 def script(case: Case, format: Format, thinks: bool) -> Json:
     wants = []
     for want in case.wants:
-        verbatim = want.raw is not None and case.server.reasoning
+        verbatim = want.raw is not None and (case.server.reasoning or bool(case.path))
         if thinks and want.reasoning is None and not verbatim:
             want = want.model_copy(update={"reasoning": "ok"})
         spellings = format.spellings(want, case.request.get("tool_choice"))
@@ -67,6 +67,8 @@ def carrying(script: Json, adapter: EngineAdapter) -> Json:
 def request(
     case: Case, script: Json, model: str, adapter: EngineAdapter = adapters.DEFAULT
 ) -> Json:
+    if case.path:
+        return plain_request(case, model) | (carrying(script, adapter) if case.wants else {})
     return {
         "model": model,
         **APIS[case.api[0]].request(case, room_for(script)),
@@ -78,7 +80,9 @@ def request(
 def plain_request(case: Case, model: str) -> Json:
     """Build the request for a real model, which takes no script."""
     if case.path:
-        return {"model": model, **case.request}
+        body = {"model": model, **case.request} if case.method == "POST" else {}
+        body |= {"stream": True} if case.stream else {}
+        return {key: value for key, value in body.items() if value != LEFT_OUT}
     return {
         "model": model,
         **APIS[case.api[0]].request(case, SPARE_TOKENS),

@@ -20,11 +20,13 @@ USUAL_HEADERS = {
 
 Headers = dict[str, str]
 
+# Of other headers only the name is kept, since a value may be a cookie or a token.
+_SAFE_HEADER = re.compile(r"content-type|cache-control|access-control-|x-request-id")
 _DONE = re.compile(rb"[\r\n]data: ?\[DONE\](\r?\n){2}\Z")
 
 
 def get(url: str, headers: Headers | None = None, seconds: float = 10) -> Exchange:
-    return _exchange("GET", url, None, headers or {}, seconds)
+    return send("GET", url, None, headers or {}, seconds)
 
 
 def post(
@@ -42,7 +44,7 @@ def post(
     for a server that we started with the scripted model.
     """
     sent = json.dumps(body).encode()
-    return _exchange("POST", url, sent, headers, seconds, hang_up_after, scripted)
+    return send("POST", url, sent, headers, seconds, hang_up_after=hang_up_after, scripted=scripted)
 
 
 def _retry_after(header: str | None) -> float | None:
@@ -53,15 +55,18 @@ def _retry_after(header: str | None) -> float | None:
     return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
 
 
-def _exchange(
+def send(
     method: str,
     url: str,
     body: bytes | None,
     headers: Headers,
     seconds: float,
+    *,
     hang_up_after: int | None = None,
     scripted: bool = False,
+    keep_headers: bool = False,
 ) -> Exchange:
+    kept: Headers = {}
     started, seconds = time.monotonic(), min(seconds, LONGEST_SECONDS)
     status, received, broken, lost, retry_after = 0, bytearray(), None, False, None
     try:
@@ -73,6 +78,8 @@ def _exchange(
         ) as response:
             status, streamed = response.status, "Content-Length" not in response.headers
             retry_after = _retry_after(response.headers.get("Retry-After"))
+            if keep_headers:
+                kept = {k: v if _SAFE_HEADER.match(k) else "" for k, v in response.headers.items()}
             for chunk in response.chunks:
                 received += chunk
                 if len(received) > (hang_up_after or MOST_BYTES):
@@ -89,6 +96,7 @@ def _exchange(
     return Exchange(
         status=status,
         body=received.decode(errors="replace"),
+        headers=kept,
         broken=broken,
         timed_out=timed_out,
         connection_lost=lost,

@@ -73,6 +73,15 @@ def users_model(model: Model, format: Format) -> Path:
     return build_once(cache("models", f"{format.name}-users-{key}"), build)
 
 
+def with_generation_config(model: Path, added: Json) -> Path:
+    def build(folder: Path) -> None:
+        shutil.copytree(model, folder, dirs_exist_ok=True)
+        path = folder / "generation_config.json"
+        write_json(path, _read(path) | added)
+
+    return build_once(cache("models", f"{model.name}-{digest(added)}"), build)
+
+
 def real_model_type(model: Model) -> str | None:
     kind = (
         _read(Path(model.tokenizer) / "config.json").get("model_type") if model.tokenizer else None

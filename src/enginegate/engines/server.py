@@ -73,6 +73,20 @@ class RunningServer:
             body = Redactor(secrets.of_environment()).body(body)
         return exchange.model_copy(update={"body": body})
 
+    def public(self, config: Json) -> Json:
+        """Keep the settings that cannot hold a secret: numbers, switches and single words."""
+        return {
+            name: value
+            for name, value in config.items()
+            if isinstance(value, bool | int | float | None)
+            or (isinstance(value, str) and self._is_public_word(name, value))
+        }
+
+    def _is_public_word(self, name: str, value: str) -> bool:
+        secret = secrets.is_secret(name.rpartition(".")[2])
+        known = secrets.scrub(value, secrets.in_args(self.command)) != value
+        return bool(re.fullmatch(r"[\w-]{0,32}", value)) and not (secret or known)
+
     def healthy(self) -> bool:
         return self.running() and transport.get(f"{self.url}/health", self.headers).status == 200
 

@@ -68,7 +68,8 @@ def _try_settings(
     for reproducer in reproducers:
         assert run.plan.baseline
         facts = run.engine(run.plan.baseline), run.engine(reproducer.engine.label)
-        queues[reproducer.finding.id] = settings.candidates(*facts, reproducer.engine)
+        suggested = reproducer.finding.example.difference.remedies
+        queues[reproducer.finding.id] = settings.candidates(*facts, reproducer.engine, suggested)
     cures: dict[str, Setting] = {}
     tried: dict[str, list[str]] = defaultdict(list)
 
@@ -112,9 +113,10 @@ def _dropped_feature(finding: Finding) -> Remedy | None:
             for key, result in example.graded.results.items()
             if result.case in finding.cases and feature not in result.features
         ]
-        found = (example.graded.check.compare(old, new) for old, new in without if old)
+        differences = example.graded.check.differences
+        found = (each for old, new in without if old for each in differences(old, new))
         judged = without and all(old and new.status != "unjudged" for old, new in without)
-        if judged and not any(each and each.change == "regressed" for each in found):
+        if judged and not any(each.change == "regressed" for each in found):
             return Remedy(
                 text=droppable[feature],
                 drop=feature,

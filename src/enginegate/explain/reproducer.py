@@ -10,7 +10,7 @@ from enginegate.model.cases import Case
 from enginegate.model.cell import Engine
 from enginegate.model.plan import Plan
 from enginegate.model.records import EngineFacts, Observation
-from enginegate.model.results import compare
+from enginegate.model.results import Result, compare
 from enginegate.runner.recorder import Recorder
 
 
@@ -55,6 +55,24 @@ class Reproducer:
             for each in finding.occurrences
             if each.graded is example.graded and each.difference.before
         }
+        results = example.graded.results
+        pairs = [(old, results[key]) for key, old in self._references.items() if key in results]
+        # One result can regress for several causes, and each cause has its own remedy.
+        own_fault = example.difference.fault.id
+        found = self._regressions(pairs)
+        self._other_causes = found - {own_fault} if own_fault in found else set()
+
+    def _regressions(self, pairs: list[tuple[Result, Result]]) -> set[str]:
+        return {
+            each.fault.id
+            for before, after in pairs
+            for each in (
+                [compare(before, after)]
+                if after.server_fault
+                else self._check.differences(before, after)
+            )
+            if each and each.change == "regressed"
+        }
 
     def attempt(self, engine: Engine, alter: Callable[[Case], Case] = lambda case: case) -> Attempt:
         deployment = dataclasses.replace(self._jobs[0].cell.deployment, engine=engine)
@@ -79,11 +97,7 @@ class Reproducer:
             (before, after.seen or after if self._masked else after) for before, after in pairs
         ]
         judged = [(before, after) for before, after in pairs if after.status != "unjudged"]
-        found = (
-            (compare if after.server_fault else self._check.compare)(before, after)
-            for before, after in judged
-        )
-        if faults := {each.fault.id for each in found if each and each.change == "regressed"}:
+        if faults := self._regressions(judged) - self._other_causes:
             return Attempt(True, facts=facts, otherwise=self.finding.id not in faults)
         if not pairs or len(judged) < len(pairs):
             return Attempt(None, "the case could not be judged there", facts)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from enginegate import adapters
 from enginegate.config.engines import LOCAL
@@ -39,13 +39,20 @@ class Setting:
         return case.but(tools=strict) if self.strict else case
 
 
-def candidates(before: EngineFacts, after: EngineFacts, engine: Engine) -> list[Setting]:
+def candidates(
+    before: EngineFacts,
+    after: EngineFacts,
+    engine: Engine,
+    suggested: Sequence[tuple[str, ...]] = (),
+) -> list[Setting]:
+    known = after.capabilities["flags"]
+    first = [Setting(args=a) for a in suggested if a[0].replace("--no-", "--", 1) in known]
     changed = {
         each.name: each for each in defaults.differences(before.capabilities, after.capabilities)
     }
     ranked: list[tuple[int, Setting]] = []
     line = adapters.of(engine).command_line
-    for name, flag in after.capabilities["flags"].items():
+    for name, flag in known.items():
         topical = len(defaults.TOPICAL.findall(name)) + bool(defaults.TOPICAL.search(flag["help"]))
         if (
             name in line.select_format
@@ -73,7 +80,8 @@ def candidates(before: EngineFacts, after: EngineFacts, engine: Engine) -> list[
     if xgrammar != after.versions.get("xgrammar") and engine.source.kind in LOCAL:
         ranked.append((1, Setting(xgrammar=xgrammar)))
     ranked.append((2, Setting(strict=True)))
-    return [setting for _, setting in sorted(ranked, key=lambda pair: pair[0])]
+    ranked.sort(key=lambda pair: pair[0])
+    return list(dict.fromkeys([*first, *(setting for _, setting in ranked)]))
 
 
 def _flag_values(name: str, flag: dict[str, object], old: object) -> Iterator[tuple[str, ...]]:

@@ -90,6 +90,11 @@ class Format:
         """Whether the markup distinguishes the string "7" from the number 7."""
         return "$type" in (self.markup.argument or "$type")
 
+    def thinking_switch(self, *, on: bool) -> dict[str, bool]:
+        """The `chat_template_kwargs` that turn reasoning on or off. Mistral's tokenizer has none."""
+        switched = self.thinking and self.tokenizer_mode != "mistral"
+        return dict.fromkeys(("thinking", "enable_thinking") if switched else (), on)
+
     def can_spell(self, arguments: Any) -> bool:
         """Whether the format can express `arguments`. Tag markup cannot escape its own tags."""
         if self.json_arguments:

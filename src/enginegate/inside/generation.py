@@ -1,6 +1,6 @@
 """One request, as the scripted worker sees it: verify drafts, say a token, report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from . import drafter, trace
@@ -21,6 +21,8 @@ class ModelRequest(NamedTuple):
     max_tokens: int
     constraint_kind: str | None
     constraint: Any
+    recordable: Mapping[str, Callable[[], dict[str, Any]]] = {}
+    """More facts for the trace, under the name by which a script asks for them."""
 
 
 def _fitted_to_prompt(
@@ -106,6 +108,8 @@ class Generation:
             facts["prompt_tokens"] = len(prompt)
         if "constraint" in record and kind:
             facts["constraint"] = request.constraint
+        for name in request.recordable.keys() & record:
+            facts |= request.recordable[name]()
         if self.script.get("sweep"):
             facts["sweep"] = self.sweeper.admitted(self.script, kind, request.constraint)
         self._emit("start", **facts)

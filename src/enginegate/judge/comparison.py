@@ -107,8 +107,7 @@ class _Side:
         live = self.baseline.results if self.baseline and not self.overridden else {}
 
         def regresses(before: Result, after: Result) -> bool:
-            found = check.compare(before, after)
-            return found is not None and found.change == "regressed"
+            return any(each.change == "regressed" for each in check.differences(before, after))
 
         for server, approved in snapshots.results(snapshot).items():
             for key in approved.keys() - outdated:
@@ -177,9 +176,9 @@ class _Side:
             yield from self._regression(judged, after.seen)
 
     def _regression(self, before: Result | None, after: Result) -> Iterator[Occurrence]:
-        found = before and self.graded.check.compare(before, after)
-        if found and found.change == "regressed":
-            yield self._occurs(found, fails=True)
+        for found in self.graded.check.differences(before, after) if before else ():
+            if found.change == "regressed":
+                yield self._occurs(found, fails=True)
 
     def _before_server_fault(self, after: Result) -> Result | None:
         """Return the reference result to compare a server fault with, or None if it is unknown."""
@@ -220,12 +219,12 @@ class _Side:
         if before is None:
             yield from self._without_reference(after)
         elif before.status != "unjudged":
-            found = self.graded.check.compare(before, after)
-            if found and found.change != "still-failing":
-                yield self._occurs(found, fails=found.change == "regressed")
-            elif found and not self.only_drift:
-                unknown = BASELINE_UNKNOWN if before.server_fault else None
-                yield self._occurs(found, fails=False, undecided=unknown)
+            for each in self.graded.check.differences(before, after):
+                if each.change != "still-failing":
+                    yield self._occurs(each, fails=each.change == "regressed")
+                elif not self.only_drift:
+                    unknown = BASELINE_UNKNOWN if before.server_fault else None
+                    yield self._occurs(each, fails=False, undecided=unknown)
         elif (
             before.seen
             and before.seen.partial

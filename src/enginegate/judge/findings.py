@@ -117,6 +117,7 @@ def group(occurrences: Iterable[Occurrence], plan: Plan) -> tuple[list[Finding],
         key=lambda each: (
             not each.fails,
             CHANGES.index(each.change),
+            each.example.difference.rank,
             each.example.difference.fault.harm,
             each.id,
         )

@@ -16,6 +16,8 @@ Api = Literal["chat", "responses", "messages"]
 Json = dict[str, Any]
 
 VERBATIM = "$verbatim"
+# In the request of a case with a `path`, as the value of a field that is not to be sent.
+LEFT_OUT = "$left-out"
 HARNESS_FIELDS = ("model", "messages", "tools", "stream")
 # The script is sent under this key, inside a request field that the engine's adapter names.
 SCRIPT_KEY = "enginegate"
@@ -86,11 +88,18 @@ class Server(ConfigModel):
     """A short name that represents `args` and `env` in test ids."""
     untouched: bool = False
     """Use a fresh server that has had no requests, and send it these cases one at a time."""
+    engine_defaults: bool = False
+    """Do not tell the server whether the model thinks, and leave its access log on."""
+    generation_config: dict[str, JsonValue] = {}
+    """Keys to add to the model's `generation_config.json`."""
 
     @property
     def extras(self) -> str:
-        unnamed = not self.name and (self.args or self.env or self.untouched)
-        return digest(self.args, self.env, self.untouched)[:6] if unnamed else self.name
+        needs: list[Any] = [self.args, self.env, self.untouched]
+        # Left out when unset, since stored snapshots have the digest in their keys.
+        if self.engine_defaults or self.generation_config:
+            needs += [self.engine_defaults, self.generation_config]
+        return digest(*needs)[:6] if any(needs) and not self.name else self.name
 
     @property
     def label(self) -> str:
@@ -139,9 +148,11 @@ class Case(ConfigModel):
     """The model ends with the token of this id, in place of its usual one."""
     sweep: tuple[Want, ...] = ()
     """Extra wants that are checked against the grammar inside the engine, but not generated."""
-    record: tuple[Literal["prompt", "constraint"], ...] = ()
+    record: tuple[Literal["prompt", "constraint", "sampling", "config", "headers"], ...] = ()
     path: str | None = None
-    """A different endpoint, to which `request` is sent unchanged."""
+    """An endpoint to which `request` is sent as it is. Only the model and any script are added."""
+    method: Literal["POST", "GET"] = "POST"
+    headers: dict[str, Text] = {}
     about: Annotated[About, BeforeValidator(About.of), PlainSerializer(About.given)] = Field(
         default_factory=About
     )

@@ -8,6 +8,8 @@ class Exchange(BaseModel):
 
     status: int = 0
     body: str = ""
+    headers: dict[str, str] = {}
+    """The response headers, if the case asked to record them."""
     broken: str | None = None
     """Why the reply is missing or incomplete."""
     timed_out: bool = False

@@ -3,6 +3,7 @@
 import functools
 import gzip
 import json
+import re
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -15,6 +16,11 @@ from enginegate.model.reply import Reply
 FORMAT_VERSION = 1
 # The least edition of a run that is recorded now. A bundled check may have a higher one.
 EDITION = 3
+
+
+def without_dates(prompt: str) -> str:
+    """Hide today's date, which some chat templates put in the prompt."""
+    return re.sub(r"(?<=date: )[^\n]*|\d\d [A-Z][a-z]{2} 20\d\d|20\d\d-\d\d-\d\d", "DATE", prompt)
 
 
 class Record(BaseModel):
@@ -56,6 +62,12 @@ class Trace(Record):
     constraint: Any = None
     prompt: str | None = None
     prompt_tokens: int | None = None
+    cached_tokens: int | None = None
+    """How many tokens of the prompt came from the prefix cache."""
+    sampling: Json | None = None
+    """The sampling parameters that the worker received, by dotted name."""
+    config: Json | None = None
+    """The engine's resolved configuration, by dotted name."""
     refusals: tuple[Refusal, ...] = ()
     windows: tuple[Window, ...] = ()
     sweep: tuple[bool, ...] | None = None

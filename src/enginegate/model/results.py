@@ -122,6 +122,12 @@ class Difference:
     after: Result
     trial: str | None = None
     """The trial that best shows the difference, if it is not the result's first."""
+    values: tuple[str, str] | None = None
+    """The one value that differs, before and after. Reports show it in place of the replies."""
+    remedies: tuple[tuple[str, ...], ...] = ()
+    """Server flags that might undo the difference. The search for a remedy tries them first."""
+    rank: int = 0
+    """Findings of a higher rank are shown later."""
 
 
 def _harms(kinds: tuple[str, ...]) -> list[int]:

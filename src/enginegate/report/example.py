@@ -18,13 +18,18 @@ MOST_WORDS = 2000
 class Side:
     engine: str
     observation: Observation
+    value: str | None = None
+    """The one value that the finding is about."""
 
     @property
     def outcome(self) -> str:
         observation = self.observation
-        return (
-            f"the engine died: {observation.died}" if observation.died else str(observation.reply)
-        )
+        if observation.died:
+            return f"the engine died: {observation.died}"
+        if self.value is not None:
+            return self.value
+        raw = observation.case.path and observation.reply.error is None
+        return observation.exchange.body if raw else str(observation.reply)
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,8 @@ class Example:
 
     @property
     def path(self) -> str:
-        return APIS[self.observation.case.api[0]].PATH
+        case = self.observation.case
+        return case.path or APIS[case.api[0]].PATH
 
     def marked_outcomes(self) -> list[tuple[Side, list[tuple[str, bool]]]]:
         """Each side's outcome in pieces, and whether each piece differs from the other side's."""
@@ -76,9 +82,10 @@ def example(finding: Finding) -> Example | None:
     before, after = finding.observations
     if after is None:
         return None
-    sides = [Side(finding.example.graded.deployment.engine.label, after)]
+    old, new = finding.example.difference.values or (None, None)
+    sides = [Side(finding.example.graded.deployment.engine.label, after, new)]
     if before and finding.example.baseline:
-        sides.insert(0, Side(finding.example.baseline.deployment.engine.label, before))
+        sides.insert(0, Side(finding.example.baseline.deployment.engine.label, before, old))
     return Example(sides)
 
 
@@ -87,7 +94,8 @@ def value_diff(finding: Finding) -> list[str]:
     difference = finding.example.difference
     if finding.withheld or difference.before is None:
         return []
-    if "\n" not in difference.before.value + difference.after.value:
+    values = difference.values or (difference.before.value, difference.after.value)
+    if "\n" not in "".join(values):
         return []
-    before, after = difference.before.value.split("\n"), difference.after.value.split("\n")
+    before, after = (value.split("\n") for value in values)
     return list(difflib.unified_diff(before, after, n=1, lineterm=""))[2:]

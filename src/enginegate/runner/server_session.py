@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import json
 import math
 import threading
 import time
@@ -20,7 +21,7 @@ from enginegate.engines.pool import Pool
 from enginegate.engines.server import RunningServer
 from enginegate.inside.scheduling import use_batch_scheduling
 from enginegate.model.apis import APIS
-from enginegate.model.cases import Case, Json
+from enginegate.model.cases import VERBATIM, Case, Json
 from enginegate.model.cell import Cell
 from enginegate.model.exchange import Exchange
 from enginegate.model.records import Observation, Trace
@@ -136,16 +137,18 @@ class ServerSession:
     def send(self, trial: Case) -> Observation:
         return self._send_scripted(trial) if self.scripted else self._send_plain(trial)
 
-    def _post(self, trial: Case, body: Json) -> Exchange:
-        server, leave = self.server, trial.about.hang_up_after
-        url = server.address(trial.path or APIS[trial.api[0]].PATH)
-        return transport.post(
-            url,
-            body,
-            server.headers,
+    def _exchange(self, trial: Case, body: Json) -> Exchange:
+        server = self.server
+        sent = str(body[VERBATIM]) if trial.path and VERBATIM in body else json.dumps(body)
+        return transport.send(
+            trial.method,
+            server.address(trial.path or APIS[trial.api[0]].PATH),
+            sent.encode() if trial.method == "POST" else None,
+            server.headers | trial.headers,
             server.reply_seconds,
-            hang_up_after=leave,
+            hang_up_after=trial.about.hang_up_after,
             scripted=self.scripted,
+            keep_headers="headers" in trial.record,
         )
 
     def _send_plain(self, trial: Case) -> Observation:
@@ -153,7 +156,7 @@ class ServerSession:
         if trial.about.reasoning_off:
             body |= self._fields_that_stop_reasoning()
         for pause in PAUSES_WHEN_BUSY:
-            exchange = self._post(trial, body)
+            exchange = self._exchange(trial, body)
             if exchange.status in (401, 403) and not trial.path:
                 raise CouldNotRun(
                     f"The server refuses us (HTTP {exchange.status}). Set ENGINEGATE_API_KEY."
@@ -180,11 +183,14 @@ class ServerSession:
         key = str(next(self._keys))
         wants = script.script(trial, formats.get(self.cell.model.format), self.thinks)
         request = script.request(trial, wants, self.server.model, self.adapter)
-        exchange = self._post(trial, request | script.carrying(wants | {"key": key}, self.adapter))
+        keyed = script.carrying(wants | {"key": key}, self.adapter) if trial.wants else {}
+        exchange = self._exchange(trial, request | keyed)
         trace = Trace.of(self.server.take_events(key))
+        if trace and trace.config:
+            trace = trace.model_copy(update={"config": self.server.public(trace.config)})
         case = trial.without_secrets()
         observation = Observation(case=case, request=request, exchange=exchange, trace=trace)
-        if trace is None and not exchange.broken and observation.reply.finish_reason:
+        if not (trace or trial.path or exchange.broken) and observation.reply.finish_reason:
             raise CouldNotRun(
                 "The engine answered without passing the script to the model. enginegate does "
                 f"not fit this engine: it needs `{self.adapter.script_field}` to reach the worker."

@@ -34,10 +34,11 @@ class VllmAdapter:
         ours: dict[str, str | None] = {
             "--served-model-name": files.served_name,
             "--enforce-eager": None,
-            "--disable-uvicorn-access-log": None,
             "--enable-auto-tool-choice": None,
             "--tool-call-parser": model.parser or format.name,
         }
+        if not server.engine_defaults:
+            ours["--disable-uvicorn-access-log"] = None
         if model.parser_plugin:
             ours["--tool-parser-plugin"] = model.parser_plugin
         if files.template:
@@ -50,9 +51,9 @@ class VllmAdapter:
             ours["--tokenizer-mode"] = format.tokenizer_mode
         if server.reasoning and format.thinking:
             ours["--reasoning-parser"] = format.thinking.parser
-        if format.thinking and format.tokenizer_mode != "mistral":
-            # Releases differ in whether a model thinks by default, and the script must know.
-            thinking = dict.fromkeys(("thinking", "enable_thinking"), self.thinks(cell))
+        # Releases differ in whether a model thinks by default, and the script must know.
+        thinking = format.thinking_switch(on=self.thinks(cell))
+        if thinking and not server.engine_defaults:
             ours["--default-chat-template-kwargs"] = json.dumps(thinking)
         if server.drafts:
             speculation = {"method": server.method, "num_speculative_tokens": server.drafts}

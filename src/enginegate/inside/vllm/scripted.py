@@ -6,19 +6,34 @@ from typing import Any
 from vllm.tokenizers import cached_tokenizer_from_config
 
 from ..generation import Generation, ModelRequest
+from ..plain_values import flattened
 from ..scripted_model import Allowed, anything
 from ..sweep import Sweeper
 from ..vocabulary import read_vocabulary
+from . import logprobs
 from .worker import Step, Worker, own_fault
 
 # Delay per awaited request in each step, so that a large batch has time to form.
 GATHERING_SECONDS = 0.0013
 CONSTRAINT_KINDS = ("structural_tag", "json", "json_object", "grammar", "regex", "choice")
+SCRIPT_FIELD = "kv_transfer_params"
 
 
 def _allowed_by(row: Any) -> Allowed:
     bits = row.astype("<i4", copy=False).tobytes()
     return lambda token: token >> 3 < len(bits) and bool(bits[token >> 3] >> (token & 7) & 1)
+
+
+def _sampling(params: Any) -> dict[str, Any]:
+    sampling = dict(flattened(params))
+    extra = sampling.pop("extra_args", None) or {}
+    return sampling | {f"extra_args.{k}": v for k, v in extra.items() if k != SCRIPT_FIELD}
+
+
+class VllmGeneration(Generation):
+    logprobs: int | None = None
+    prompt_logprobs: tuple[list[int], int] | None = None
+    """The prompt and the count that was asked for, until they have been sent."""
 
 
 class ScriptedWorker(Worker):
@@ -29,15 +44,24 @@ class ScriptedWorker(Worker):
         self.stop: int = tokenizer.eos_token_id
         self.sweeper = Sweeper(tokenizer, self.vocab_size, self.vocabulary, self.stop)
 
-    def begin(self, prompt: list[int], params: Any) -> Generation:
-        carried = (params.extra_args or {}).get("kv_transfer_params") or {}
+    def begin(self, prompt: list[int], params: Any, cached: int) -> Generation:
+        carried = (params.extra_args or {}).get(SCRIPT_FIELD) or {}
         asked = params.structured_outputs
         kind = next((each for each in CONSTRAINT_KINDS if getattr(asked, each, None)), None)
         constraint = getattr(asked, kind) if kind else None
+        recordable = {
+            "sampling": lambda: {"sampling": _sampling(params), "cached_tokens": cached},
+            "config": lambda: {"config": dict(flattened(self.vllm_config))},
+        }
         request = ModelRequest(
-            prompt, carried.get("enginegate"), params.max_tokens, kind, constraint
+            prompt, carried.get("enginegate"), params.max_tokens, kind, constraint, recordable
         )
-        return Generation(request, self.vocabulary, self.stop, self.sweeper)
+        generation = VllmGeneration(request, self.vocabulary, self.stop, self.sweeper)
+        listed = getattr(params, "logprob_token_ids", None)
+        generation.logprobs = len(listed) if listed else params.logprobs
+        if params.prompt_logprobs is not None:
+            generation.prompt_logprobs = prompt, params.prompt_logprobs
+        return generation
 
     def answer(self, step: Step) -> tuple[dict[str, list[int]], Any]:
         sampled = {}
@@ -50,4 +74,14 @@ class ScriptedWorker(Worker):
             rows = [anything] * (len(drafts) + 1)
             masks = list(map(_allowed_by, step.masks[request])) if request in step.masks else rows
             sampled[request] = self.generations[request].sample(drafts, masks, self.window)
-        return sampled, None
+        tops = [each.logprobs for each in generations if each.logprobs is not None]
+        tokens = [sampled.get(request, []) for request in step.requests]
+        return sampled, logprobs.of_step(tokens, tops, len(self.vocabulary.pieces))
+
+    def prompt_logprobs(self, step: Step) -> dict[str, Any]:
+        asked = {}
+        for request in step.ready:
+            generation = self.generations[request]
+            if generation.prompt_logprobs:
+                asked[request], generation.prompt_logprobs = generation.prompt_logprobs, None
+        return logprobs.of_prompts(asked, len(self.vocabulary.pieces))

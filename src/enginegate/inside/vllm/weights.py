@@ -63,7 +63,7 @@ class WeightsWorker(Worker):
         self.model.requires_grad_(False)
         self.batch: list[Sequence] = []
 
-    def begin(self, prompt: list[int], params: Any) -> Sequence:
+    def begin(self, prompt: list[int], params: Any, cached: int) -> Sequence:
         seed = params.seed if params.seed is not None else torch.seed()
         return Sequence(list(prompt), params, len(prompt), torch.Generator().manual_seed(seed))
 

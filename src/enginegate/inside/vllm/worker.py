@@ -46,13 +46,16 @@ class Step:
 
 
 class Worker(WorkerBase):
-    def begin(self, prompt: list[int], params: Any) -> Any:
+    def begin(self, prompt: list[int], params: Any, cached: int) -> Any:
         """A new request's state, with `prompt_length`, `produced`, `drafts` and `rewind`."""
         raise NotImplementedError
 
     def answer(self, step: Step) -> tuple[dict[str, list[int]], Any]:
         """The tokens of each ready request, and the logprobs of the step."""
         raise NotImplementedError
+
+    def prompt_logprobs(self, step: Step) -> dict[str, Any]:
+        return {}
 
     def init_device(self) -> None:
         self.device = torch.device("cpu")
@@ -110,7 +113,9 @@ class Worker(WorkerBase):
         computed = {}
         for new in step.scheduled_new_reqs:
             if new.req_id not in self.generations:
-                self.generations[new.req_id] = self.begin(new.prompt_token_ids, new.sampling_params)
+                self.generations[new.req_id] = self.begin(
+                    new.prompt_token_ids, new.sampling_params, new.num_computed_tokens
+                )
             self.generations[new.req_id].rewind(compat.tokens_already_produced(new))
             computed[new.req_id] = new.num_computed_tokens
         cached = step.scheduled_cached_reqs
@@ -133,7 +138,9 @@ class Worker(WorkerBase):
         step = Step(list(reach), ready, self._masks(grammar_output, scheduled))
         sampled, logprobs = self.answer(step)
         self.last_sampled = list(sampled)
-        return compat.runner_output(step.requests, [sampled.get(r, []) for r in reach], logprobs)
+        output = compat.runner_output(step.requests, [sampled.get(r, []) for r in reach], logprobs)
+        output.prompt_logprobs_dict = self.prompt_logprobs(step)
+        return output
 
     def _masks(self, grammar: Any, scheduled: dict[str, list[int]]) -> dict[str, Any]:
         if grammar is None:

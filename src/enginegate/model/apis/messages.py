@@ -1,5 +1,6 @@
 """Anthropic Messages."""
 
+import itertools
 import json
 from collections.abc import Iterable
 from typing import Any
@@ -18,9 +19,12 @@ FINISH_REASONS = {
 
 def request(case: Case, max_tokens: int) -> Json:
     rest: Json = dict(case.request)
-    turns = [message for message in case.messages if message["role"] != "system"]
+    # A later system message stays where it is, as real clients send it.
+    leading = itertools.takewhile(lambda message: message["role"] == "system", case.messages)
+    system = [message["content"] for message in leading]
+    turns = case.messages[len(system) :]
     body: Json = {"messages": list(map(_turn, turns)), "max_tokens": max_tokens}
-    if system := [m["content"] for m in case.messages if m["role"] == "system"]:
+    if system:
         in_parts = len(system) == 1 and isinstance(system[0], list)
         body["system"] = system[0] if in_parts else "\n".join(map(str, system))
     if case.tools:

@@ -1,0 +1,38 @@
+"""Fixed logprobs for the scripted model, so that the engine has some to put in its replies."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy
+import torch
+from vllm.v1.outputs import LogprobsLists, LogprobsTensors
+
+MOST = 128
+# The last is what a masked token gets, and JSON cannot hold it.
+VALUES = (-0.25, -2.0, -3.0, -numpy.inf)
+
+
+def _rows(tokens: Sequence[int], top: int, vocabulary: int) -> tuple[Any, Any, Any]:
+    """Each row has the token, then the `top` likeliest: the token again, and the next ids."""
+    places = numpy.array([0, *range(top if 0 <= top <= MOST else MOST)])
+    ids = (numpy.array(tokens, dtype=numpy.int64)[:, None] + places) % vocabulary
+    values = numpy.array(VALUES, dtype=numpy.float32)[numpy.minimum(places, len(VALUES) - 1)]
+    ranks = numpy.ones(len(tokens), dtype=numpy.int32)
+    return ids.astype(numpy.int32), numpy.tile(values, (len(tokens), 1)), ranks
+
+
+def of_step(sampled: Sequence[Sequence[int]], tops: Sequence[int], vocabulary: int) -> Any:
+    """`sampled` has the tokens of each request in the step. `tops` has the counts asked for."""
+    if not tops:
+        return None
+    starts = [0, *numpy.cumsum([len(tokens) for tokens in sampled]).tolist()]
+    flat = [token for tokens in sampled for token in tokens]
+    return LogprobsLists(*_rows(flat, MOST if min(tops) < 0 else max(tops), vocabulary), starts)
+
+
+def of_prompts(asked: Mapping[str, tuple[list[int], int]], vocabulary: int) -> dict[str, Any]:
+    """`asked` has each request's prompt and count. The first token of a prompt has no logprob."""
+    return {
+        request: LogprobsTensors(*map(torch.from_numpy, _rows(prompt[1:], top, vocabulary)))
+        for request, (prompt, top) in asked.items()
+    }

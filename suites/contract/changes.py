@@ -1,0 +1,87 @@
+"""What differs between two engines' facts, whether it is a regression, and which cause it has."""
+
+from collections.abc import Iterator
+
+from . import model_changes, operator_changes, reply_changes
+from .pairs import Changed, TrialPair
+from .probes import BARE, ProbeName
+from .table import FactTable
+
+# Causes that pass, and whose one finding lists everything that it covers.
+LISTS = {
+    "config": "Changed defaults",
+    "newly-accepted": "Requests that were refused are accepted",
+    "new-reply-fields": "New in replies",
+    "new-request-fields": "New request fields",
+    "new-routes": "New routes",
+    "new-metrics": "New metrics and labels",
+    "worker-fields": "Sampling parameters that only one of the engines has",
+}
+# Findings are shown in this order, by how their cause starts.
+ORDER = (
+    *("route", "thinking", "prompt", "sampling", "constraint", "refused", "http-5xx", "config."),
+    *("reply.usage", "events", "reply", "status", "header", "metric", *LISTS),
+)
+
+
+def rank(cause: str) -> int:
+    return 1 + next((n for n, start in enumerate(ORDER) if cause.startswith(start)), len(ORDER))
+
+
+def between(before: FactTable, after: FactTable) -> Iterator[tuple[str, Changed]]:
+    """Yield each change with the key of its trial.
+
+    A trial that one side lacks is skipped: it is for a request field that only the other lists.
+    """
+    pairs = {k: TrialPair(ProbeName.of(k), before[k], after[k]) for k in after if k in before}
+    bare = {pair.name.target: pair for pair in pairs.values() if pair.name.entry == BARE}
+    for key, pair in pairs.items():
+        yield from ((key, each) for each in of_trial(pair, bare.get(pair.name.target, pair)))
+
+
+def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
+    """`bare` is the bare request of the same group and API."""
+    if pair.differs("status"):
+        yield from _status(pair, bare)
+        return
+    yield from operator_changes.of_trial(pair)
+    model = list(model_changes.of_trial(pair, bare))
+    yield from model
+    # Where this request alone gives the model other input, another reply is only the effect.
+    everywhere = {each.cause for each in model_changes.of_trial(bare, bare)} if model else set()
+    if not any(each.regressed and each.cause not in everywhere for each in model):
+        yield from reply_changes.of_trial(pair)
+
+
+def is_server_error(status: str) -> bool:
+    """Whether a status is 5xx, or 0 for no whole reply. 501 only declines a request."""
+    code = int(status.partition(" ")[0])
+    return code != 501 and not 0 < code < 500
+
+
+def server_error_cause(name: ProbeName) -> str:
+    return f"http-5xx.{name.topic}"
+
+
+def _status(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
+    name, (old, new) = pair.name, pair.values("status")
+    shown, subject = (f"HTTP {old}", f"HTTP {new}"), f"The answer to {name.request}"
+    if bare.differs("status") and (name.entry == BARE or bare is not pair or new in ("404", "405")):
+        # The whole route has changed, and its bare request stands for all.
+        if pair is bare and old == "200":
+            yield Changed(operator_changes.route_cause(name.path), True, name.path, *shown)
+        elif pair is bare and new == "200":
+            yield Changed("new-routes", False, name.path, *shown)
+        elif pair is bare:
+            yield Changed(f"status.{old}-to-{new}", True, subject, *shown)
+    elif is_server_error(old) or is_server_error(new):
+        if not is_server_error(old):  # the way back is `fixed`, in the trial's own result
+            yield Changed(server_error_cause(name), True, subject, *shown)
+    elif old == "200":
+        yield Changed(f"refused.{name.topic}", True, subject, *shown)
+    elif new != "200":
+        yield Changed(f"status.{old}-to-{new}", True, subject, *shown)
+    elif name.invalid:
+        yield Changed(f"accepted.{name.topic}", True, subject, *shown)
+    else:
+        yield Changed("newly-accepted", False, name.entry, *shown)

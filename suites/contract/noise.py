@@ -1,0 +1,44 @@
+"""What differs between two runs of one engine, or says nothing about a deployment."""
+
+import re
+from typing import Any
+
+RANDOM = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|[0-9a-f]{12,}")
+TIMESTAMP = re.compile(r"(^|\.)(created|\w+_at)$")
+# Reply fields of which only the type is compared: wording, versions, paths and timings.
+TYPE_ONLY = re.compile(
+    r"(^|\.)(error\.message|detail|system_fingerprint|version|root|name_or_path|chat_template"
+    r"|\w+_(ms|seconds|per_second|file))$|prompt_logprobs"
+)
+# Objects whose keys are tokens, and not field names.
+KEYED_BY_TOKEN = re.compile(r"(logprobs\.top_logprobs|prompt_logprobs)\[\]$|added_tokens_decoder$")
+# Fields that hold what the model chose to say. With a real model they are not compared at all.
+GENERATED = re.compile(
+    r"\.(delta|content|reasoning|reasoning_content|text|output|\w*_reason|stop_sequence"
+    r"|incomplete_details|tool_calls|completed_at)\b"
+)
+HEADERS = re.compile(r"date|server|content-length|connection|transfer-encoding|keep-alive")
+# The engine's own bookkeeping among the sampling parameters. The constraint is compared apart.
+SAMPLING = re.compile(
+    r"skip_clone|output_kind|flat_logprobs|output_text_buffer_length|structured_outputs"
+    r"(\.(_backend_was_auto|json|json_object|regex|choice|grammar|structural_tag))?"
+)
+# Settings that only a GPU uses, that our worker decides, or that are new in each process.
+CONFIG = re.compile(
+    r"(compilation|kernel|device|attention|mamba|profiler)_config\.|\.hf_(text_)?config\.|(^|\.)_"
+    r"|instance_id|port$|num_[cg]pu_blocks$|kv_cache_(size_tokens|max_concurrency|layout)"
+)
+# Metrics of the process and the HTTP server, whose label values and counts follow the traffic.
+PROCESS_METRICS = re.compile(r"(http|process|python)_")
+# Counts of engine steps depend on timing.
+STEP_METRICS = re.compile(r"iteration|step")
+
+
+def type_of(value: Any) -> str:
+    names = {bool: "a boolean", int: "an integer", float: "a number", str: "a string"}
+    return names.get(type(value), "null")
+
+
+def timestamp(value: float) -> str:
+    """Keep a time's type and its unit, which shows in its length."""
+    return f"{type_of(value)} of {len(str(int(value)))} digits"

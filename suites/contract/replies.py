@@ -1,0 +1,172 @@
+"""A raw reply as facts: the value of each field, by its path."""
+
+import contextlib
+import itertools
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from enginegate.model.exchange import Exchange
+from enginegate.model.records import without_dates
+from enginegate.model.reply import Reply, events
+from enginegate.util.hashing import digest
+
+from . import noise
+from .table import Facts
+
+LONGEST = 160
+MOST_NUMBERS = 24
+DEEPEST = 12
+DELTA_TEXT = re.compile(
+    r"(delta(\.(content|reasoning|reasoning_content|text|thinking))?|\]\.text)$"
+)
+
+
+class Shown(str):
+    """A description of a value, which is not put in quotes."""
+
+    __slots__ = ()
+
+
+def _is_stream(exchange: Exchange) -> bool:
+    return "event-stream" in exchange.headers.get("content-type", "")
+
+
+def status(exchange: Exchange) -> str:
+    """Return the HTTP status, or that of a stream's error event, or 0 if the reply broke off."""
+    if exchange.broken:
+        return "0"
+    with contextlib.suppress(ValueError, RecursionError):
+        for event in events(exchange.body) if _is_stream(exchange) else ():
+            if isinstance(event, dict) and (event.get("error") or event.get("type") == "error"):
+                failed = Reply()
+                failed.fail(event.get("error") or event)
+                return f"{failed.status} in a stream"
+    return str(exchange.status)
+
+
+def facts(exchange: Exchange, *, values: bool) -> Facts:
+    """Without `values`, only names and types are kept, as for a real model."""
+    found, streamed = {}, _is_stream(exchange)
+    for name, value in exchange.headers.items():
+        if not noise.HEADERS.fullmatch(name) and (values or name == "content-type"):
+            found[f"header {name}"] = noise.RANDOM.sub("*", value) or "set"
+    try:
+        fields = _of_stream(exchange.body, found, values) if streamed else _of_body(exchange.body)
+    except (ValueError, RecursionError):
+        return found | {"reply body": "not JSON"}
+    for path, seen in fields.items():
+        if values or exchange.status != 200:
+            found[f"reply {path}"] = _summary(path, seen, streamed)
+        elif not noise.GENERATED.search(f".{path}"):
+            found[f"reply {path}"] = ", ".join(sorted(set(map(_type, seen))))
+    return found
+
+
+def _of_body(body: str) -> dict[str, list[Any]]:
+    fields = defaultdict(list)
+    for path, value in _walk(json.loads(body), "") if body else ():
+        fields[path or "body"].append(value)
+    return fields
+
+
+def _of_stream(body: str, found: Facts, values: bool) -> dict[str, list[Any]]:
+    """Return the fields of all events, and put what holds of the whole stream in `found`."""
+    every = list(events(body))
+    fields, order = defaultdict(list), [kind for event in every for kind in _kinds(event)]
+    objects = [event for event in every if isinstance(event, dict)]
+    for event in objects:
+        prefix = f"{_kinds(event)[0]}:" if "type" in event else ""
+        # With a real model, which other events are sent depends on what it says.
+        if values or re.fullmatch(r"|(message_\w+|response\.created):", prefix):
+            for path, value in _walk(event, ""):
+                if path not in ("", "sequence_number"):
+                    fields[prefix + path].append(value)
+    for key in ("id", "object", "created", "model"):
+        fields[key] += [Shown("left out")] * any(key not in each for each in objects if fields[key])
+    if values:
+        found["events"] = ", ".join(kind for kind, _ in itertools.groupby(order))
+        found["deltas"] = str(len(order))
+    if numbers := [event["sequence_number"] for event in objects if "sequence_number" in event]:
+        counted = numbers == list(range(len(objects)))
+        found["reply sequence_number"] = "a count from 0" if counted else "other numbers"
+    if ids := {str(event["id"]) for event in objects if "id" in event}:
+        found["reply id of each chunk"] = "the same" if len(ids) == 1 else "another"
+    if names := re.findall(r"(?m)^event: ?(.*?)\r?$", body):
+        typed = names == [event.get("type") for event in objects]
+        found["reply event line"] = "each event's type" if typed else "something else"
+    return {path: seen for path, seen in fields.items() if seen}
+
+
+def _kinds(event: Any) -> list[str]:
+    """Name an event by its type, or a chunk by what it holds, however that is split up."""
+    if not isinstance(event, dict):
+        return [str(event)]
+    if "type" in event:
+        parts = (event.get(key) for key in ("item", "part", "content_block", "delta"))
+        inner = next(filter(None, map(_label, parts)), "")
+        return [f"{event['type']} of {inner}" if inner else str(event["type"])]
+    if not (choices := event.get("choices")):
+        return [next((key for key in ("error", "usage") if event.get(key)), "empty")]
+    # Choices interleave by chance, so only the first is followed.
+    first = [each for each in choices if isinstance(each, dict) and not each.get("index")]
+    parts = ({**(each.get("delta") or {}), **each} for each in first)
+    shown = ("role", "reasoning", "reasoning_content", "content", "text", "finish_reason")
+    return [key for part in parts for key in shown if part.get(key)]
+
+
+def _walk(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if path.count(".") + path.count("[") > DEEPEST:
+        return
+    if isinstance(value, dict):
+        yield path, Shown("an object")
+        by_token = noise.KEYED_BY_TOKEN.search(path)
+        for key, item in value.items():
+            if by_token:
+                yield f"{path}.key", key
+            yield from _walk(item, f"{path}.{'*' if by_token else key}".removeprefix("."))
+    elif isinstance(value, list) and len(value) > MOST_NUMBERS and type(value[0]) is int:
+        yield path, Shown("a list")
+        yield f"{path}.count", len(value)
+    elif isinstance(value, list):
+        labels = [_label(item) for item in value]
+        kinds = " and ".join(label for label, _ in itertools.groupby(labels) if label)
+        yield path, Shown(f"a list of {kinds}" if kinds else "a list" if value else "an empty list")
+        for label, item in zip(labels, value, strict=True):
+            yield from _walk(item, f"{path}[{label}]")
+    else:
+        yield path, value
+
+
+def _label(item: Any) -> str:
+    """Tell the items of a list apart by type or index, so that a new item shifts no other."""
+    label = item.get("type", item.get("index", "")) if isinstance(item, dict) else ""
+    return str(min(label, 3) if isinstance(label, int) else label)[:40]
+
+
+def _type(value: Any) -> str:
+    if isinstance(value, Shown):
+        return "a list" if "list" in value else value
+    return noise.type_of(value).replace("an integer", "a number")
+
+
+def _summary(path: str, seen: list[Any], streamed: bool) -> str:
+    """Describe a field's values in a way that does not depend on how a stream was split up."""
+    if noise.TYPE_ONLY.search(path.rpartition(":")[2]):
+        return ", ".join(sorted(set(map(_type, seen))))
+    if noise.TIMESTAMP.search(path):
+        seen = [Shown(noise.timestamp(v)) if type(v) in (int, float) else v for v in seen]
+    if streamed and DELTA_TEXT.search(path) and any(type(each) is str and each for each in seen):
+        seen = ["".join(each for each in seen if type(each) is str)]
+    if streamed and path == "choices":
+        seen = sorted({Shown(_type(each) if "empty" not in str(each) else each) for each in seen})
+    if len(seen) > 2 and all(type(each) is int for each in seen) and streamed:
+        seen = [seen[0], seen[-1]] if seen == sorted(seen) else seen  # a running count
+    shown = (
+        each if isinstance(each, Shown) else json.dumps(each, ensure_ascii=False) for each in seen
+    )
+    text = without_dates(", ".join(each for each, _ in itertools.groupby(shown)))
+    text = noise.RANDOM.sub("*", text) if any(type(each) is str for each in seen) else text
+    return text if len(text) <= LONGEST else f"{text[:LONGEST]}... (digest {digest(text)})"

@@ -1,0 +1,97 @@
+"""Changes in what reaches the client."""
+
+import re
+from collections.abc import Iterator
+
+from .pairs import COUNT, Changed, TrialPair
+from .table import ABSENT
+
+ADDED = "new-reply-fields"
+EMPTY = {"null", "an empty list"}
+# What stands before a field in one API and not in another, and so is no part of its cause.
+_WRAPPERS = {"choices", "message", "delta", "response", "item", "output", "part"}
+_REPEATS_THE_PROMPT = re.compile(r"prompt_(text|token_ids|logprobs)|offset")
+
+
+def of_trial(pair: TrialPair) -> Iterator[Changed]:
+    for name, old, new in pair.differing("header"):
+        if old == ABSENT:
+            yield Changed(ADDED, False, f"header {name}", old, new)
+        else:
+            yield Changed(f"header.{name}", True, f"The header {name}", old, new)
+    if pair.differs("thinking"):
+        return  # the reply has other parts for that reason
+    if pair.differs("parsed"):
+        old, new = pair.values("parsed")
+        fits_the_prompt = pair.after.get("thinking") == ("on" if new == "reasoning" else "off")
+        subject = "Text with no reasoning markers"
+        yield Changed("thinking.parser", not fits_the_prompt, subject, old, new)
+    yield from _events(pair)
+    yield from _fields(pair)
+
+
+def _events(pair: TrialPair) -> Iterator[Changed]:
+    if not pair.differs("events"):
+        if pair.differs("deltas"):
+            yield Changed("deltas", False, "The number of streamed events", *pair.values("deltas"))
+        return
+    old, new = (each.split(", ") for each in pair.values("events"))
+    remaining = iter(new)
+    cause = f"events.{pair.name.target}"
+    if gone := [kind for kind in old if kind not in new]:
+        added = [kind for kind in new if kind not in old]
+        yield Changed(cause, True, f"The event {gone[0]}", "sent", added[0] if added else ABSENT)
+    else:
+        lost = not all(kind in remaining for kind in old)
+        yield Changed(cause, lost, "The order of events", *pair.values("events"))
+
+
+def _field(path: str) -> str:
+    """Name a field in the same way on every API, streamed or not."""
+    parts = re.sub(r"\[[^]]*\]", "", path.rpartition(":")[2]).split(".")
+    if "logprobs" in parts:
+        return "logprobs"
+    kept = [part for part in parts if part not in _WRAPPERS] or parts[-1:]
+    return "id" if kept[-1] == "item_id" else ".".join(kept)
+
+
+def _is_an_effect(pair: TrialPair, path: str) -> bool:
+    """Whether a field only reflects something else that has changed, and that is reported."""
+    event, _, own = path.rpartition(":")
+    old, new = (set(each.split(", ")) for each in pair.values("events"))
+    echoed = _REPEATS_THE_PROMPT.search(own) or (pair.name.topic == "echo" and "usage" not in own)
+    return (
+        event in old ^ new
+        or pair.differs(f"sampling {_field(path).replace('max_output_tokens', 'max_tokens')}")
+        or bool(echoed and pair.differs("prompt"))
+    )
+
+
+def _only_gains(old: str, new: str) -> bool:
+    """Whether a null gets a value, a list more kinds of item, or a random id a prefix."""
+    was, now = (set(re.split(r", | and |(?<=a list) of ", each)) for each in (old, new))
+    if new == ABSENT or (now & EMPTY) - was:
+        return False
+    if was == {'"*"'}:
+        return all(each.endswith('*"') for each in now)
+    return was <= EMPTY or (was - EMPTY <= now and (bool(was & EMPTY) or "a list" in was))
+
+
+def _fields(pair: TrialPair) -> Iterator[Changed]:
+    reported: list[str] = []
+    texts: set[tuple[str, str]] = set()
+    for path, old, new in pair.differing("reply"):
+        if path.startswith(tuple(reported)) or _is_an_effect(pair, path) or (old, new) in texts:
+            continue
+        gains = old == ABSENT or _only_gains(old, new)
+        # The parts of an object that came or went are no further news, nor is a text's copy.
+        if not gains or not {old}.isdisjoint({ABSENT, *EMPTY}):
+            reported += [f"{path}.", f"{path}["]
+        if old.startswith('"'):
+            texts.add((old, new))
+        field = _field(path)
+        if gains and (old == ABSENT or not field.startswith("usage")):
+            yield Changed(ADDED, False, field, old, new)
+        else:
+            values = pair.with_meanings(old, new) if COUNT.search(path) else (old, new)
+            yield Changed(f"reply.{field}", not gains, f"`{path.rpartition(':')[2]}`", *values)

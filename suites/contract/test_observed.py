@@ -1,0 +1,159 @@
+"""The comparison of all that can be observed. It has no expectations, but for "no 5xx"."""
+
+import dataclasses
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from enginegate import adapters
+from enginegate.checks import FIRST_ONLY, Check, Context, expectation
+from enginegate.model.cases import Case
+from enginegate.model.records import Observation
+from enginegate.model.results import Difference, Fault, Result
+from enginegate.util.text import listed, one_line
+
+from . import changes, facts, openapi, probes, replies, table
+from .pairs import Changed, TrialPair
+from .probes import BARE, ProbeAbout, ProbeName
+
+NO_ANSWER = "The server does not answer a bare chat request, so there is little to compare."
+NO_SCRIPT = "The script did not reach the model, so what the model received is unknown."
+NO_EFFECT = "These request fields are accepted, and change nothing that the model or client sees."
+NO_VALUE = "These request fields were not sent: no value could be made up from their type."
+NOT_SET = ("model", "stream", "stream_options", "tools", "tool_choice", "parallel_tool_calls")
+LONGEST_IN_TITLE = 60
+
+
+class Observed(Check):
+    """Prompts, sampling parameters, raw replies, statuses, metrics and settings, compared."""
+
+    suite = "contract"
+    name = "observed"
+    scripted = None
+    edition = probes.EDITION
+
+    def left_out(self, context: Context) -> str | None:
+        thinks = context.format.thinking if context.deployment.evidence == "scripted" else True
+        return None if context.thorough or thinks else FIRST_ONLY
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        return probes.cases(context)
+
+    def follow_up(self, observations: Sequence[Observation]) -> Iterator[Case]:
+        """Send each field of the engine's OpenAPI document that no listed request has."""
+        own = [each for each in observations if each.case.group == "fields"]
+        pages = (each.exchange.body for each in own if each.case.path == openapi.PATH)
+        document = openapi.read(next(pages, ""))
+        named = [(ProbeName.of(each.case.key), each.case) for each in own]
+        bare = {name.target: case for name, case in named if name.entry == BARE}
+        sent = {(name.target, field) for name, case in named for field in case.request}
+        left_out = {*NOT_SET, *(each.script_field for each in adapters.ADAPTERS.values())}
+        for api, field, schema in openapi.request_fields(document):
+            if (api, field) not in sent and field not in left_out and re.fullmatch(r"\w+", field):
+                for value in openapi.samples(document, schema):
+                    yield probes.with_field(bare[api], field, value)
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        ordered = sorted(observations, key=lambda each: each.case.group)
+        for group, own in itertools.groupby(ordered, lambda each: each.case.group):
+            yield from _grade_group(group, list(own), context)
+
+    def untried(self, results: Iterable[Result], context: Context) -> dict[str, str]:
+        fields = next((each.value for each in results if each.key == "fields"), "")
+        return dict(_untried_fields(table.decode(fields))) if fields else {}
+
+    def compare(self, before: Result, after: Result) -> Difference | None:
+        found = self.differences(before, after)
+        return min(found, key=lambda each: each.change != "regressed", default=None)
+
+    def differences(self, before: Result, after: Result) -> Sequence[Difference]:
+        if not (before.value and after.value):
+            found = super().compare(before, after)
+            return [found] if found else []
+        if before.value == after.value:
+            return []
+        distinct = {}
+        for trial, change in changes.between(table.decode(before.value), table.decode(after.value)):
+            same = change.cause, change.regressed, change.subject, ProbeName.of(trial).target
+            if same not in distinct:
+                distinct[same] = _difference(change, trial, before, after)
+        return list(distinct.values())
+
+    def headline(self, differences: Sequence[Difference]) -> str:
+        first = differences[0].fault
+        if heading := changes.LISTS.get(first.id.removeprefix("contract.")):
+            return (
+                f"{heading}: {', '.join(dict.fromkeys(each.fault.title for each in differences))}"
+            )
+        targets = dict.fromkeys(ProbeName.of(each.after.trials[0]).target for each in differences)
+        apis = [each for each in targets if each in probes.API_NAMES]
+        told = apis and not first.id.startswith("contract.config")
+        return f"{first.title}, on {listed(apis)}" if told else first.title
+
+
+def _fault(cause: str, title: str) -> Fault:
+    return Fault("contract." + re.sub(r"[^\w.-]+", "_", cause), title)
+
+
+def _difference(change: Changed, trial: str, before: Result, after: Result) -> Difference:
+    old, new = change.before, change.after
+    if change.cause in changes.LISTS:
+        title = change.subject
+    elif change.subject.startswith("The prompt"):
+        title = f"{change.subject} is different"
+    else:
+        was, now = (one_line(each, LONGEST_IN_TITLE) for each in (old, new))
+        title = (
+            f"{change.subject} was {was}, and is {'gone' if new == table.ABSENT else 'now ' + now}"
+        )
+    return Difference(
+        "regressed" if change.regressed else "changed",
+        _fault(change.cause, title),
+        before,
+        dataclasses.replace(after, trials=(trial,)),
+        values=(old, new),
+        remedies=change.remedies,
+        rank=changes.rank(change.cause),
+    )
+
+
+def _grade_group(group: str, own: list[Observation], context: Context) -> Iterator[Result]:
+    """Yield one result for each trial's status, and one with the facts of them all."""
+    yield from (_status(each) for each in own if not ProbeAbout.of(each.case.about).made_up)
+    sent, chat = [each for each in own if not each.skipped], own[0]
+    result = Result(group, "ok", group, trials=tuple(each.case.key for each in own))
+    if chat.exchange.status != 200:
+        yield result.masked(NO_ANSWER)
+    elif chat.case.wants and chat.trace is None:
+        yield result.masked(NO_SCRIPT)
+    else:
+        yield dataclasses.replace(result, value=table.encode(facts.of_group(sent, context)))
+
+
+def _status(observation: Observation) -> Result:
+    name, status = ProbeName.of(observation.case.key), replies.status(observation.exchange)
+    fault = None
+    if changes.is_server_error(status):
+        answer = f"HTTP {status}" if status != "0" else "no whole reply"
+        fault = _fault(
+            changes.server_error_cause(name), f"The answer to {name.request} is {answer}"
+        )
+    elif (name.target, name.entry) == ("chat", BARE) and status != "200":
+        fault = _fault("bare.request-rejected", "A bare chat request is refused")
+    result = expectation.result(observation, fault, str(observation.reply) if fault else "")
+    return dataclasses.replace(result, features=frozenset())
+
+
+def _untried_fields(fields: table.FactTable) -> Iterator[tuple[str, str]]:
+    named = {ProbeName.of(key): found for key, found in fields.items()}
+    bare = {name.target: found for name, found in named.items() if name.entry == BARE}
+    has_effect: dict[str, bool] = defaultdict(bool)
+    for name, found in named.items():
+        if name.target in bare and name.entry != BARE:
+            pair = TrialPair(name, bare[name.target], found)
+            has_effect[f"{name.target}.{name.topic}"] |= any(changes.of_trial(pair, pair))
+    yield from ((field, NO_EFFECT) for field, effect in has_effect.items() if not effect)
+
+
+test_observed = Observed()
