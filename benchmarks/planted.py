@@ -55,13 +55,15 @@ def as_patch(edits: list[Edit], tree: Path) -> str:
 class Batch(BaseModel):
     faults: list[Change]
     harmless: list[Change]
+    suite: str | None = None
+    """The only suite to run, if the batch was written to test one."""
 
     @classmethod
     def read(cls, path: Path) -> "Batch":
         return cls.model_validate(YAML(typ="safe").load(path))
 
 
-def try_change(change: Change, depth: str, out: Path) -> tuple[str, str]:
+def try_change(change: Change, depth: str, out: Path, suite: str | None) -> tuple[str, str]:
     """The verdict, and what it rests on."""
     folder = out / f"{change.id}-{depth}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -70,6 +72,7 @@ def try_change(change: Change, depth: str, out: Path) -> tuple[str, str]:
     report.unlink(missing_ok=True)
     command = [sys.executable, "-m", "enginegate", "diff", RELEASE, RELEASE, "--no-remedy"]
     command += ["--candidate-patch", str(patch), "--format", change.format, "--depth", depth]
+    command += ["--suite", suite] if suite else []
     done = subprocess.run([*command, "-n", "1", "--out", folder], capture_output=True, text=True)
     if not report.exists():
         return "error", done.stderr.strip().rpartition("\n")[2]
@@ -81,12 +84,12 @@ def try_change(change: Change, depth: str, out: Path) -> tuple[str, str]:
     return summary["verdict"], ", ".join(failing[:2]) + more
 
 
-def try_all(changes: list[Change], depth: str, out: Path) -> dict[str, str]:
+def try_all(changes: list[Change], depth: str, out: Path, suite: str | None) -> dict[str, str]:
     # Each format's baseline is recorded once, by its first change, so those go first.
     firsts = {change.format: change for change in reversed(changes)}.values()
     ordered, verdicts = sorted(changes, key=lambda change: change not in firsts), {}
     with ThreadPoolExecutor(default_workers()) as lanes:
-        tried = lanes.map(lambda change: try_change(change, depth, out), ordered)
+        tried = lanes.map(lambda change: try_change(change, depth, out, suite), ordered)
         for change, (verdict, cause) in zip(ordered, tried, strict=True):
             verdicts[change.id] = verdict
             print(f"{depth:<7}{verdict:<13}{change.id}  {cause}", flush=True)
@@ -122,7 +125,7 @@ def main() -> int:
     verdicts: dict[str, str] = {}
     with tempfile.TemporaryDirectory() as scratch:
         for depth in [given.depth] if given.depth else DEPTHS:
-            verdicts |= try_all(left, depth, given.out or Path(scratch))
+            verdicts |= try_all(left, depth, given.out or Path(scratch), batch.suite)
             flawless = score(batch, depth, verdicts)
             left = [c for c in left if c in batch.harmless or verdicts[c.id] != "regressed"]
     return 0 if flawless else 1

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from . import model_changes, operator_changes, reply_changes
 from .pairs import Changed, TrialPair
 from .probes import BARE, ProbeName
-from .table import FactTable
+from .table import ABSENT, FactTable
 
 # Causes that pass, and whose one finding lists everything that it covers.
 LISTS = {
@@ -35,8 +35,14 @@ def between(before: FactTable, after: FactTable) -> Iterator[tuple[str, Changed]
     """
     pairs = {k: TrialPair(ProbeName.of(k), before[k], after[k]) for k in after if k in before}
     bare = {pair.name.target: pair for pair in pairs.values() if pair.name.entry == BARE}
+    fields = (field for pair in pairs.values() for field in pair.differing("field"))
+    new_fields = {name for name, old, _ in fields if old == ABSENT}
     for key, pair in pairs.items():
-        yield from ((key, each) for each in of_trial(pair, bare.get(pair.name.target, pair)))
+        name = pair.name
+        # A new field was ignored before. That it now has an effect is part of the addition.
+        if f"{name.target} {name.topic}" not in new_fields or pair.differs("status"):
+            usual = bare.get(name.target, bare["chat"] if "prompt" in pair.after else pair)
+            yield from ((key, each) for each in of_trial(pair, usual))
 
 
 def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:

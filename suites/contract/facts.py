@@ -27,6 +27,11 @@ def of_group(observations: Sequence[Observation], context: Context) -> FactTable
     table = {
         each.case.key: _of_trial(each, context.format if values else None) for each in observations
     }
+    # A route that counts tokens reaches no model, and its counts follow the bare chat's prompt.
+    bare = table.get(observations[0].case.key, {})
+    for each in observations:
+        if "messages" in each.case.request and not each.case.wants and each.exchange.status == 200:
+            table[each.case.key] |= {k: bare[k] for k in ("prompt", "tokens prompt") if k in bare}
     pages = [each for each in observations if each.case.path == metrics.PATH]
     if len(pages) == 2:
         first, last = map(observations.index, pages)
@@ -51,7 +56,7 @@ def _of_trial(observation: Observation, format: Format | None) -> Facts:
         return status | dict.fromkeys((*routes, *fields), "listed")
     model = _of_model(trace, format) if trace and format else {}
     if name.group == "conversations":
-        return status | {key: model[key] for key in ("prompt", "thinking") if key in model}
+        return status | {key: model[key] for key in ("prompt",) if key in model}
     if name.group == "config":
         settings = (trace and trace.config) or {}
         kept = (key for key in settings if not noise.CONFIG.search(key))
@@ -70,10 +75,18 @@ def _of_model(trace: Trace, format: Format) -> Facts:
         found["prompt"] = f"{ends[0]}... ({len(prompt)} characters) ...{ends[1]}"
     if format.thinking and format.thinking.prompt_when_off:
         ending = prompt.replace("⟦", "").replace("⟧", "").rstrip()
-        found["thinking"] = "off" if ending.endswith(format.thinking.closing) else "on"
+        if ending.endswith(format.thinking.closing):
+            found["thinking"] = "off"
+        elif (
+            ending.endswith(format.thinking.opening.strip()) or not format.thinking.opened_by_prompt
+        ):
+            found["thinking"] = "on"
     for name, value in (trace.sampling or {}).items():
         if not noise.SAMPLING.fullmatch(name):
-            found[f"sampling {name}"] = _shown(value)
+            found[f"sampling {name}"] = _shown(noise.sampling_value(name, value))
+        # A parameter with parts is null on another request, which must show as a difference.
+        if (whole := name.partition(".")[0]) not in (name, "extra_args", "structured_outputs"):
+            found[f"sampling {whole}"] = "set"
     return found
 
 

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
+from prometheus_client import parser as prometheus
 from prometheus_client.metrics_core import Metric
-from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.openmetrics import parser as openmetrics
 
 from . import noise
 from .table import Facts
@@ -15,8 +16,9 @@ FAR_ABOVE = 10
 
 
 def _families(page: str) -> list[Metric]:
+    parser = openmetrics if page.rstrip().endswith("# EOF") else prometheus
     try:
-        found = list(text_string_to_metric_families(page))
+        found = list(parser.text_string_to_metric_families(page))
     except (ValueError, IndexError):
         return []
     return [family for family in found if not family.name.endswith("_created")]
@@ -35,7 +37,9 @@ def facts(page: str, *, values: bool) -> Facts:
                 labels[label][value] = None
         free = not values or noise.PROCESS_METRICS.match(name) or name.endswith("_info")
         for label, seen in labels.items():
-            found[f"label {name}{{{label}}}"] = "set" if free else ", ".join(seen)
+            found[f"label {name}{{{label}}}"] = (
+                "set" if free else ", ".join(seen if label == "le" else sorted(seen))
+            )
     return found
 
 

@@ -9,6 +9,13 @@ from .pairs import Changed, TrialPair
 from .probes import BARE, GENERATION_CONFIG
 from .table import ABSENT
 
+# Parameters that the engine works out from another, and that share its finding.
+DERIVED = {
+    "_bad_words_token_ids": "bad_words",
+    "_all_stop_token_ids": "stop_token_ids",
+    "_stop_token_ids_set": "stop_token_ids",
+}
+
 
 def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
     old, new = pair.values("prompt")
@@ -18,7 +25,7 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
             subject = f"What the model gets for {pair.name.request}"
             yield Changed(f"prompt.{pair.name.topic}", new == ABSENT, subject, *shown)
         return
-    if pair.differs("thinking"):
+    if pair.changed("thinking"):
         yield _thinking(pair, bare)
     elif old != new:
         yield _prompt(pair, bare)
@@ -32,7 +39,7 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
 
 def _thinking(pair: TrialPair, bare: TrialPair) -> Changed:
     old, new = pair.values("thinking")
-    if not bare.differs("thinking"):
+    if not bare.changed("thinking"):
         return Changed(
             f"thinking.{pair.name.topic}", True, f"Thinking for {pair.name.request}", old, new
         )
@@ -62,27 +69,16 @@ def _sampling(pair: TrialPair) -> Iterator[Changed]:
             key = "max_new_tokens" if name == "max_tokens" else name
             remedies = [("--override-generation-config", f'{{"{key}": {old}}}')]
             known = tuple(remedies * (key in GENERATION_CONFIG))
-            yield Changed(f"sampling.{name}", True, f"The model's {name}", old, new, known)
-        elif _is_lost(pair, name):
-            field = name.partition(".")[0]
-            yield Changed(f"sampling.{field}", True, f"The model's {name}", old, new)
-        elif "." not in name and not name.startswith("_") and not _has_parts(pair, name):
+            yield Changed(
+                f"sampling.{DERIVED.get(name, name)}", True, f"The model's {name}", old, new, known
+            )
+        elif "." not in name and not name.startswith("_"):
             yield Changed("worker-fields", False, name, old, new)
-
-
-def _has_parts(pair: TrialPair, name: str) -> bool:
-    return any(fact.startswith(f"sampling {name}.") for fact in (*pair.before, *pair.after))
-
-
-def _is_lost(pair: TrialPair, name: str) -> bool:
-    """Whether a parameter with parts of its own has become null."""
-    field, dot, _ = name.partition(".")
-    return bool(dot) and pair.after.get(f"sampling {field}") == "null"
 
 
 def _constraint(pair: TrialPair) -> Iterator[Changed]:
     old, new = pair.values("constraint")
-    if old != new:
+    if pair.changed("constraint"):
         # A constraint of another kind may do the same. The check `structured` tests what it does.
         kinds = {each.partition(" ")[0] for each in (old, new)}
         respelled = "none" not in kinds and (len(kinds) > 1 or kinds == {"structural_tag"})

@@ -3,7 +3,9 @@
 import re
 from typing import Any
 
-RANDOM = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|[0-9a-f]{12,}")
+RANDOM = re.compile(
+    r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|[0-9a-f]{12,}|(?<=[-_])[0-9a-f]{8,}"
+)
 TIMESTAMP = re.compile(r"(^|\.)(created|\w+_at)$")
 # Reply fields of which only the type is compared: wording, versions, paths and timings.
 TYPE_ONLY = re.compile(
@@ -32,6 +34,12 @@ CONFIG = re.compile(
 PROCESS_METRICS = re.compile(r"(http|process|python)_")
 # Counts of engine steps depend on timing.
 STEP_METRICS = re.compile(r"iteration|step")
+
+
+def sampling_value(name: str, value: Any) -> Any:
+    if name == "top_k" and value == -1:
+        return 0  # both turn it off
+    return dict(sorted(value.items())) if isinstance(value, dict) else value
 
 
 def type_of(value: Any) -> str:

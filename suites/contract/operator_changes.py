@@ -37,7 +37,9 @@ def _metrics(pair: TrialPair) -> Iterator[Changed]:
         if old == ABSENT:
             yield Changed("new-metrics", False, name, old, new)
         else:
-            yield Changed(f"metric.{name}", True, f"The metric {name}", old, new)
+            # A library exports the metrics of the process, so they come and go together.
+            cause = re.sub(r"^(process|python)_.*", "process", name)
+            yield Changed(f"metric.{cause}", True, f"The metric {name}", old, new)
     for name, old, new in pair.differing("increase"):
         if ABSENT not in (old, new):
             metric = re.sub(r"(_sum|_count)?( .*)?$", "", name)

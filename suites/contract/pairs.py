@@ -50,6 +50,10 @@ class TrialPair:
     def differs(self, fact: str) -> bool:
         return self.before.get(fact) != self.after.get(fact)
 
+    def changed(self, fact: str) -> bool:
+        """Whether both engines have the fact, and differ in it."""
+        return self.differs(fact) and ABSENT not in self.values(fact)
+
     def differing(self, kind: str) -> Iterator[tuple[str, str, str]]:
         """Yield the name and both values of each fact of this kind that differs."""
         for fact in dict.fromkeys([*self.before, *self.after]):

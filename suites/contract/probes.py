@@ -15,6 +15,8 @@ BARE = "bare"
 PATHS = {"completions": "/v1/completions"} | {name: api.PATH for name, api in APIS.items()}
 API_NAMES = ("chat", "completions", "responses", "messages")
 ANSWER = "Six crates."
+# In other groups the model says a single token, which takes a third less time.
+WITH_A_WHOLE_ANSWER = ("replies", "reasoning", "metrics")
 LIVE_GROUPS = ("live", "invalid", "routes")
 LIVE_TOKENS = 16  # the least that OpenAI's Responses API takes
 GENERATION_CONFIG: Json = {
@@ -31,10 +33,10 @@ OVERRIDES = (
     *("--override-generation-config", json.dumps({"temperature": 0.75, "max_new_tokens": 600})),
     *("--default-chat-template-kwargs", json.dumps({"house_style": 1})),
     *("--max-model-len", "2048"),
+    # vLLM prepares content as parts for our template, and as strings for most vendors'.
+    *("--chat-template-content-format", "string"),
     "--enable-force-include-usage",
     "--enable-request-id-headers",
-    "--enable-server-load-tracking",
-    "--enable-tokenizer-info-endpoint",
 )
 
 
@@ -73,7 +75,7 @@ class ProbeName(NamedTuple):
         """The request, as a finding's title names it."""
         if self.entry == BARE:
             return "a bare request"
-        return f"the {'invalid ' * self.invalid}request `{self.entry}`"
+        return f"the {'invalid ' * self.invalid}request `{self.entry.removeprefix('invalid-')}`"
 
     @property
     def path(self) -> str:
@@ -83,7 +85,9 @@ class ProbeName(NamedTuple):
 def _servers(context: Context) -> dict[str, Server]:
     """Return the server of each group that does not run on the plain one, which is under ""."""
     modes = context.reasoning_modes
-    plain = Server(name="contract", reasoning=modes[0], untouched=True, engine_defaults=True)
+    plain = Server(
+        name="contract", reasoning=modes[0], untouched=True, engine_defaults=True, adds_bos=True
+    )
     configured = plain.model_copy(
         update={
             "name": "contract-generation-config",
@@ -148,7 +152,7 @@ def _case(context: Context, server: Server, id: str, target: str, fields: Json) 
     request |= {key: value for key, value in fields.items() if key[0] != "$" or key == VERBATIM}
     if "prompt" in fields:
         request["prompt"] = fields["prompt"] * fields.get("$repeat", 1)
-    if name in APIS and not live and group != "defaults":
+    if (name in APIS or "messages" in request) and not live and group != "defaults":
         request = _with_thinking_set(request, context, server)
     stream = fields.get("$stream", False)
     generates = not live and (name in PATHS or "$says" in fields)
@@ -181,7 +185,9 @@ def _with_thinking_set(request: Json, context: Context, server: Server) -> Json:
 
 def _want(context: Context, server: Server, group: str, fields: Json) -> Want:
     format = context.format
-    text = fields.get("$says", ANSWER).replace("$SPECIAL", next(iter(format.special), ""))
+    text = fields.get("$says", ANSWER if group in WITH_A_WHOLE_ANSWER else "6").replace(
+        "$SPECIAL", next(iter(format.special), "")
+    )
     if group == "defaults" and not format.needs_reasoning_parser:
         return Want(raw=text)  # the reply shows whether the parser takes this for reasoning
     return Want(text=text, reasoning="Count." if server.reasoning else None)

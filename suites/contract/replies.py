@@ -17,7 +17,8 @@ from . import noise
 from .table import Facts
 
 LONGEST = 160
-MOST_NUMBERS = 24
+LAST_IDS = 12
+PROMPT_IDS = re.compile(r"^tokens$|prompt_token_ids$")
 DEEPEST = 12
 DELTA_TEXT = re.compile(
     r"(delta(\.(content|reasoning|reasoning_content|text|thinking))?|\]\.text)$"
@@ -57,6 +58,9 @@ def facts(exchange: Exchange, *, values: bool) -> Facts:
         fields = _of_stream(exchange.body, found, values) if streamed else _of_body(exchange.body)
     except (ValueError, RecursionError):
         return found | {"reply body": "not JSON"}
+    if "stream" in status(exchange):  # what comes before an error event is of no use to a client
+        errors = {path: seen for path, seen in fields.items() if "error" in path}
+        return {f"reply {path}": _summary(path, seen, False) for path, seen in errors.items()}
     for path, seen in fields.items():
         if values or exchange.status != 200:
             found[f"reply {path}"] = _summary(path, seen, streamed)
@@ -127,9 +131,11 @@ def _walk(value: Any, path: str) -> Iterator[tuple[str, Any]]:
             if by_token:
                 yield f"{path}.key", key
             yield from _walk(item, f"{path}.{'*' if by_token else key}".removeprefix("."))
-    elif isinstance(value, list) and len(value) > MOST_NUMBERS and type(value[0]) is int:
+    elif isinstance(value, list) and value and PROMPT_IDS.search(path):
+        # A long prompt may hold today's date.
         yield path, Shown("a list")
         yield f"{path}.count", len(value)
+        yield from ((f"{path}[]", each) for each in value[-LAST_IDS:])
     elif isinstance(value, list):
         labels = [_label(item) for item in value]
         kinds = " and ".join(label for label, _ in itertools.groupby(labels) if label)
@@ -160,6 +166,8 @@ def _summary(path: str, seen: list[Any], streamed: bool) -> str:
         seen = [Shown(noise.timestamp(v)) if type(v) in (int, float) else v for v in seen]
     if streamed and DELTA_TEXT.search(path) and any(type(each) is str and each for each in seen):
         seen = ["".join(each for each in seen if type(each) is str)]
+    elif streamed:
+        seen = [each for each in seen if each is not None] or seen
     if streamed and path == "choices":
         seen = sorted({Shown(_type(each) if "empty" not in str(each) else each) for each in seen})
     if len(seen) > 2 and all(type(each) is int for each in seen) and streamed:

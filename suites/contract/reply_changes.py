@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from .pairs import COUNT, Changed, TrialPair
+from .pairs import Changed, TrialPair
+from .probes import API_NAMES
 from .table import ABSENT
 
 ADDED = "new-reply-fields"
 EMPTY = {"null", "an empty list"}
 # What stands before a field in one API and not in another, and so is no part of its cause.
 _WRAPPERS = {"choices", "message", "delta", "response", "item", "output", "part"}
-_REPEATS_THE_PROMPT = re.compile(r"prompt_(text|token_ids|logprobs)|offset")
+_REPEATS_THE_PROMPT = re.compile(r"prompt_(text|token_ids|logprobs)|offset|^token(s|_strs)\[")
 
 
 def of_trial(pair: TrialPair) -> Iterator[Changed]:
@@ -19,7 +20,7 @@ def of_trial(pair: TrialPair) -> Iterator[Changed]:
             yield Changed(ADDED, False, f"header {name}", old, new)
         else:
             yield Changed(f"header.{name}", True, f"The header {name}", old, new)
-    if pair.differs("thinking"):
+    if pair.changed("thinking"):
         return  # the reply has other parts for that reason
     if pair.differs("parsed"):
         old, new = pair.values("parsed")
@@ -60,9 +61,11 @@ def _is_an_effect(pair: TrialPair, path: str) -> bool:
     event, _, own = path.rpartition(":")
     old, new = (set(each.split(", ")) for each in pair.values("events"))
     echoed = _REPEATS_THE_PROMPT.search(own) or (pair.name.topic == "echo" and "usage" not in own)
+    parameter = f"sampling {_field(path).replace('max_output_tokens', 'max_tokens')}"
     return (
         event in old ^ new
-        or pair.differs(f"sampling {_field(path).replace('max_output_tokens', 'max_tokens')}")
+        or (old != new and own.endswith("index"))
+        or pair.changed(parameter)
         or bool(echoed and pair.differs("prompt"))
     )
 
@@ -90,8 +93,14 @@ def _fields(pair: TrialPair) -> Iterator[Changed]:
         if old.startswith('"'):
             texts.add((old, new))
         field = _field(path)
+        if pair.name.target not in API_NAMES and not field.startswith("error"):
+            field = f"{pair.name.target.rpartition(':')[2]}.{field}"
         if gains and (old == ABSENT or not field.startswith("usage")):
             yield Changed(ADDED, False, field, old, new)
         else:
-            values = pair.with_meanings(old, new) if COUNT.search(path) else (old, new)
+            values = (
+                pair.with_meanings(old, new)
+                if re.search("prompt|input|cache", path)
+                else (old, new)
+            )
             yield Changed(f"reply.{field}", not gains, f"`{path.rpartition(':')[2]}`", *values)

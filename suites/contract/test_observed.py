@@ -32,6 +32,8 @@ class Observed(Check):
     name = "observed"
     scripted = None
     edition = probes.EDITION
+    optional_flags = True
+    batch_trials = 2000  # each batch starts a fresh server
 
     def left_out(self, context: Context) -> str | None:
         thinks = context.format.thinking if context.deployment.evidence == "scripted" else True

@@ -86,6 +86,7 @@ class Structured(Check):
                 yield from _cases(name, Server(reasoning=reasoning), context)
         if True in context.reasoning_modes:
             yield from _around_reasoning(context)
+            yield from _with_reasoning_options(context)
 
     def left_out(self, context: Context) -> str | None:
         runs = context.thorough or True in context.reasoning_modes
@@ -103,7 +104,7 @@ def _miss(observation: Observation) -> Miss | None:
     case, content = observation.case, observation.reply.content.strip()
     if len(case.wants) == 1 or expectation.failure(observation):
         return expectation.miss(observation)
-    if observation.refusal or content in ("", case.wants[-1].text):
+    if observation.refusal or content in ("", case.wants[-1].raw or case.wants[-1].text):
         return None
     return Miss("invalid-admitted", f"The model could say {content!r}")
 
@@ -129,6 +130,27 @@ def _cases(name: str, server: Server, context: Context) -> Iterator[Case]:
             stream=False,
             wants=(Want(text=text, reasoning=thought), valid),
             expect=Expect(),
+        )
+
+
+def _with_reasoning_options(context: Context) -> Iterator[Case]:
+    """A request that turns reasoning off, or hides it, must not lose its constraint by that."""
+    switch = context.format.thinking_switch(on=False)
+    if context.format.needs_reasoning_parser or not switch:
+        return
+    texts = BREAKING_THE_SCHEMA[0], VALID
+    options = {
+        "off": ({"chat_template_kwargs": switch}, [Want(raw=text) for text in texts]),
+        "hidden": ({"include_reasoning": False}, [Want(text=t, reasoning="Count.") for t in texts]),
+    }
+    for name, (fields, wants) in options.items():
+        yield Case(
+            id=f"reasoning-{name}",
+            server=Server(reasoning=True),
+            stream=False,
+            request=_schema() | fields,
+            wants=tuple(wants),
+            about=About(topic=f"reasoning-{name}", subject=f"A JSON schema with reasoning {name}"),
         )
 
 

@@ -86,6 +86,8 @@ class Startup:
     secondary_errors: re.Pattern[str]
     """Exceptions that only follow from an earlier one."""
     out_of_memory: re.Pattern[str]
+    unsupported_flag: re.Pattern[str]
+    """Captures the name of a flag that the engine parses, and then refuses."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from enginegate import adapters, formats
 from enginegate.adapters.base import Metrics
 from enginegate.checks import expectation
-from enginegate.checks.batching import BatchPlan, of_cases
+from enginegate.checks.batching import BATCH_TRIALS, BatchPlan, of_cases
 from enginegate.formats import Format
 from enginegate.model.cases import Case, Server, Want
 from enginegate.model.cell import Deployment
@@ -108,6 +108,10 @@ class Check:
     """The cases are the user's own and often known to fail, so errors imply no broken server."""
     root_causes: tuple[str, ...] = ()
     """Ids of faults that also explain the same error in any other check."""
+    batch_trials = BATCH_TRIALS
+    """A batch takes no further group of cases once it has this many trials."""
+    optional_flags = False
+    """An engine that lacks a flag of a case's server is absent there, and not in error."""
     rounds = 1
     """How many times `follow_up` is called."""
     edition = 1

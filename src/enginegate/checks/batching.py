@@ -12,6 +12,7 @@ from enginegate.util.errors import UsageError
 if TYPE_CHECKING:
     from enginegate.checks import Check, Context
 
+
 BATCH_TRIALS = 400
 
 
@@ -25,7 +26,7 @@ class BatchPlan(NamedTuple):
 
 
 def of_cases(check: "Check", context: "Context") -> list[BatchPlan]:
-    return list(_batches(_cases(check, context)))
+    return list(_batches(_cases(check, context), check.batch_trials))
 
 
 def _cases(check: "Check", context: "Context") -> list[Case]:
@@ -63,7 +64,7 @@ def _with_distinct_keys(cases: list[Case]) -> Iterator[Case]:
         yield case.but(about=case.about.but(quoted=True)) if clashes else case
 
 
-def _batches(cases: Iterable[Case]) -> Iterator[BatchPlan]:
+def _batches(cases: Iterable[Case], size: int) -> Iterator[BatchPlan]:
     """Split trials into batches by server and size, keeping each group in one batch."""
     by_server: dict[str, dict[str, Case]] = defaultdict(dict)
     for case in cases:
@@ -76,7 +77,7 @@ def _batches(cases: Iterable[Case]) -> Iterator[BatchPlan]:
     for trials in by_server.values():
         batches: list[list[Case]] = [[]]
         for _, group in itertools.groupby(trials.values(), lambda trial: trial.group):
-            if len(batches[-1]) >= BATCH_TRIALS:
+            if len(batches[-1]) >= size:
                 batches.append([])
             batches[-1] += group
         for number, batch in enumerate(batches):

@@ -8,7 +8,7 @@ from typing import Any
 
 from enginegate.engines import tokenizer
 from enginegate.formats import Format
-from enginegate.formats.folder import write_json
+from enginegate.formats.folder import with_bos, write_json
 from enginegate.formats.template import chat_template
 from enginegate.model.cases import Json
 from enginegate.model.cell import Model
@@ -73,13 +73,17 @@ def users_model(model: Model, format: Format) -> Path:
     return build_once(cache("models", f"{format.name}-users-{key}"), build)
 
 
-def with_generation_config(model: Path, added: Json) -> Path:
+def adjusted(model: Path, generation_config: Json, *, adds_bos: bool) -> Path:
+    """Copy a model folder, with more keys in its generation config or a token before each text."""
+
     def build(folder: Path) -> None:
         shutil.copytree(model, folder, dirs_exist_ok=True)
         path = folder / "generation_config.json"
-        write_json(path, _read(path) | added)
+        write_json(path, _read(path) | generation_config)
+        if adds_bos and (path := folder / "tokenizer.json").exists():
+            write_json(path, with_bos(_read(path)))
 
-    return build_once(cache("models", f"{model.name}-{digest(added)}"), build)
+    return build_once(cache("models", f"{model.name}-{digest(generation_config, adds_bos)}"), build)
 
 
 def real_model_type(model: Model) -> str | None:

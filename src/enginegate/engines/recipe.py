@@ -6,11 +6,11 @@ from enginegate import adapters, formats
 from enginegate.adapters.base import ModelFiles
 from enginegate.engines import weights
 from enginegate.engines.model_folder import (
+    adjusted,
     drafter,
     own_model,
     real_model_type,
     users_model,
-    with_generation_config,
 )
 from enginegate.inside import WEIGHTS_VARIABLE
 from enginegate.model.cell import Cell
@@ -30,8 +30,9 @@ class Recipe:
 def recipe(cell: Cell) -> Recipe:
     adapter, model, format = adapters.of(cell.engine), cell.model, formats.get(cell.model.format)
     folder = users_model(model, format) if model.tokenizer else own_model(format)
-    if cell.server.generation_config:
-        folder = with_generation_config(folder, cell.server.generation_config)
+    adds_bos = cell.server.adds_bos and not model.tokenizer
+    if cell.server.generation_config or adds_bos:
+        folder = adjusted(folder, cell.server.generation_config, adds_bos=adds_bos)
     env = format.environment(own_model(format))
     template = model.chat_template
     if model.weights:

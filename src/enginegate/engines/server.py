@@ -11,8 +11,9 @@ from enginegate.client.redaction import Redactor
 from enginegate.model.cases import Json
 from enginegate.model.exchange import Exchange
 from enginegate.util import progress, secrets
-from enginegate.util.errors import CouldNotRun, suggest, tail
+from enginegate.util.errors import CouldNotRun, NoSuchFlag, suggest, tail
 
+_UNRECOGNIZED = re.compile(r"unrecognized arguments: (.*)")
 _EXCEPTION = re.compile(r"\b(\w*(?:Error|Exception): .*|error: .*|Value error, .*)")
 
 
@@ -114,7 +115,9 @@ class RunningServer:
             while not self.healthy():
                 if not self.running():
                     self.raise_own_fault()
-                    raise CouldNotRun(f"The engine did not start: {self.why()}", tail(self.log()))
+                    failure = f"The engine did not start: {self.why()}", tail(self.log())
+                    flag = self._refused_flag()
+                    raise NoSuchFlag(flag, *failure) if flag else CouldNotRun(*failure)
                 if (now := time.monotonic()) > started + seconds:
                     cause = f"The engine was not healthy after {seconds:g} s. See --start-timeout."
                     raise CouldNotRun(cause, tail(self.log()))
@@ -126,15 +129,22 @@ class RunningServer:
             self.stop()
             raise
 
+    def _refused_flag(self) -> str | None:
+        log = self.log()
+        if unsupported := self.adapter.startup.unsupported_flag.search(log):
+            return "--" + unsupported[1].replace("_", "-")
+        words = unknown[1].split() if (unknown := _UNRECOGNIZED.search(log)) else []
+        return next((word.partition("=")[0] for word in words if word.startswith("-")), None)
+
     def why(self) -> str:
         log = self.log()
-        if unknown := re.search(r"unrecognized arguments: (.*)", log):
-            flag = next((w for w in unknown[1].split() if w.startswith("-")), None)
-            if flag is None:
-                return f"{unknown[1]!r} is not a flag, nor the value of one."
-            flag = flag.partition("=")[0]
+        if flag := self._refused_flag():
+            if flag in self.known_flags():
+                return f"it does not support {flag} with these settings."
             near = suggest(flag, self.known_flags())
             return f"it has no flag {flag}." + (f" {near}" if near.startswith("Did") else "")
+        if unknown := _UNRECOGNIZED.search(log):
+            return f"{unknown[1]!r} is not a flag, nor the value of one."
         if self.adapter.startup.out_of_memory.search(log):
             flag = self.adapter.command_line.context_length
             return f"it ran out of GPU memory. Give it more GPUs, or a lower {flag}."

@@ -69,3 +69,17 @@ def write_vocabulary(
     settings = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": stop}
     write_json(target / "tokenizer_config.json", settings)
     return Tokens(max(marker_ids.values()) + 1, marker_ids)
+
+
+def with_bos(tokenizer: dict[str, Any]) -> dict[str, Any]:
+    """Make a `tokenizer.json` put its last special token before each text."""
+    *_, bos = (token for token in tokenizer["added_tokens"] if token["special"])
+    name = bos["content"]
+    single = [{"SpecialToken": {"id": name, "type_id": 0}}, {"Sequence": {"id": "A", "type_id": 0}}]
+    processor = {
+        "type": "TemplateProcessing",
+        "single": single,
+        "pair": [*single, {"Sequence": {"id": "B", "type_id": 0}}],
+        "special_tokens": {name: {"id": name, "ids": [bos["id"]], "tokens": [name]}},
+    }
+    return tokenizer | {"post_processor": processor}

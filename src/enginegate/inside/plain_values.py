@@ -14,7 +14,9 @@ def flattened(settings: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Yield each setting under its dotted name. A value with no JSON form is left out."""
     for name in _field_names(settings):
         value = getattr(settings, name, _OBJECT)
-        if _field_names(value) and prefix.count(".") < DEEPEST:
+        if isinstance(value, int | str | None) and not isinstance(value, enum.Enum):
+            yield prefix + name, value
+        elif _field_names(value) and prefix.count(".") < DEEPEST:
             yield from flattened(value, f"{prefix}{name}.")
         elif (plain := _plain(value)) is not _OBJECT:
             yield prefix + name, plain

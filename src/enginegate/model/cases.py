@@ -92,13 +92,15 @@ class Server(ConfigModel):
     """Do not tell the server whether the model thinks, and leave its access log on."""
     generation_config: dict[str, JsonValue] = {}
     """Keys to add to the model's `generation_config.json`."""
+    adds_bos: bool = False
+    """Our tokenizer starts a text with a special token, as most real ones do."""
 
     @property
     def extras(self) -> str:
         needs: list[Any] = [self.args, self.env, self.untouched]
         # Left out when unset, since stored snapshots have the digest in their keys.
-        if self.engine_defaults or self.generation_config:
-            needs += [self.engine_defaults, self.generation_config]
+        later = [self.engine_defaults, self.generation_config, self.adds_bos]
+        needs += later if any(later) else []
         return digest(*needs)[:6] if any(needs) and not self.name else self.name
 
     @property

@@ -17,6 +17,7 @@ from enginegate.util.text import one_line, printable
 LONGEST_VALUE = 260
 MOST_IN_FULL = 3
 MOST_IN_BRIEF = 8
+MOST_FAILING = 24
 MOST_GAPS = 4
 MOST_DAMAGES = 2
 MOST_DEFAULTS = 4
@@ -99,18 +100,19 @@ def _findings(judgement: Judgement) -> Iterator[Iterator[str]]:
     passing = [finding for finding in judgement.findings if not finding.fails]
     # Changes first: what both engines get wrong is the least urgent.
     passing.sort(key=lambda each: bool(each.accepted) or each.change == "still-failing")
-    yield _in_brief([*failing[MOST_IN_FULL:], *passing])
+    room = max(min(len(failing), MOST_FAILING) - MOST_IN_FULL, MOST_IN_BRIEF)
+    yield _in_brief([*failing[MOST_IN_FULL:], *passing], room)
 
 
-def _in_brief(findings: list[Finding]) -> Iterator[str]:
-    for finding in findings[:MOST_IN_BRIEF]:
+def _in_brief(findings: list[Finding], room: int) -> Iterator[str]:
+    for finding in findings[:room]:
         title = one_line(finding.title, WIDTH + 10)
         line = f"{wording.change_word(finding):<14}{title} [{some(finding.formats, 2)}]"
         if finding.search and finding.search.remedy:
             line += f" Remedy: {finding.search.remedy.text}"
         yield from wrapped(line, " " * 14)
-    if len(findings) > MOST_IN_BRIEF:
-        yield f"... and {len(findings) - MOST_IN_BRIEF} more, in the report"
+    if len(findings) > room:
+        yield f"... and {len(findings) - room} more, in the report"
 
 
 def _defaults(judgement: Judgement) -> Iterator[str]:

@@ -22,7 +22,7 @@ from enginegate.model.records import Batch, EngineFacts, Problem
 from enginegate.runner.hooks import Link, RecordsItself
 from enginegate.runner.server_session import ServerSession
 from enginegate.util import secrets
-from enginegate.util.errors import CouldNotRun
+from enginegate.util.errors import CouldNotRun, NoSuchFlag
 from enginegate.util.files import cache, digest_files, harness_digest, write_atomically
 from enginegate.util.hashing import digest
 
@@ -122,7 +122,13 @@ class Recorder:
             if missing := self.lacking(cell):
                 return Batch(absent=missing, engine=facts)
         record = job.check.record if isinstance(job.check, RecordsItself) else _send_trials
-        return record(recording).model_copy(update={"engine": facts})
+        try:
+            return record(recording).model_copy(update={"engine": facts})
+        except NoSuchFlag as failure:
+            if not (job.check.optional_flags and failure.flag in cell.server.args):
+                raise
+            self._session = None
+            return Batch(absent=f"the flag {failure.flag}", engine=facts)
 
     @contextlib.contextmanager
     def fresh_sessions(self, cell: Cell, beside: Cell | None) -> Iterator[list[ServerSession]]:

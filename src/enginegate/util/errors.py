@@ -17,6 +17,14 @@ class CouldNotRun(Exception):
         self.log = log
 
 
+class NoSuchFlag(CouldNotRun):
+    """A server did not start because the engine does not have one of its flags."""
+
+    def __init__(self, flag: str, cause: str, log: str) -> None:
+        super().__init__(cause, log)
+        self.flag = flag
+
+
 def suggest(word: object, valid: Iterable[str]) -> str:
     """Return a hint that names the valid word closest to `word`, or else lists the choices."""
     choices = sorted(valid)

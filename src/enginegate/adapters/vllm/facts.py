@@ -103,6 +103,7 @@ STARTUP = Startup(
     out_of_memory=re.compile(
         r"out of memory|OutOfMemoryError|No available memory for the cache|Free memory on device"
     ),
+    unsupported_flag=re.compile(r"(\w+): argument is not implemented"),  # the Rust front end
 )
 METRICS = Metrics(
     drafts_proposed="vllm:spec_decode_num_draft_tokens_total",

@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from vllm import envs
 from vllm.tokenizers import cached_tokenizer_from_config
 
 from ..generation import Generation, ModelRequest
@@ -17,6 +18,11 @@ from .worker import Step, Worker, own_fault
 GATHERING_SECONDS = 0.0013
 CONSTRAINT_KINDS = ("structural_tag", "json", "json_object", "grammar", "regex", "choice")
 SCRIPT_FIELD = "kv_transfer_params"
+# The front end applies these. The Rust one does not pass them on, so here they have no meaning.
+FRONT_END_FIELDS = (
+    *("stop", "include_stop_str_in_output", "detokenize", "skip_special_tokens"),
+    *("spaces_between_special_tokens", "ignore_eos", "bad_words"),
+)
 
 
 def _allowed_by(row: Any) -> Allowed:
@@ -25,7 +31,8 @@ def _allowed_by(row: Any) -> Allowed:
 
 
 def _sampling(params: Any) -> dict[str, Any]:
-    sampling = dict(flattened(params))
+    unused = FRONT_END_FIELDS if getattr(envs, "VLLM_USE_RUST_FRONTEND", False) else ()
+    sampling = {name: value for name, value in flattened(params) if name not in unused}
     extra = sampling.pop("extra_args", None) or {}
     return sampling | {f"extra_args.{k}": v for k, v in extra.items() if k != SCRIPT_FIELD}
 
