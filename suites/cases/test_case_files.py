@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from enginegate.checks import Context, drafts, expectation
+from enginegate.checks import Context, drafts, expectation, raw_expectations
 from enginegate.checks.model_limits import within_limits
 from enginegate.judge.comparison import Gaps
 from enginegate.judge.coverage import note_real_models
@@ -39,6 +39,8 @@ class CaseFiles(NotesGaps):
             name = observation.case.id
             result = expectation.grade(observation, topic=f"cases.{name}", subject=name)
             result = within_limits(dataclasses.replace(result, case=name), observation.case)
+            if not result.fault and (reason := raw_expectations.unknown(observation)):
+                result = result.masked(reason)
             proven = drafts.proven(result, observation, context)
             yield dataclasses.replace(proven, case=name)
 

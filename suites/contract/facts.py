@@ -51,9 +51,12 @@ def _of_trial(observation: Observation, format: Format | None) -> Facts:
         return status | metrics.facts(exchange.body, values=format is not None)
     if exchange.status == 200 and case.path == openapi.PATH:
         document = openapi.read(exchange.body)
-        fields = (f"field {api} {field}" for api, field, _ in openapi.request_fields(document))
+        fields = {
+            f"field {api} {field}": " or ".join(openapi.accepted(document, schema))
+            for api, field, schema in openapi.request_fields(document)
+        }
         routes = (f"route {route}" for route in openapi.routes(document))
-        return status | dict.fromkeys((*routes, *fields), "listed")
+        return status | dict.fromkeys(routes, "listed") | fields
     model = _of_model(trace, format) if trace and format else {}
     if name.group == "conversations":
         return status | {key: model[key] for key in ("prompt",) if key in model}

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from .pairs import Changed, TrialPair
-from .probes import BARE, GENERATION_CONFIG
+from .probes import GENERATION_CONFIG
 from .table import ABSENT
 
 # Parameters that the engine works out from another, and that share its finding.
@@ -21,9 +21,9 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
     old, new = pair.values("prompt")
     if ABSENT in (old, new):
         if old != new:
-            shown = ("unknown" if each == ABSENT else "known" for each in (old, new))
+            was, now = ("unknown" if each == ABSENT else "known" for each in (old, new))
             subject = f"What the model gets for {pair.name.request}"
-            yield Changed(f"prompt.{pair.name.topic}", new == ABSENT, subject, *shown)
+            yield Changed(f"prompt.{pair.name.topic}", new == ABSENT, subject, was, now)
         return
     if pair.changed("thinking"):
         yield _thinking(pair, bare)

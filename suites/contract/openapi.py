@@ -11,6 +11,7 @@ from .probes import API_NAMES, PATHS
 PATH = "/openapi.json"
 SAMPLES: Json = {"boolean": [True, False], "integer": [2], "number": [0.5], "string": ["x"]}
 MOST_CHOICES = 3
+TYPES = {*SAMPLES, "array", "object", "null"}
 
 
 def read(body: str) -> Json:
@@ -29,7 +30,7 @@ def routes(document: Json) -> Iterator[str]:
 
 def _resolved(document: Json, schema: Json) -> Json:
     name = schema.get("$ref", "").rpartition("/")[2]
-    return dict(document["components"]["schemas"][name]) if name else schema
+    return dict(document.get("components", {}).get("schemas", {}).get(name, schema))
 
 
 def request_fields(document: Json) -> Iterator[tuple[str, str, Json]]:
@@ -40,7 +41,14 @@ def request_fields(document: Json) -> Iterator[tuple[str, str, Json]]:
             fields = _resolved(document, body["application/json"]["schema"])["properties"].items()
         except (LookupError, TypeError, AttributeError):
             continue
-        yield from ((api, name, schema) for name, schema in fields)
+        yield from ((api, name, schema) for name, schema in fields if isinstance(schema, dict))
+
+
+def accepted(document: Json, schema: Json) -> list[str]:
+    """List the types that a field takes, or for an enum its values."""
+    options = (_resolved(document, each) for each in schema.get("anyOf") or [schema])
+    words = (word for each in options for word in each.get("enum") or [each.get("type", "any")])
+    return sorted(set(map(str, words)))
 
 
 def samples(document: Json, schema: Json) -> list[Any]:
@@ -53,8 +61,8 @@ def samples(document: Json, schema: Json) -> list[Any]:
         if kind == "array":
             return [[item] for item in samples(document, option.get("items", {}))[:1]]
         if kind in ("integer", "number"):
-            value = SAMPLES[kind][0]
-            value = min(max(value, option.get("minimum", value)), option.get("maximum", value))
+            value = max(SAMPLES[kind][0], option.get("minimum", 0))
+            value = min(value, option.get("maximum", value))
             return [int(value) if kind == "integer" else value]
         if kind in SAMPLES:
             return list(SAMPLES[kind])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from . import openapi
 from .pairs import Changed, TrialPair
 from .table import ABSENT
 
@@ -21,8 +22,14 @@ def of_trial(pair: TrialPair) -> Iterator[Changed]:
             yield Changed(route_cause(name.partition(" ")[2]), True, name, old, new)
     for name, old, new in pair.differing("field"):
         field = name.partition(" ")[2]
+        was, now = (set(each.split(" or ")) for each in (old, new))
+        # An enum's values are strings, and an integer is a number.
+        lost = was - now - ({"integer"} if "number" in now else set())
+        lost &= openapi.TYPES if "string" in now else lost
         if old == ABSENT:
             yield Changed("new-request-fields", False, field, old, new)
+        elif new != ABSENT and (not lost or "any" in was | now):
+            yield Changed("new-request-fields", False, f"more values of {field}", old, new)
         else:
             yield Changed(f"field.{field}", True, f"The request field {field}", old, new)
     yield from _metrics(pair)

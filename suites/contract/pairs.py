@@ -22,7 +22,7 @@ class Changed(NamedTuple):
     remedies: tuple[tuple[str, ...], ...] = ()
 
 
-def _token_counts(facts: Facts) -> dict[str, int]:
+def token_counts(facts: Facts) -> dict[str, int]:
     prompt, cached = (int(facts.get(f"tokens {each}", 0)) for each in ("prompt", "cached"))
     return {
         "the whole prompt": prompt,
@@ -33,7 +33,7 @@ def _token_counts(facts: Facts) -> dict[str, int]:
 
 
 def _with_meaning(value: str, facts: Facts) -> str:
-    meanings = (text for text, count in _token_counts(facts).items() if str(count) == value != "0")
+    meanings = (text for text, count in token_counts(facts).items() if str(count) == value != "0")
     meaning = next(meanings, "")
     return f"{value} ({meaning})" if meaning else value
 
@@ -71,5 +71,5 @@ class TrialPair:
         if not (COUNT.search(fact) and len(old) == len(new) and "".join(old + new).isdecimal()):
             return False
         moved = {int(b) - int(a) for a, b in zip(old, new, strict=True)}
-        was, now = _token_counts(self.before), _token_counts(self.after)
+        was, now = token_counts(self.before), token_counts(self.after)
         return any(moved == {now[meaning] - was[meaning]} for meaning in was)

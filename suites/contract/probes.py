@@ -1,5 +1,6 @@
 """The suite's servers, and its requests as cases. `fixtures/contract.yaml` lists the requests."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -104,9 +105,7 @@ def _servers(context: Context) -> dict[str, Server]:
 
 
 def cases(context: Context) -> Iterator[Case]:
-    groups = {
-        name: listed for name, listed in fixture("contract.yaml").items() if name != "anchors"
-    }
+    groups = _groups()
     if context.deployment.evidence != "scripted":
         chosen = dict.fromkeys(LIVE_GROUPS, context.server)
     else:
@@ -118,10 +117,22 @@ def cases(context: Context) -> Iterator[Case]:
             del chosen["reasoning"]
     for group, server in chosen.items():
         targets = "chat" if group in ("config", "routes", "scripted-routes", "metrics") else "all"
-        for entry, by_target in ({BARE: {targets: {}}} | groups[group]).items():
+        bare: dict[str, Json] = {BARE: {targets: {}}}
+        for entry, by_target in (bare | groups[group]).items():
             for names, fields in by_target.items():
                 for target in _targets(names):
                     yield _case(context, server, f"{group}/{{}}/{entry}", target, fields)
+
+
+def listed_fields() -> Iterator[tuple[str, str]]:
+    """Yield the API and name of each field that some request of the fixture sets."""
+    for entries in _groups().values():
+        for names, fields in (each for entry in entries.values() for each in entry.items()):
+            yield from itertools.product(_targets(names), fields)
+
+
+def _groups() -> dict[str, dict[str, Json]]:
+    return {name: own for name, own in fixture("contract.yaml").items() if name != "anchors"}
 
 
 def _targets(names: str) -> list[str]:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 
 from .pairs import Changed, TrialPair
-from .probes import API_NAMES
 from .table import ABSENT
 
 ADDED = "new-reply-fields"
 EMPTY = {"null", "an empty list"}
 # What stands before a field in one API and not in another, and so is no part of its cause.
 _WRAPPERS = {"choices", "message", "delta", "response", "item", "output", "part"}
+# Routes whose replies are like no other's, so that their fields are named after them.
+SMALL_ROUTE = re.compile(r"tokenize|count_tokens|models|version|load|health|ping")
 _REPEATS_THE_PROMPT = re.compile(r"prompt_(text|token_ids|logprobs)|offset|^token(s|_strs)\[")
 
 
@@ -93,7 +94,7 @@ def _fields(pair: TrialPair) -> Iterator[Changed]:
         if old.startswith('"'):
             texts.add((old, new))
         field = _field(path)
-        if pair.name.target not in API_NAMES and not field.startswith("error"):
+        if SMALL_ROUTE.search(pair.name.target) and not field.startswith("error"):
             field = f"{pair.name.target.rpartition(':')[2]}.{field}"
         if gains and (old == ABSENT or not field.startswith("usage")):
             yield Changed(ADDED, False, field, old, new)

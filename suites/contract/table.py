@@ -19,9 +19,9 @@ _HEADING = re.compile(r"\[(.*?)\](?: like \[(.*)\])?")
 
 
 def _escaped(text: str) -> str:
-    return (
-        json.dumps(text, ensure_ascii=False)[1:-1].replace('\\"', '"').replace(" = ", " \\u003d ")
-    )
+    """Escape as JSON does, but for quotes, and also what would look like a line's own syntax."""
+    escaped = json.dumps(text, ensure_ascii=False)[1:-1].replace('\\"', '"')
+    return re.sub(r"(?<= )=|^=", r"\\u003d", escaped)
 
 
 def _unescaped(text: str) -> str:
@@ -53,7 +53,7 @@ def decode(text: str) -> FactTable:
     table: FactTable = {}
     key = ""
     for line in text.split("\n"):
-        if heading := _HEADING.fullmatch(line):
+        if " = " not in line and (heading := _HEADING.fullmatch(line)):
             key = heading[1]
             table[key] = dict(table[heading[2]]) if heading[2] else {}
             continue

@@ -7,25 +7,35 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from enginegate import adapters
-from enginegate.checks import FIRST_ONLY, Check, Context, expectation
+from enginegate.checks import FIRST_ONLY, Context, expectation
+from enginegate.judge.comparison import Gaps
+from enginegate.judge.findings import Finding
+from enginegate.judge.grading import Graded
+from enginegate.judge.hooks import NotesGaps
 from enginegate.model.cases import Case
 from enginegate.model.records import Observation
 from enginegate.model.results import Difference, Fault, Result
+from enginegate.store.run import Run
 from enginegate.util.text import listed, one_line
 
 from . import changes, facts, openapi, probes, replies, table
-from .pairs import Changed, TrialPair
+from .pairs import Changed, TrialPair, token_counts
 from .probes import BARE, ProbeAbout, ProbeName
 
 NO_ANSWER = "The server does not answer a bare chat request, so there is little to compare."
 NO_SCRIPT = "The script did not reach the model, so what the model received is unknown."
 NO_EFFECT = "These request fields are accepted, and change nothing that the model or client sees."
 NO_VALUE = "These request fields were not sent: no value could be made up from their type."
-NOT_SET = ("model", "stream", "stream_options", "tools", "tool_choice", "parallel_tool_calls")
+# Other groups and suites send these.
+NOT_SET = (
+    *("model", "messages", "prompt", "input", "stream", "stream_options"),
+    *("tools", "tool_choice", "parallel_tool_calls"),
+    *(each.script_field for each in adapters.ADAPTERS.values()),
+)
 LONGEST_IN_TITLE = 60
 
 
-class Observed(Check):
+class Observed(NotesGaps):
     """Prompts, sampling parameters, raw replies, statuses, metrics and settings, compared."""
 
     suite = "contract"
@@ -50,9 +60,8 @@ class Observed(Check):
         named = [(ProbeName.of(each.case.key), each.case) for each in own]
         bare = {name.target: case for name, case in named if name.entry == BARE}
         sent = {(name.target, field) for name, case in named for field in case.request}
-        left_out = {*NOT_SET, *(each.script_field for each in adapters.ADAPTERS.values())}
         for api, field, schema in openapi.request_fields(document):
-            if (api, field) not in sent and field not in left_out and re.fullmatch(r"\w+", field):
+            if (api, field) not in sent and field not in NOT_SET and re.fullmatch(r"\w+", field):
                 for value in openapi.samples(document, schema):
                     yield probes.with_field(bare[api], field, value)
 
@@ -64,6 +73,14 @@ class Observed(Check):
     def untried(self, results: Iterable[Result], context: Context) -> dict[str, str]:
         fields = next((each.value for each in results if each.key == "fields"), "")
         return dict(_untried_fields(table.decode(fields))) if fields else {}
+
+    def note_gaps(
+        self, run: Run, every: Sequence[Graded], findings: Sequence[Finding], gaps: Gaps
+    ) -> None:
+        """A group with no facts blocks a pass, even if it has none on the baseline either."""
+        for graded in (each for each in every if each.check.name == self.name):
+            for reason in {NO_ANSWER, NO_SCRIPT} & {r.detail for r in graded.results.values()}:
+                gaps.add(reason, graded.deployment.label, blocking=True)
 
     def compare(self, before: Result, after: Result) -> Difference | None:
         found = self.differences(before, after)
@@ -81,6 +98,12 @@ class Observed(Check):
             if same not in distinct:
                 distinct[same] = _difference(change, trial, before, after)
         return list(distinct.values())
+
+    def validate_value(self, value: str) -> None:
+        for key, found in table.decode(value).items() if value else ():
+            ProbeName.of(key)
+            changes.is_server_error(found["status"])
+            token_counts(found)
 
     def headline(self, differences: Sequence[Difference]) -> str:
         first = differences[0].fault
@@ -150,12 +173,17 @@ def _status(observation: Observation) -> Result:
 def _untried_fields(fields: table.FactTable) -> Iterator[tuple[str, str]]:
     named = {ProbeName.of(key): found for key, found in fields.items()}
     bare = {name.target: found for name, found in named.items() if name.entry == BARE}
+    sent = {(name.target, name.topic) for name in named} | set(probes.listed_fields())
     has_effect: dict[str, bool] = defaultdict(bool)
     for name, found in named.items():
         if name.target in bare and name.entry != BARE:
             pair = TrialPair(name, bare[name.target], found)
             has_effect[f"{name.target}.{name.topic}"] |= any(changes.of_trial(pair, pair))
     yield from ((field, NO_EFFECT) for field, effect in has_effect.items() if not effect)
+    listed_fields = (fact.split(" ") for found in fields.values() for fact in found)
+    for _, api, field in (each for each in listed_fields if each[0] == "field" and len(each) == 3):
+        if field not in NOT_SET and (api, field) not in sent:
+            yield f"{api}.{field}", NO_VALUE
 
 
 test_observed = Observed()

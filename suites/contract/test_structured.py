@@ -139,7 +139,7 @@ def _with_reasoning_options(context: Context) -> Iterator[Case]:
     if context.format.needs_reasoning_parser or not switch:
         return
     texts = BREAKING_THE_SCHEMA[0], VALID
-    options = {
+    options: dict[str, tuple[Json, list[Want]]] = {
         "off": ({"chat_template_kwargs": switch}, [Want(raw=text) for text in texts]),
         "hidden": ({"include_reasoning": False}, [Want(text=t, reasoning="Count.") for t in texts]),
     }

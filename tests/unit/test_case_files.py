@@ -87,3 +87,52 @@ def test_values_are_compared_as_json():
     assert expectation.same({"a": [1]}, {"a": [1.0]})
     for left, right in ((1, True), ("1", 1), (None, False), (2**70 + 1, float(2**70))):
         assert not expectation.same([left], [right])
+
+
+def expecting(write, expect, stream=False):
+    text = CASES.replace("{calls: *right}", expect) + f"    stream: {str(stream).lower()}\n"
+    return write("cases.yaml", text)
+
+
+def seen(case):
+    facts = {"prompt": "⟦<s>⟧Hi⟦</think>⟧", "sampling": {"temperature": 1.0, "stop": []}}
+    return observe(case, refused=True, **facts)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("expect", "kind"),
+    [
+        ("{prompt: {equals: <s>Hi</think>, contains: Hi, lacks: [Bye]}}", None),
+        ("{prompt: {equals: Hi}}", "prompt-altered"),
+        ("{prompt: {ends_with: <think>}}", "prompt-altered"),
+        ("{prompt: {contains: [Hi, Bye]}}", "prompt-altered"),
+        ("{prompt: {lacks: Hi}}", "prompt-altered"),
+        ("{sampling: {temperature: 1, stop: []}}", None),
+        ("{sampling: {temperature: 0.5}}", "sampling-altered"),
+        ("{raw: {choices.0.finish_reason: tool_calls, usage: $absent}}", None),
+        ("{raw: {usage: null}}", "field-altered"),
+        ("{raw: {choices.0.index: $absent}}", "field-altered"),
+    ],
+)
+def test_a_case_can_expect_a_prompt_sampling_or_raw_field(write, expect, kind, stream):
+    (case,) = read_cases(expecting(write, expect, stream))
+    miss = expectation.miss(seen(case))
+    assert (miss and miss.kind) == kind
+
+
+def test_a_sampling_parameter_that_the_engine_lacks_is_not_judged(tmp_path, write):
+    plan = check_plan(case_files=[expecting(write, "{sampling: {temprature: 1}}")])
+    judgement = judged(
+        tmp_path / "run", plan, None, lambda job: Batch(observations=list(map(seen, job.trials)))
+    )
+    assert (judgement.verdict, judgement.findings) == ("inconclusive", [])
+    assert any("Did you mean 'temperature'" in gap.reason for gap in judgement.gaps)
+
+
+@pytest.mark.parametrize(
+    "expect", ["{prompt: {}}", "{sampling: {}}", "{raw: {}}", "{status: 400, sampling: {n: 1}}"]
+)
+def test_an_expectation_that_could_not_fail_is_refused(write, expect):
+    with pytest.raises(UsageError, match=r"cases\.yaml:9:"):
+        read_cases(expecting(write, expect))

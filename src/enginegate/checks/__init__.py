@@ -170,6 +170,9 @@ class Check:
         found = self.compare(before, after)
         return [found] if found else []
 
+    def validate_value(self, value: str) -> None:
+        """Raise `ValueError` or `LookupError` if a result's value in a snapshot is damaged."""
+
     def headline(self, differences: Sequence[Difference]) -> str:
         """Return the title of the finding that is made of these differences."""
         return differences[0].fault.title

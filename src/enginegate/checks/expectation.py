@@ -1,11 +1,13 @@
 """Does a reply match what its case expects, and if not, what kind of fault is it?"""
 
 import dataclasses
+import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from enginegate.checks import raw_expectations
 from enginegate.model.cases import Call, Case, Expect
 from enginegate.model.records import Observation
 from enginegate.model.reply import Reply
@@ -26,10 +28,14 @@ KINDS = {
     "finish-reason": "the finish reason is wrong",
     "call-id": "a call's id is missing or repeated",
     "call-id-changed": "a streamed call changes its id",
+    "prompt-altered": "the model gets another prompt",
+    "sampling-altered": "the model gets other sampling parameters",
+    "field-altered": "a field of the reply is wrong",
     "stream-disagrees": "a stream ends with other calls than it sent",
     "stream-unfinished": "a stream ends without its closing event",
     "malformed-reply": "the reply does not have its API's shape",
 }
+OF_ANY_ENDPOINT = {"status", "prompt", "sampling", "raw"}
 TOO_LONG = "Cases were not judged: they are longer than the server's context length."
 _TOO_LONG = re.compile(r"max(imum)?.(context|model).len")
 
@@ -95,12 +101,27 @@ def unconstrained(observation: Observation) -> bool:
 
 def miss(observation: Observation) -> Miss | None:
     """Return the first way in which a trial fails its `expect`, or None if it passes."""
+    return _miss_in_reply(observation) or next(_raw_misses(observation), None)
+
+
+def _expected_keys(case: Case) -> set[str]:
+    return set(case.expect.model_dump(exclude_none=True))
+
+
+def _raw_misses(observation: Observation) -> Iterator[Miss]:
+    return itertools.starmap(Miss, raw_expectations.misses(observation, same))
+
+
+def _miss_in_reply(observation: Observation) -> Miss | None:
     case, reply = observation.case, observation.reply
     if failed := server_fault(observation):
         return failed
     if case.expect.status != 200:
         wrong = f"Expected HTTP {case.expect.status}, and got {reply}"
         return None if reply.status == case.expect.status else Miss("status", wrong)
+    # Another endpoint has a shape of its own, which only `raw` can describe.
+    if case.path and reply.status == 200 and _expected_keys(case) <= OF_ANY_ENDPOINT:
+        return None
     if failed := failure(observation):
         return failed
     choices = [reply, *reply.others]
@@ -120,6 +141,7 @@ def every_miss(observation: Observation) -> tuple[str, ...]:
     """Return the kind of every mismatch in a trial, with one entry for each wrong call."""
     first, expect, reply = miss(observation), observation.case.expect, observation.reply
     kinds = [each.kind for each in _misses(expect, reply)] if reply.status == 200 else []
+    kinds += [each.kind for each in _raw_misses(observation)]
     if first is None or kinds[:1] != [first.kind]:
         return (first.kind,) if first else ()  # any other mismatch is a consequence of it
     if expect.calls is None or len(expect.calls) == len(reply.calls):

@@ -31,7 +31,7 @@ def script(case: Case, format: Format, thinks: bool) -> Json:
         "sweep": [list(map(_alternate, format.spellings(want))) for want in case.sweep],
         "opening": _reasoning_opening(case, format, thinks),
         "together": case.about.together,
-        "record": list(case.record),
+        "record": [*case.record, *(k for k in ("prompt", "sampling") if getattr(case.expect, k))],
         "drafts": case.drafts and case.drafts.model_dump(),
     }
     return {"wants": wants, "closers": closers} | {k: v for k, v in settings.items() if v}

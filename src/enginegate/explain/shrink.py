@@ -58,7 +58,7 @@ def _start(finding: Finding) -> tuple[Occurrence, Case, str]:
     for occurrence in finding.occurrences:
         trials = (occurrence.difference.trial, *occurrence.difference.after.trials)
         for observation in map(occurrence.graded.observation, filter(None, trials)):
-            if observation and observation.case.wants:
+            if observation and observation.case.wants and not observation.case.path:
                 case = _self_contained(observation)
                 if miss := expectation.miss(observation.model_copy(update={"case": case})):
                     return occurrence, case, miss.kind

@@ -78,6 +78,8 @@ class Format:
     text_after_calls: bool = True
     wrapper_is_optional: bool = False
     """The model is known to leave out `markup.opening` and `markup.closing` at times."""
+    sibling_markups: dict[str, Markup] = field(default_factory=dict)
+    """The markup of other models that the engine serves with the same parser, by their name."""
     config: dict[str, Any] = field(default_factory=dict)
     tokenizer_mode: str | None = None
 
@@ -91,7 +93,7 @@ class Format:
         return "$type" in (self.markup.argument or "$type")
 
     def thinking_switch(self, *, on: bool) -> dict[str, bool]:
-        """The `chat_template_kwargs` that turn reasoning on or off. Mistral's tokenizer has none."""
+        """The `chat_template_kwargs` that turn reasoning on or off. Mistral takes none."""
         switched = self.thinking and self.tokenizer_mode != "mistral"
         return dict.fromkeys(("thinking", "enable_thinking") if switched else (), on)
 

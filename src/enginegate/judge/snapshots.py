@@ -36,7 +36,10 @@ def _read(path: Path) -> Snapshot:
         snapshot: Snapshot = json.loads(read_text(path))
         if snapshot["format_version"] > FORMAT_VERSION:
             raise UsageError(f"{path}: was written by a newer enginegate. Upgrade this one.")
-        results(snapshot)
+        stored = [result for own in results(snapshot).values() for result in own.values()]
+        if owner := all_checks().get(path.stem.rpartition(".")[2]):
+            for result in stored:
+                owner.validate_value(result.value)
         edition(snapshot)
         for check in all_checks().values():
             if isinstance(check, JudgesItself):

@@ -18,6 +18,8 @@ Json = dict[str, Any]
 VERBATIM = "$verbatim"
 # In the request of a case with a `path`, as the value of a field that is not to be sent.
 LEFT_OUT = "$left-out"
+# In `expect.raw`, as the value of a field that the reply must not have.
+ABSENT = "$absent"
 HARNESS_FIELDS = ("model", "messages", "tools", "stream")
 # The script is sent under this key, inside a request field that the engine's adapter names.
 SCRIPT_KEY = "enginegate"
@@ -46,6 +48,19 @@ class Want(ConfigModel):
         return self
 
 
+class ExpectedPrompt(ConfigModel):
+    equals: str | None = None
+    ends_with: str | None = None
+    contains: Annotated[tuple[Text, ...], BeforeValidator(as_list)] = ()
+    lacks: Annotated[tuple[Text, ...], BeforeValidator(as_list)] = ()
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if self.equals is None and not (self.ends_with or any(self.contains) or self.lacks):
+            raise wrong("could never fail. Give it `equals`, `ends_with`, `contains` or `lacks`.")
+        return self
+
+
 class Expect(ConfigModel):
     calls: tuple[Call, ...] | None = None
     content: str | None = None
@@ -54,9 +69,16 @@ class Expect(ConfigModel):
     status: int = 200
     refused: bool | None = None
     """Whether the mask refuses the model's first want."""
+    prompt: ExpectedPrompt | None = None
+    sampling: Annotated[dict[str, JsonValue], Field(min_length=1)] | None = None
+    """Sampling parameters as the worker receives them."""
+    raw: Annotated[dict[str, JsonValue], Field(min_length=1)] | None = None
+    """Fields of the reply as it was sent, by dotted path."""
 
     @model_validator(mode="after")
     def _arguments_are_parsed(self) -> Self:
+        if self.status != 200 and (self.prompt or self.sampling):
+            raise wrong("a refused request has no prompt or sampling. Leave out one.", "status")
         if any(not isinstance(call.arguments, dict) for call in self.calls or ()):
             raise wrong("a call's `arguments` must be a mapping, and not a string.", "calls")
         return self
@@ -206,14 +228,15 @@ class Case(ConfigModel):
         return super().model_copy(update=update, deep=deep)
 
     def without_secrets(self) -> Self:
+        case = self.but(headers=secrets.hide_in_env(self.headers)) if self.headers else self
         if not (self.server.args or self.server.env):
-            return self
+            return case
         hidden = {
             "args": tuple(secrets.hide_in_args(self.server.args)),
             "env": secrets.hide_in_env(self.server.env),
             "name": self.server.extras,
         }
-        return self.but(server=self.server.model_copy(update=hidden))
+        return case.but(server=self.server.model_copy(update=hidden))
 
     def trials(self) -> Iterator[Self]:
         """Expand this case into trials: one per API, streaming mode and draft alignment."""

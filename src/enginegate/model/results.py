@@ -31,6 +31,9 @@ HARM = (
     "finish-reason",
     "call-id",
     "call-id-changed",
+    "prompt-altered",
+    "sampling-altered",
+    "field-altered",
 )
 
 

@@ -1,6 +1,7 @@
 """The worker whose model is the script."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from vllm import envs
@@ -56,7 +57,7 @@ class ScriptedWorker(Worker):
         asked = params.structured_outputs
         kind = next((each for each in CONSTRAINT_KINDS if getattr(asked, each, None)), None)
         constraint = getattr(asked, kind) if kind else None
-        recordable = {
+        recordable: dict[str, Callable[[], dict[str, Any]]] = {
             "sampling": lambda: {"sampling": _sampling(params), "cached_tokens": cached},
             "config": lambda: {"config": dict(flattened(self.vllm_config))},
         }

@@ -1,0 +1,305 @@
+"""The contract suite on a made-up engine, which is changed in one way at a time."""
+
+import json
+
+import pytest
+from enginegate.suites.contract import metrics, openapi, replies, table
+from enginegate.suites.contract.probes import ProbeName
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from invented import check_plan, diff_plan, judged, record
+
+from enginegate.judge.verdict import judge
+from enginegate.model.exchange import Exchange
+from enginegate.model.records import Batch, Observation, Trace
+from enginegate.runner.approve import approve
+from enginegate.util.errors import UsageError
+
+JSON = {"content-type": "application/json"}
+EVENTS = {"content-type": "text/event-stream"}
+METRICS = """\
+# TYPE vllm:prompt_tokens_total counter
+vllm:prompt_tokens_total{model_name="m"} COUNT
+# TYPE vllm:waiting gauge
+vllm:waiting{model_name="m"} 0
+"""
+
+
+def document(**fields):
+    body = {"content": {"application/json": {"schema": {"properties": fields}}}}
+    return {"paths": {"/v1/chat/completions": {"post": {"requestBody": body}}}}
+
+
+def usual(name):
+    """All that the engine does for one trial. A test changes one thing in it."""
+    return {
+        "status": 400 if name.invalid else 200,
+        "prompt": f"<user>{name.group} {name.entry}<assistant></think>",
+        "cached": 16 * name.entry.startswith("warm"),
+        "sampling": {"temperature": 1.0, "skip_clone": True},
+        "constraint": "json" if name.topic == "response_format" else None,
+        "config": {"cache.enable_prefix_caching": True, "a.max_num_seqs": 256, "instance_id": "1"},
+        "reply": {"id": "chatcmpl-0123456789abcdef", "created": 1700000000, "extra": None},
+        "usage": lambda prompt, cached: prompt,
+        "metrics": METRICS,
+        "openapi": document(level={"enum": ["low", "high"]}),
+    }
+
+
+def engine(change=lambda name, does: None):
+    def observe(case):
+        name = ProbeName.of(case.key)
+        does = usual(name)
+        change(name, does)
+        length = len(does["prompt"])
+        body = json.dumps(
+            does["reply"] | {"usage": {"tokens": does["usage"](length, does["cached"])}}
+        )
+        if does["status"] != 200:
+            body = json.dumps({"error": {"message": "no", "type": does.get("type", "BadRequest")}})
+        elif case.path == metrics.PATH:
+            body = does["metrics"].replace("COUNT", "0" if name.entry == "before" else "10")
+        elif case.path == openapi.PATH:
+            body = json.dumps(does["openapi"])
+        elif not case.wants:
+            body = "{}"
+        trace = Trace(
+            prompt=does["prompt"],
+            prompt_tokens=length,
+            cached_tokens=does["cached"],
+            sampling=does["sampling"],
+            config=does["config"],
+            constraint_kind=does["constraint"],
+        )
+        exchange = Exchange(status=does["status"], body=body, headers=JSON)
+        reached = case.wants and does["status"] == 200 and not does.get("no script")
+        return Observation(case=case, exchange=exchange, trace=trace if reached else None)
+
+    return lambda job: Batch(observations=[observe(case) for case in job.trials])
+
+
+def observed(job):
+    return job.check.name == "observed"
+
+
+def where(condition, **values):
+    def change(name, does):
+        if condition(name):
+            for key, value in values.items():
+                does[key] = value(does[key]) if callable(value) and key != "usage" else value
+
+    return change
+
+
+def always(**values):
+    return where(lambda name: True, **values)
+
+
+def entry(group, name, **values):
+    return where(lambda own: (own.group, own.entry) == (group, name), **values)
+
+
+def found(tmp_path, change, before=lambda name, does: None, **chosen):
+    plan = diff_plan(suites=["contract"], **chosen)
+    judgement = judged(tmp_path / "run", plan, engine(before), engine(change), only=observed)
+    return judgement, {each.id.removeprefix("contract."): each.title for each in judgement.findings}
+
+
+def without(key):
+    return lambda values: {name: value for name, value in values.items() if name != key}
+
+
+def replaced(old, new):
+    return lambda text: text.replace(old, new)
+
+
+REGRESSIONS = {
+    "sampling.temperature": (
+        always(sampling={"temperature": 0.7}),
+        "temperature was 1, and is now 0.7, on chat, completions, responses and messages",
+    ),
+    "prompt.bare": (always(prompt=lambda old: "<s>" + old), "The prompt of a bare request"),
+    "prompt.late-system": (
+        where(lambda name: name.topic == "late-system", prompt="other"),
+        "on chat, responses and messages",
+    ),
+    "thinking": (
+        where(lambda name: name.group == "defaults", prompt=replaced("</think>", "")),
+        "Thinking by default was off, and is now on",
+    ),
+    "constraint.response_format": (always(constraint=None), "is now none"),
+    "reply.extra": (always(reply=without("extra")), "`extra` was null, and is gone"),
+    "reply.created": (
+        always(reply=lambda old: old | {"created": 1700000000000}),
+        "is now an integer of 13 digits",
+    ),
+    "reply.usage.tokens": (always(usage=lambda prompt, cached: prompt - cached), "is now"),
+    "reply.error.type": (always(type="Other"), 'was "BadRequest", and is now "Other"'),
+    "prefix-cache": (always(cached=0), "was 16, and is now 0"),
+    "refused.stop": (entry("limits", "stop/nine", status=400), "`stop/nine` was HTTP 200"),
+    "http-5xx.invalid-top_p": (entry("invalid", "top_p", status=500), "HTTP 500"),
+    "accepted.invalid-model": (entry("invalid", "model", status=200), "is now HTTP 200"),
+    "status.400-to-422": (where(lambda name: name.invalid, status=422), "is now HTTP 422"),
+    "route.v1.messages": (where(lambda name: name.target == "messages", status=404), "HTTP 404"),
+    "field.level": (always(openapi=document(level={"enum": ["low"]})), "was high or low"),
+    "metric.vllm_waiting": (always(metrics=replaced("gauge", "untyped")), "was a gauge"),
+    "metric.vllm_prompt_tokens_total": (always(metrics=replaced("COUNT", "COUNT0")), "now 100"),
+    "metric-label.model_name": (always(metrics=replaced('model_name="m"', "")), "is gone"),
+    "config.enable_prefix_caching": (
+        always(config=lambda old: old | {"cache.enable_prefix_caching": False}),
+        "was true, and is now false",
+    ),
+}
+CHANGES = {
+    "new-reply-fields": (
+        always(reply=lambda old: old | {"more": {"a": 1}, "extra": 2}),
+        "extra, more",
+    ),
+    "new-metrics": (always(metrics=lambda old: old + "# TYPE new gauge\nnew 1\n"), ": new"),
+    "new-request-fields": (always(openapi=document(level={"type": "string"}, more={})), "more"),
+    "config": (
+        always(config=lambda old: old | {"a.max_num_seqs": 128}),
+        "Changed defaults: max_num_seqs from 256 to 128",
+    ),
+    "worker-fields": (always(sampling=lambda old: old | {"more": 1}), ": more"),
+}
+
+
+@pytest.mark.parametrize("cause", REGRESSIONS)
+def test_one_cause_is_one_regression_that_names_it(tmp_path, cause):
+    change, words = REGRESSIONS[cause]
+    judgement, titles = found(tmp_path, change)
+    assert (judgement.verdict, list(titles)) == ("regressed", [cause])
+    assert words in titles[cause]
+
+
+@pytest.mark.parametrize("cause", CHANGES)
+def test_an_addition_is_listed_and_passes(tmp_path, cause):
+    change, words = CHANGES[cause]
+    judgement, titles = found(tmp_path, change)
+    assert (judgement.verdict, list(titles)) == ("pass", [f"{cause}:changed"])
+    assert titles[f"{cause}:changed"].endswith(words)
+
+
+def test_what_varies_between_runs_is_no_difference(tmp_path):
+    change = always(
+        reply=lambda old: old | {"id": "chatcmpl-fedcba9876543210", "created": 1800000000},
+        config=lambda old: old | {"instance_id": "2"},
+        sampling={"temperature": 1, "skip_clone": False},
+    )
+    judgement, titles = found(tmp_path, change)
+    assert (judgement.verdict, titles) == ("pass", {})
+
+
+def test_a_request_that_was_refused_and_is_accepted_passes(tmp_path):
+    judgement, titles = found(tmp_path, always(), before=entry("limits", "stop/nine", status=400))
+    assert (judgement.verdict, list(titles)) == ("pass", ["newly-accepted:changed"])
+
+
+@pytest.mark.parametrize("broken", [always(status=400), always(**{"no script": True})])
+def test_two_engines_that_show_nothing_do_not_pass(tmp_path, broken):
+    assert found(tmp_path, broken, before=broken)[0].verdict == "inconclusive"
+
+
+def test_an_accepted_cause_hides_no_other_in_the_same_reply(tmp_path):
+    both = always(sampling={"temperature": 0.7}, reply=without("extra"))
+    judgement, _ = found(tmp_path, both, accept=["contract.sampling.temperature"])
+    assert [each.id for each in judgement.findings if each.fails] == ["contract.reply.extra"]
+
+
+@pytest.mark.parametrize(
+    ("status", "failing"), [(400, []), (501, []), (500, ["http-5xx.invalid-n"])]
+)
+def test_check_fails_only_on_a_server_error(tmp_path, status, failing):
+    behave = engine(entry("invalid", "n", status=status))
+    judgement = judged(
+        tmp_path / "run", check_plan(suites=["contract"]), None, behave, only=observed
+    )
+    assert [each.id for each in judgement.findings] == [f"contract.{id}" for id in failing]
+    assert judgement.verdict == ("regressed" if failing else "pass")
+
+
+def test_a_field_with_no_effect_and_one_that_was_not_sent_are_named(tmp_path):
+    def change(name, does):
+        does["prompt"] = "the same"
+        does["sampling"] = {"temperature": 0.5 if name.topic == "temperature" else 1}
+        does["openapi"] = document(options={"type": "object"})
+
+    gaps = {gap.reason: gap.places for gap in found(tmp_path, change, before=change)[0].gaps}
+    (no_effect,) = (places for reason, places in gaps.items() if "change nothing" in reason)
+    assert "chat.top_p" in no_effect
+    assert "chat.temperature" not in no_effect
+    assert [places for reason, places in gaps.items() if "not sent" in reason] == [["chat.options"]]
+
+
+def test_a_snapshot_gates_as_a_baseline_does_and_a_damaged_one_is_named(tmp_path):
+    plan = check_plan(suites=["contract"]).model_copy(update={"snapshots": str(tmp_path / "s")})
+
+    def against_the_snapshot(change):
+        return judge(record(tmp_path / "new", plan, {"0.31.0": engine(change)}, observed))
+
+    approve(record(tmp_path / "old", plan, {"0.31.0": engine()}, observed), tmp_path / "s")
+    assert against_the_snapshot(always()).findings == []
+    (finding,) = against_the_snapshot(REGRESSIONS["reply.extra"][0]).findings
+    assert (finding.id, finding.fails) == ("contract.reply.extra", True)
+    path = tmp_path / "s/hermes.observed.json"
+    path.write_text(path.read_text().replace("status = 200", "status: 200", 1))
+    with pytest.raises(UsageError, match=r"hermes\.observed\.json: is not a snapshot"):
+        against_the_snapshot(always())
+
+
+def stream(*pieces, **last):
+    deltas = [{"role": "assistant"}, *({"content": piece} for piece in pieces)]
+    choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+    choices[-1]["finish_reason"] = "stop"
+    chunks = [{"id": "a", "choices": [choice]} for choice in choices]
+    chunks[-1] |= last
+    body = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
+    return Exchange(status=200, body=body, headers=EVENTS)
+
+
+def test_how_a_stream_is_split_changes_only_the_count_of_events():
+    whole, split = (replies.facts(s, values=True) for s in (stream("Six."), stream("S", "ix", ".")))
+    assert [name for name in whole | split if whole.get(name) != split.get(name)] == ["deltas"]
+    assert whole["events"] == "role, content, finish_reason, [DONE]"
+    assert replies.facts(stream("S", id="b"), values=True)["reply id of each chunk"] == "another"
+
+
+def test_an_error_inside_a_stream_is_its_status():
+    assert replies.status(stream("S", error={"code": 400})) == "400 in a stream"
+    assert replies.status(Exchange(status=200, broken="closed")) == "0"
+
+
+def test_of_a_real_model_only_names_and_types_are_kept():
+    first, second = stream("Yes", usage={"tokens": 3}), stream("N", "o", usage={"tokens": 4})
+    assert replies.facts(first, values=False) == replies.facts(second, values=False)
+    assert replies.facts(first, values=False)["reply usage.tokens"] == "a number"
+
+
+def test_both_formats_of_a_metrics_page_give_the_same_facts():
+    page = METRICS.replace("COUNT", "1")
+    other = page.replace("prompt_tokens_total counter", "prompt_tokens counter") + "# EOF\n"
+    assert metrics.facts(other, values=True) == metrics.facts(page, values=True) != {}
+
+
+@pytest.mark.parametrize(
+    ("schema", "values"),
+    [
+        ({"anyOf": [{"type": "boolean"}, {"type": "null"}]}, [True, False]),
+        ({"type": "integer", "minimum": 5.0}, [5]),
+        ({"type": "array", "items": {"enum": ["a", "b"]}}, [["a"]]),
+        ({"type": "object"}, []),
+    ],
+)
+def test_a_new_field_gets_values_from_its_schema(schema, values):
+    assert openapi.samples({}, schema) == values
+
+
+TEXT = st.text(st.sampled_from('a =\\"[]\n é'), max_size=8)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.dictionaries(TEXT, TEXT, max_size=3), min_size=1, max_size=4))
+def test_facts_survive_being_written_as_text(trials):
+    facts = {f"group/chat/{number} stream": each for number, each in enumerate(trials)}
+    assert table.decode(table.encode(facts)) == facts
