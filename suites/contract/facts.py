@@ -1,8 +1,8 @@
 """All that was observed in a group's trials, as named facts.
 
 A fact's name starts with its kind: `status`, `header`, `reply`, `events`, `deltas`, `prompt`,
-`thinking`, `parsed`, `tokens`, `sampling`, `constraint`, `config`, `route`, `field`, `metric`,
-`sampled`, `label` or `increase`.
+`thinking`, `parsed`, `tokens`, `sampling`, `constraint`, `mask`, `config`, `route`, `field`, `metric`,
+`sampled`, `label`, `increase`, `equals` or `gauge`.
 """
 
 import contextlib
@@ -16,10 +16,10 @@ from enginegate.model.records import Observation, Trace, without_dates
 from enginegate.util.hashing import digest
 
 from . import metrics, noise, openapi, replies
-from .probes import ProbeName
+from .probes import ProbeAbout, ProbeName
 from .table import Facts, FactTable
 
-LONGEST_PROMPT = 1200
+LONGEST_PROMPT = 4000
 
 
 def of_group(observations: Sequence[Observation], context: Context) -> FactTable:
@@ -37,9 +37,9 @@ def of_group(observations: Sequence[Observation], context: Context) -> FactTable
         first, last = map(observations.index, pages)
         traces = [each.trace for each in observations[first:last] if each.trace]
         table[pages[0].case.key] = {"status": table[pages[0].case.key]["status"]}
-        table[pages[1].case.key] |= _tokens(traces) | metrics.increases(
-            *(page.exchange.body for page in pages)
-        )
+        bodies = [page.exchange.body for page in pages]
+        added = metrics.increases(*bodies) | metrics.identities(*bodies)
+        table[pages[1].case.key] |= _tokens(traces) | added
     return table
 
 
@@ -47,6 +47,8 @@ def _of_trial(observation: Observation, format: Format | None) -> Facts:
     """`format` is None for a real model, whose own words are not compared."""
     case, exchange, trace = observation.case, observation.exchange, observation.trace
     name, status = ProbeName.of(case.key), {"status": replies.status(exchange)}
+    if exchange.status == 200 and case.about.then_get:
+        return status | metrics.gauges(exchange.body)
     if exchange.status == 200 and case.path == metrics.PATH:
         return status | metrics.facts(exchange.body, values=format is not None)
     if exchange.status == 200 and case.path == openapi.PATH:
@@ -58,6 +60,16 @@ def _of_trial(observation: Observation, format: Format | None) -> Facts:
         routes = (f"route {route}" for route in openapi.routes(document))
         return status | dict.fromkeys(routes, "listed") | fields
     model = _of_model(trace, format) if trace and format else {}
+    if (tag := ProbeAbout.of(case.about).tag) and model:
+        model["prompt"] = model["prompt"].replace(tag, "Hi")
+    if trace and format and len(case.wants) > 1:
+        refused = {each.want for each in trace.refusals}
+        for number, want in enumerate(case.wants):
+            model[f"mask {number} {want.raw or want.text}"] = (
+                "refused" if number in refused else "not refused"
+            )
+            if number not in refused:
+                break
     if name.group == "conversations":
         return status | {key: model[key] for key in ("prompt",) if key in model}
     if name.group == "config":
@@ -75,7 +87,9 @@ def _of_model(trace: Trace, format: Format) -> Facts:
     found = {"prompt": prompt, "constraint": _constraint(trace), **_tokens([trace])}
     if len(prompt) > LONGEST_PROMPT:
         ends = prompt[:100], prompt[-100:]
-        found["prompt"] = f"{ends[0]}... ({len(prompt)} characters) ...{ends[1]}"
+        found["prompt"] = (
+            f"{ends[0]}... ({len(prompt)} characters, digest {digest(prompt)}) ...{ends[1]}"
+        )
     if format.thinking and format.thinking.prompt_when_off:
         ending = prompt.replace("⟦", "").replace("⟧", "").rstrip()
         if ending.endswith(format.thinking.closing):
@@ -85,7 +99,7 @@ def _of_model(trace: Trace, format: Format) -> Facts:
         ):
             found["thinking"] = "on"
     for name, value in (trace.sampling or {}).items():
-        if not noise.SAMPLING.fullmatch(name):
+        if not noise.is_bookkeeping(name):
             found[f"sampling {name}"] = _shown(noise.sampling_value(name, value))
         # A parameter with parts is null on another request, which must show as a difference.
         if (whole := name.partition(".")[0]) not in (name, "extra_args", "structured_outputs"):
@@ -114,4 +128,4 @@ def _shown(value: Any) -> str:
     """Write 1 and 1.0 alike, and a float as if it had passed through 32 bits."""
     if isinstance(value, float):
         return str(int(value)) if value.is_integer() else f"{value:.6g}"
-    return json.dumps(value, ensure_ascii=False)
+    return replies.as_json(value)

@@ -1,5 +1,9 @@
 """A Prometheus page as facts: names, types, labels, and what known requests add."""
 
+import functools
+import itertools
+import math
+import re
 from collections import defaultdict
 
 from prometheus_client import parser as prometheus
@@ -11,10 +15,13 @@ from .table import Facts
 
 PATH = "/metrics"
 HTTP_SECONDS = "http_request_duration_seconds_sum"
+HTTP_REQUESTS = "http_requests_total"
 # No part of a request takes longer than the whole, so a time this far above it has another unit.
 FAR_ABOVE = 10
+EXACT = 1e-8
 
 
+@functools.lru_cache(maxsize=4)
 def _families(page: str) -> list[Metric]:
     parser = openmetrics if page.rstrip().endswith("# EOF") else prometheus
     try:
@@ -43,27 +50,77 @@ def facts(page: str, *, values: bool) -> Facts:
     return found
 
 
+def gauges(page: str) -> Facts:
+    """Read the gauges while one request runs. Of a fraction only the size is steady."""
+    found = {}
+    for family in _families(page):
+        if family.type == "gauge" and not noise.PROCESS_METRICS.match(family.name):
+            for _, labels, value, *_ in family.samples if "info" not in family.name else ():
+                whole = not math.isfinite(value) or float(value).is_integer()
+                shown = (
+                    f"{value:g}"
+                    if whole
+                    else f"of the order of 1e{math.floor(math.log10(abs(value)))}"
+                )
+                found[f"gauge {_series(family.name, labels)}"] = shown
+    return found
+
+
+def _series(name: str, labels: dict[str, str]) -> str:
+    own = [value for key, value in sorted(labels.items()) if key not in ("model_name", "engine")]
+    return f"{name} for {' '.join(own)}" if own else name
+
+
 def _totals(page: str) -> dict[str, float]:
     totals: dict[str, float] = defaultdict(float)
     for family in _families(page):
         for name, labels, value, *_ in family.samples if family.type != "gauge" else ():
             if name == HTTP_SECONDS:
                 totals[name] += value
-            elif not (name.endswith(("_bucket", "_created")) or noise.PROCESS_METRICS.match(name)):
-                own = [v for k, v in labels.items() if k not in ("model_name", "engine")]
-                totals[name + "".join(f" for {each}" for each in own)] += value
+            elif name == HTTP_REQUESTS or not (
+                name.endswith(("_bucket", "_created")) or noise.PROCESS_METRICS.match(name)
+            ):
+                totals[_series(name, labels)] += value
     return totals
 
 
 def increases(before: str, after: str) -> Facts:
     earlier = _totals(before)
     added = {name: total - earlier[name] for name, total in _totals(after).items()}
-    http, found = added.pop(HTTP_SECONDS, 0), {}
+    whole = added.pop(HTTP_SECONDS, 0)
+    times = {
+        name: amount for name, amount in added.items() if re.search("seconds_(sum|total)", name)
+    }
+    found = {f"increase {name}": _time(name, times, whole) for name in times if whole}
     for name, amount in added.items():
-        if "seconds" in name and "_count" not in name:
-            if http:
-                above = "far more than" if amount > FAR_ABOVE * http else "a part of"
-                found[f"increase {name}"] = f"{above} the requests' time" if amount else "0"
-        elif not noise.STEP_METRICS.search(name):
+        unsteady = noise.STEP_METRICS.search(name) or (
+            name.startswith(HTTP_REQUESTS) and "GET" in name
+        )
+        if name not in times and not unsteady and (amount or not name.startswith(HTTP_REQUESTS)):
             found[f"increase {name}"] = f"{amount:.0f}"
+    return found
+
+
+def _time(name: str, times: dict[str, float], whole: float) -> str:
+    """Describe a sum of times by what does not depend on the machine's speed."""
+    if not (amount := times[name]):
+        return "0"
+    if amount < 0 or amount > FAR_ABOVE * whole:
+        return "far more than the requests' time" if amount > 0 else "less than nothing"
+    return "a part of the requests' time"
+
+
+def identities(before: str, after: str) -> Facts:
+    """Find the times that equal another, or the sum of two others. That shows what they measure."""
+    earlier = _totals(before)
+    added = ((name, total - earlier[name]) for name, total in sorted(_totals(after).items()))
+    times = {name: amount for name, amount in added if name.endswith("seconds_sum") and amount}
+    found = {}
+    for name, amount in times.items():
+        others = [each for each in times if each != name]
+        sums = (parts for size in (1, 2) for parts in itertools.combinations(others, size))
+        equal = (
+            parts for parts in sums if abs(sum(map(times.__getitem__, parts)) - amount) < EXACT
+        )
+        found |= {f"equals {name} and {' + '.join(parts)}": "equal" for parts in equal}
     return found

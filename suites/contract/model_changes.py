@@ -79,8 +79,18 @@ def _sampling(pair: TrialPair) -> Iterator[Changed]:
 def _constraint(pair: TrialPair) -> Iterator[Changed]:
     old, new = pair.values("constraint")
     if pair.changed("constraint"):
-        # A constraint of another kind may do the same. The check `structured` tests what it does.
+        # These kinds can spell any constraint, so only the mask shows whether it has changed.
         kinds = {each.partition(" ")[0] for each in (old, new)}
-        respelled = "none" not in kinds and (len(kinds) > 1 or kinds == {"structural_tag"})
+        respelled = "none" not in kinds and (
+            "structural_tag" in kinds or kinds == {"grammar", "choice"}
+        )
         subject = f"The constraint of {pair.name.request}"
         yield Changed(f"constraint.{pair.name.topic}", not respelled, subject, old, new)
+        if not respelled:
+            return
+    for text, old, new in pair.differing("mask"):
+        if ABSENT not in (old, new):
+            subject = (
+                f"Under the constraint of {pair.name.request}, the reply {text.partition(' ')[2]!r}"
+            )
+            yield Changed(f"constraint.{pair.name.topic}", True, subject, old, new)

@@ -1,5 +1,6 @@
 """What differs between two runs of one engine, or says nothing about a deployment."""
 
+import functools
 import re
 from typing import Any
 
@@ -7,13 +8,10 @@ RANDOM = re.compile(
     r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|[0-9a-f]{12,}|(?<=[-_])[0-9a-f]{8,}"
 )
 TIMESTAMP = re.compile(r"(^|\.)(created|\w+_at)$")
-# Reply fields of which only the type is compared: wording, versions, paths and timings.
-TYPE_ONLY = re.compile(
-    r"(^|\.)(error\.message|detail|system_fingerprint|version|root|name_or_path|chat_template"
-    r"|\w+_(ms|seconds|per_second|file))$|prompt_logprobs"
-)
+# Reply fields of which only the type is compared: wording, versions and timings.
+TYPE_ONLY = re.compile(r"(^|\.)(error\.message|detail|\w*version|\w+_(ms|seconds|per_second))$")
 # Objects whose keys are tokens, and not field names.
-KEYED_BY_TOKEN = re.compile(r"(logprobs\.top_logprobs|prompt_logprobs)\[\]$|added_tokens_decoder$")
+KEYED_BY_TOKEN = re.compile(r"(logprobs\.top_logprobs|prompt_logprobs)\[\]$")
 # Fields that hold what the model chose to say. With a real model they are not compared at all.
 GENERATED = re.compile(
     r"\.(delta|content|reasoning|reasoning_content|text|output|\w*_reason|stop_sequence"
@@ -34,6 +32,18 @@ CONFIG = re.compile(
 PROCESS_METRICS = re.compile(r"(http|process|python)_")
 # Counts of engine steps depend on timing.
 STEP_METRICS = re.compile(r"iteration|step")
+
+
+@functools.cache
+def is_bookkeeping(name: str) -> bool:
+    return bool(SAMPLING.fullmatch(name))
+
+
+def of_text(path: str, text: str) -> str:
+    """Hide what depends on the machine or the release, in a field that is otherwise compared."""
+    if path.endswith("system_fingerprint"):
+        return re.sub(r"\d.*", "*", text)
+    return "/*" if path.endswith("root") and text.startswith("/") else RANDOM.sub("*", text)
 
 
 def sampling_value(name: str, value: Any) -> Any:

@@ -10,7 +10,7 @@ from .probes import API_NAMES, PATHS
 
 PATH = "/openapi.json"
 SAMPLES: Json = {"boolean": [True, False], "integer": [2], "number": [0.5], "string": ["x"]}
-MOST_CHOICES = 3
+MOST_CHOICES = 2
 TYPES = {*SAMPLES, "array", "object", "null"}
 
 

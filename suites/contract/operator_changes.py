@@ -8,6 +8,8 @@ from .pairs import Changed, TrialPair
 from .table import ABSENT
 
 NEGATIVE = ("disable", "skip", "no_")
+# These change replies through the GPU's sampler, so no scripted reply would show it.
+OF_THE_SAMPLER = ("logprobs_mode", "seed")
 
 
 def route_cause(path: str) -> str:
@@ -48,10 +50,24 @@ def _metrics(pair: TrialPair) -> Iterator[Changed]:
             cause = re.sub(r"^(process|python)_.*", "process", name)
             yield Changed(f"metric.{cause}", True, f"The metric {name}", old, new)
     for name, old, new in pair.differing("increase"):
-        if ABSENT not in (old, new):
-            metric = re.sub(r"(_sum|_count)?( .*)?$", "", name)
-            subject = f"What four requests add to {name}"
+        metric = re.sub(r"(_sum|_count)?( .*)?$", "", name)
+        labels = (fact for fact in pair.before if fact.startswith(f"label {metric}{{"))
+        explained = pair.differs(f"metric {metric}") or any(map(pair.differs, labels))
+        if old != ABSENT and (new != ABSENT or not (explained or old == "0" or " " in old)):
+            subject = f"What the suite's requests add to {name}"
             yield Changed(f"metric.{metric}", True, subject, *pair.with_meanings(old, new))
+    for name, old, new in pair.differing("gauge"):
+        if ABSENT not in (old, new):
+            subject = f"While one request runs, {name}"
+            yield Changed(f"metric.{name.partition(' ')[0]}", True, subject, old, new)
+    for name, old, new in pair.differing("equals"):
+        names = [each.removesuffix("_sum") for each in re.split(r" and | \+ ", name)]
+        if all(
+            f"metric {each}" in pair.before and not pair.differs(f"metric {each}") for each in names
+        ):
+            values = ("different" if each == ABSENT else each for each in (old, new))
+            was, now = values
+            yield Changed("metric.times", True, f"The time in {name}", was, now)
 
 
 def _labels(pair: TrialPair) -> Iterator[Changed]:
@@ -71,6 +87,9 @@ def _labels(pair: TrialPair) -> Iterator[Changed]:
 
 def _setting(name: str, old: str, new: str) -> Changed:
     key = name.rpartition(".")[2]
+    if key in OF_THE_SAMPLER:
+        remedy = ("--" + key.replace("_", "-"), old.strip('"'))
+        return Changed(f"config.{key}", True, f"The setting {name}", old, new, (remedy,))
     negative = key.startswith(NEGATIVE)
     if (old, new) not in (
         [("false", "true")] if negative else [("true", "false"), ("true", "null")]

@@ -1,15 +1,23 @@
 """The suite's servers, and its requests as cases. `fixtures/contract.yaml` lists the requests."""
 
+import contextlib
 import itertools
 import json
 import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import string
+from collections.abc import Iterable, Iterator
+from typing import Any, Final, NamedTuple
 
 from enginegate.checks import Context, fixture
 from enginegate.model.about import About
 from enginegate.model.apis import APIS
 from enginegate.model.cases import VERBATIM, Case, Json, Server, Want
+from enginegate.model.records import Observation
+from enginegate.parsing.config_model import as_list
+from enginegate.util.files import bundled
+from enginegate.util.hashing import digest
+
+from . import combinations
 
 EDITION = 4
 BARE = "bare"
@@ -17,7 +25,10 @@ PATHS = {"completions": "/v1/completions"} | {name: api.PATH for name, api in AP
 API_NAMES = ("chat", "completions", "responses", "messages")
 ANSWER = "Six crates."
 # In other groups the model says a single token, which takes a third less time.
-WITH_A_WHOLE_ANSWER = ("replies", "reasoning", "metrics")
+WITH_A_WHOLE_ANSWER = ("replies", "reasoning", "combinations", "metrics")
+ONLY_A_BARE_CHAT = ("config", "routes", "scripted-routes", "metrics", "constraints", "backends")
+RECORDED: Final = ("headers", "prompt", "constraint", "sampling")
+TAG_CHARACTERS = string.digits + string.ascii_uppercase
 LIVE_GROUPS = ("live", "invalid", "routes")
 LIVE_TOKENS = 16  # the least that OpenAI's Responses API takes
 GENERATION_CONFIG: Json = {
@@ -29,21 +40,28 @@ GENERATION_CONFIG: Json = {
     "presence_penalty": 1.5,
     "frequency_penalty": 0.25,
     "max_new_tokens": 700,
+    "eos_token_id": [4],
 }
+OVERRIDDEN = {"temperature": 0.75, "top_k": 0, "max_new_tokens": 600}
 OVERRIDES = (
-    *("--override-generation-config", json.dumps({"temperature": 0.75, "max_new_tokens": 600})),
+    *("--override-generation-config", json.dumps(OVERRIDDEN)),
     *("--default-chat-template-kwargs", json.dumps({"house_style": 1})),
     *("--max-model-len", "2048"),
-    # vLLM prepares content as parts for our template, and as strings for most vendors'.
-    *("--chat-template-content-format", "string"),
     "--enable-force-include-usage",
     "--enable-request-id-headers",
+    "--enable-server-load-tracking",
 )
+
+
+# The model is slowed to 20 tokens a second, and the client leaves after a few of them.
+WHILE_RUNNING = About(together=40, hang_up_after=900, then_get="/metrics")
 
 
 class ProbeAbout(About):
     made_up: bool = False
     """The field is from the engine's OpenAPI document, and its value is a guess."""
+    tag: str = ""
+    """The user's text, where each trial has its own."""
 
 
 class ProbeName(NamedTuple):
@@ -84,44 +102,74 @@ class ProbeName(NamedTuple):
 
 
 def _servers(context: Context) -> dict[str, Server]:
-    """Return the server of each group that does not run on the plain one, which is under ""."""
-    modes = context.reasoning_modes
-    plain = Server(
-        name="contract", reasoning=modes[0], untouched=True, engine_defaults=True, adds_bos=True
+    """Return the server of each group that does not share one with the other suites.
+
+    These are told nothing about thinking, and take their requests one at a time.
+    """
+    modes, model, format = context.reasoning_modes, context.deployment.model, context.format
+    configured = Server(
+        name="contract",
+        reasoning=modes[-1],
+        untouched=True,
+        engine_defaults=True,
+        adds_bos=True,
+        generation_config=GENERATION_CONFIG,
+        args=("--enable-prompt-tokens-details",),
     )
-    configured = plain.model_copy(
-        update={
-            "name": "contract-generation-config",
-            "reasoning": modes[-1],
-            "generation_config": GENERATION_CONFIG,
-            "args": ("--enable-prompt-tokens-details",),
-        }
-    )
-    overridden = configured.model_copy(
-        update={"name": "contract-overrides", "reasoning": modes[0], "args": OVERRIDES}
-    )
-    on_configured = ("defaults", "reasoning", "cache", "generation-config")
-    return {"": plain, "overrides": overridden} | dict.fromkeys(on_configured, configured)
+    args: tuple[str, ...] = OVERRIDES
+    if not (model.chat_template or model.tokenizer or format.tokenizer_mode or modes[0]):
+        template = (bundled("fixtures") / "vendor-like-template.jinja").read_text(encoding="utf-8")
+        args += ("--chat-template", template)
+    changes = {"name": "contract-overrides", "reasoning": modes[0], "args": args}
+    overridden = configured.model_copy(update=changes)
+    return {
+        **dict.fromkeys(
+            ("defaults", "cache", "generation-config", "metrics", "config"), configured
+        ),
+        **dict.fromkeys(("overrides", "backends"), overridden),
+    }
 
 
 def cases(context: Context) -> Iterator[Case]:
-    groups = _groups()
     if context.deployment.evidence != "scripted":
-        chosen = dict.fromkeys(LIVE_GROUPS, context.server)
-    else:
-        servers = _servers(context)
-        chosen = {name: servers.get(name, servers[""]) for name in groups if name != "live"}
-        if not context.thorough:
-            chosen = {"defaults": chosen["defaults"]}
-        elif not chosen["reasoning"].reasoning:
-            del chosen["reasoning"]
-    for group, server in chosen.items():
-        targets = "chat" if group in ("config", "routes", "scripted-routes", "metrics") else "all"
-        bare: dict[str, Json] = {BARE: {targets: {}}}
-        for entry, by_target in (bare | groups[group]).items():
-            for names, fields in by_target.items():
-                for target in _targets(names):
-                    yield _case(context, server, f"{group}/{{}}/{entry}", target, fields)
+        for group in LIVE_GROUPS:
+            yield from _of_group(context, context.server, group, _groups()[group].items())
+        return
+    servers, with_reasoning = _servers(context), Server(reasoning=True)
+    for group, entries in _groups().items():
+        if group == "defaults" or (context.thorough and group not in ("live", "reasoning")):
+            built = combinations.of_turns() if group == "conversations" else ()
+            server = servers.get(group, context.server)
+            yield from _of_group(context, server, group, [*entries.items(), *built])
+    if not context.thorough:
+        return
+    rows = {
+        (f"combination/{name}", api): fields
+        for api in API_NAMES
+        for strength in ((2, 3) if context.full else (2,))
+        for name, fields in combinations.of_features(api, strength)
+    }
+    plain = [(name, {api: own}) for (name, api), own in rows.items() if "$reasoning" not in own]
+    yield from _of_group(context, context.server, "combinations", plain)
+    if True in context.reasoning_modes:
+        others = [(name, {api: own}) for (name, api), own in rows.items() if "$reasoning" in own]
+        listed = _groups()["reasoning"].items()
+        yield from _of_group(context, with_reasoning, "reasoning", [*listed, *others])
+
+
+def _of_group(
+    context: Context, server: Server, group: str, entries: Iterable[tuple[str, dict[str, Json]]]
+) -> Iterator[Case]:
+    targets = "chat" if group in ONLY_A_BARE_CHAT else "all"
+    for entry, by_target in [(BARE, {targets: {}}), *entries]:
+        for names, fields in by_target.items():
+            if fields.get("$full") and not context.full:
+                continue
+            stream = fields.get("$stream", False)
+            for target in _targets(names):
+                for streamed in (False, True) if stream == "both" else (stream,):
+                    own = fields | {"$stream": streamed}
+                    yield _case(context, server, f"{group}/{{}}/{entry}", target, own)
 
 
 def listed_fields() -> Iterator[tuple[str, str]]:
@@ -146,69 +194,92 @@ def _bare(api: str, text: str, *, live: bool) -> Json:
         "completions": {"prompt": text},
         "responses": {"input": text},
         "messages": {"messages": messages, "max_tokens": 500},
+        "v1:messages:count_tokens": {"messages": messages},
     }
-    if api not in bodies or not live:
+    if api not in PATHS or not live:
         return bodies.get(api, {})
     limit = "max_output_tokens" if api == "responses" else "max_tokens"
     return bodies[api] | {limit: LIVE_TOKENS, "temperature": 0}
+
+
+def _tag(*parts: object) -> str:
+    """Three characters that start a trial's text, so that it shares no cached block by chance."""
+    number = int(digest(*parts), 16)
+    return "".join(TAG_CHARACTERS[number // 36**place % 36] for place in range(3))
 
 
 def _case(context: Context, server: Server, id: str, target: str, fields: Json) -> Case:
     group, live = id.partition("/")[0], context.deployment.evidence != "scripted"
     method, _, path = target.rpartition(" ")
     name = path if path in PATHS else path[1:].replace("/", ":")
-    # Each group has its own text, so that what is cached does not depend on which groups run.
-    text = fields.get("$prompt", f"{group}?").replace("$API", name) * fields.get("$repeat", 1)
-    request = _bare(name, text, live=live)
-    request |= {key: value for key, value in fields.items() if key[0] != "$" or key == VERBATIM}
-    if "prompt" in fields:
-        request["prompt"] = fields["prompt"] * fields.get("$repeat", 1)
-    if (name in APIS or "messages" in request) and not live and group != "defaults":
-        request = _with_thinking_set(request, context, server)
-    stream = fields.get("$stream", False)
+    # Where requests come one at a time, each group has one text and uses the cache.
+    in_order = server.untouched or live or group == "conversations"
+    tag = "" if in_order else _tag(id, name, fields["$stream"])
+    text = fields.get("$prompt", tag or f"{group}?").replace("$API", name)
+    sent = {key: value for key, value in fields.items() if key[0] != "$" or key == VERBATIM}
+    sent |= dict.fromkeys(fields.get("$null", "").split())
+    if tag:
+        sent = json.loads(json.dumps(sent).replace('"Hi"', f'"{tag}"'))
+    request = _bare(name, text * fields.get("$repeat", 1), live=live) | sent
+    if "prompt" in sent and "$repeat" in fields:
+        request["prompt"] *= fields["$repeat"]
+    thinks = fields.get("$reasoning", server.reasoning)
+    if (name in APIS or "messages" in request) and _sets_thinking(context, server, group, thinks):
+        switch = context.format.thinking_switch(on=thinks)
+        request["chat_template_kwargs"] = switch | request.get("chat_template_kwargs", {})
     generates = not live and (name in PATHS or "$says" in fields)
-    return Case.model_validate(
-        {
-            "id": id.format(name),
-            "server": server,
-            "api": name if name in APIS else "chat",
-            "path": PATHS.get(name, path),
-            "method": method or "POST",
-            "headers": fields.get("$headers", {}),
-            "stream": None if stream == "both" else stream,
-            "request": request,
-            "wants": [_want(context, server, group, fields)] if generates else [],
-            "stop_token": fields.get("$stop_token"),
-            "record": ["headers", "prompt", "constraint", "sampling"]
-            + ["config"] * (group == "config"),
-        }
+    return Case(
+        id=id.format(name),
+        server=server,
+        api=(next((api for api in APIS if api == name), "chat"),),
+        path=PATHS.get(name, path),
+        method="GET" if method else "POST",
+        headers=fields.get("$headers", {}),
+        stream=fields["$stream"],
+        request=request,
+        wants=_wants(context, group, fields, thinks) if generates else (),
+        stop_token=fields.get("$stop_token"),
+        record=(*RECORDED, "config") if group == "config" else RECORDED,
+        about=WHILE_RUNNING if "$gauges" in fields else ProbeAbout(tag=tag),
     )
 
 
-def _with_thinking_set(request: Json, context: Context, server: Server) -> Json:
-    """Set the mode where the engine's code decides it, so that a new default hides nothing else."""
+def _sets_thinking(context: Context, server: Server, group: str, thinks: bool) -> bool:
+    """Where the engine decides, the request says, so that a new default hides nothing else."""
     format = context.format
-    switch = format.thinking_switch(on=server.reasoning)
-    if not (switch and (server.reasoning or format.tokenizer_mode)):
-        return request
-    return request | {"chat_template_kwargs": switch | request.get("chat_template_kwargs", {})}
+    engine_decides = server.engine_defaults and (server.reasoning or format.tokenizer_mode)
+    needed = (engine_decides and group != "defaults") or thinks != server.reasoning
+    return bool(needed and format.thinking_switch(on=thinks))
 
 
-def _want(context: Context, server: Server, group: str, fields: Json) -> Want:
+def _wants(context: Context, group: str, fields: Json, thinks: bool) -> tuple[Want, ...]:
     format = context.format
-    text = fields.get("$says", ANSWER if group in WITH_A_WHOLE_ANSWER else "6").replace(
-        "$SPECIAL", next(iter(format.special), "")
-    )
-    if group == "defaults" and not format.needs_reasoning_parser:
-        return Want(raw=text)  # the reply shows whether the parser takes this for reasoning
-    return Want(text=text, reasoning="Count." if server.reasoning else None)
+    says = fields.get("$says", ANSWER if group in WITH_A_WHOLE_ANSWER else "6")
+    texts = (each.replace("$SPECIAL", next(iter(format.special), "")) for each in as_list(says))
+    # In `defaults`, the reply shows whether the parser takes plain text for reasoning.
+    plain = group == "defaults" or fields.get("$reasoning") is False
+    if plain and not format.needs_reasoning_parser:
+        return tuple(Want(raw=text) for text in texts)
+    wants = [Want(text=text, reasoning="Hm." if thinks else None) for text in texts]
+    # Where reasoning is hidden, an engine may constrain the reply from its first token.
+    if len(wants) > 1 and "include_reasoning" in fields and not format.needs_reasoning_parser:
+        wants.append(Want(raw=wants[-1].text))
+    return tuple(wants)
+
+
+def detokenizing(tokenized: Observation) -> Iterator[Case]:
+    """Send back the tokens that the engine gave, since only it knows its special ones."""
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        request = {"tokens": json.loads(tokenized.exchange.body)["tokens"]}
+        id = tokenized.case.id.replace("tokenize", "detokenize")
+        yield tokenized.case.but(id=id, path="/detokenize", request=request)
 
 
 def with_field(bare: Case, field: str, value: Any) -> Case:
     """Build the probe for a field that only the engine's OpenAPI document lists."""
-    return bare.but(
-        # The value is in the id, so that only equal requests are compared.
-        id=f"{bare.id.removesuffix(BARE)}{field}/{re.sub(r'[^0-9A-Za-z.]+', '', str(value))}",
-        request=bare.request | {field: value},
-        about=ProbeAbout(made_up=True),
-    )
+    # The value is in the id, so that only equal requests are compared.
+    id = f"{bare.id.removesuffix(BARE)}{field}/{re.sub(r'[^0-9A-Za-z.]+', '', str(value))}"
+    old, tag = ProbeAbout.of(bare.about).tag, _tag(id)
+    request = json.loads(json.dumps(bare.request).replace(f'"{old}"', f'"{tag}"'))
+    about = ProbeAbout(made_up=True, tag=tag)
+    return bare.but(id=id, request=request | {field: value}, about=about)

@@ -1,6 +1,7 @@
 """A raw reply as facts: the value of each field, by its path."""
 
 import contextlib
+import functools
 import itertools
 import json
 import re
@@ -20,6 +21,7 @@ LONGEST = 160
 LAST_IDS = 12
 PROMPT_IDS = re.compile(r"^tokens$|prompt_token_ids$")
 DEEPEST = 12
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 DELTA_TEXT = re.compile(
     r"(delta(\.(content|reasoning|reasoning_content|text|thinking))?|\]\.text)$"
 )
@@ -60,10 +62,12 @@ def facts(exchange: Exchange, *, values: bool) -> Facts:
         return found | {"reply body": "not JSON"}
     if "stream" in status(exchange):  # what comes before an error event is of no use to a client
         errors = {path: seen for path, seen in fields.items() if "error" in path}
-        return {f"reply {path}": _summary(path, seen, False) for path, seen in errors.items()}
+        return {
+            f"reply {path}": _summary(path, _typed(seen), False) for path, seen in errors.items()
+        }
     for path, seen in fields.items():
         if values or exchange.status != 200:
-            found[f"reply {path}"] = _summary(path, seen, streamed)
+            found[f"reply {path}"] = _summary(path, _typed(seen), streamed)
         elif not noise.GENERATED.search(f".{path}"):
             found[f"reply {path}"] = ", ".join(sorted(set(map(_type, seen))))
     return found
@@ -127,15 +131,25 @@ def _walk(value: Any, path: str) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
         yield path, Shown("an object")
         by_token = noise.KEYED_BY_TOKEN.search(path)
+        prefix = f"{path}." if path else ""
         for key, item in value.items():
             if by_token:
                 yield f"{path}.key", key
-            yield from _walk(item, f"{path}.{'*' if by_token else key}".removeprefix("."))
+            own = prefix + ("*" if by_token else key)
+            if isinstance(item, dict | list):
+                yield from _walk(item, own)
+            else:
+                yield own, item
     elif isinstance(value, list) and value and PROMPT_IDS.search(path):
         # A long prompt may hold today's date.
         yield path, Shown("a list")
         yield f"{path}.count", len(value)
         yield from ((f"{path}[]", each) for each in value[-LAST_IDS:])
+    elif isinstance(value, list) and path.endswith("prompt_logprobs"):
+        yield path, Shown("a list")
+        yield f"{path}.count", len(value)
+        for item in (*value[:1], *value[-1:]):
+            yield from _walk(item, f"{path}[]")
     elif isinstance(value, list):
         labels = [_label(item) for item in value]
         kinds = " and ".join(label for label, _ in itertools.groupby(labels) if label)
@@ -158,23 +172,52 @@ def _type(value: Any) -> str:
     return noise.type_of(value).replace("an integer", "a number")
 
 
-def _summary(path: str, seen: list[Any], streamed: bool) -> str:
-    """Describe a field's values in a way that does not depend on how a stream was split up."""
+def as_json(value: Any) -> str:
+    return (
+        _scalar(value)
+        if value is None or type(value) in (bool, int, str)
+        else _ENCODER.encode(value)
+    )
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def _scalar(value: Any) -> str:
+    return _ENCODER.encode(value)
+
+
+@functools.lru_cache(maxsize=16384)
+def _summary(path: str, seen: tuple[tuple[type, Any], ...], streamed: bool) -> str:
+    """Describe a field's values in a way that does not depend on how a stream was split up.
+
+    Each value comes with its type, so that the cache tells 1 from 1.0 and from true.
+    """
+    values = [value for _, value in seen]
     if noise.TYPE_ONLY.search(path.rpartition(":")[2]):
-        return ", ".join(sorted(set(map(_type, seen))))
+        return ", ".join(sorted(set(map(_type, values))))
     if noise.TIMESTAMP.search(path):
-        seen = [Shown(noise.timestamp(v)) if type(v) in (int, float) else v for v in seen]
-    if streamed and DELTA_TEXT.search(path) and any(type(each) is str and each for each in seen):
-        seen = ["".join(each for each in seen if type(each) is str)]
-    elif streamed:
-        seen = [each for each in seen if each is not None] or seen
-    if streamed and path == "choices":
-        seen = sorted({Shown(_type(each) if "empty" not in str(each) else each) for each in seen})
-    if len(seen) > 2 and all(type(each) is int for each in seen) and streamed:
-        seen = [seen[0], seen[-1]] if seen == sorted(seen) else seen  # a running count
+        values = [Shown(noise.timestamp(v)) if type(v) in (int, float) else v for v in values]
+    if streamed:
+        values = _joined(path, values)
     shown = (
-        each if isinstance(each, Shown) else json.dumps(each, ensure_ascii=False) for each in seen
+        each
+        if isinstance(each, Shown)
+        else as_json(noise.of_text(path, each) if type(each) is str else each)
+        for each in values
     )
     text = without_dates(", ".join(each for each, _ in itertools.groupby(shown)))
-    text = noise.RANDOM.sub("*", text) if any(type(each) is str for each in seen) else text
     return text if len(text) <= LONGEST else f"{text[:LONGEST]}... (digest {digest(text)})"
+
+
+def _joined(path: str, values: list[Any]) -> list[Any]:
+    texts = [each for each in values if type(each) is str]
+    if DELTA_TEXT.search(path) and any(texts):
+        return ["".join(texts)]
+    if path == "choices":  # which choices share a chunk is a matter of chance
+        return sorted({Shown(each if "empty" in str(each) else _type(each)) for each in values})
+    values = [each for each in values if each is not None] or values
+    counts = all(type(each) is int for each in values) and "usage" in path
+    return [min(values), max(values)] if counts else values
+
+
+def _typed(values: list[Any]) -> tuple[tuple[type, Any], ...]:
+    return tuple(zip(map(type, values), values, strict=True))

@@ -18,6 +18,7 @@ ABSENT = "(absent)"
 _HEADING = re.compile(r"\[(.*?)\](?: like \[(.*)\])?")
 
 
+@functools.lru_cache(maxsize=4096)
 def _escaped(text: str) -> str:
     """Escape as JSON does, but for quotes, and also what would look like a line's own syntax."""
     escaped = json.dumps(text, ensure_ascii=False)[1:-1].replace('\\"', '"')
@@ -33,7 +34,8 @@ def encode(table: FactTable) -> str:
     earlier: dict[str, frozenset[tuple[str, str]]] = {}
     for key, facts in table.items():
         pairs = frozenset(facts.items())
-        like = min(earlier, key=lambda other: len(earlier[other] ^ pairs), default=None)
+        likely = (other for other in earlier if other.split("/")[1:2] == key.split("/")[1:2])
+        like = min([*likely] or earlier, key=lambda each: len(earlier[each] ^ pairs), default=None)
         base = table[like] if like else {}
         lines.append(f"[{key}] like [{like}]" if like else f"[{key}]")
         for name in dict.fromkeys([*facts, *base]):

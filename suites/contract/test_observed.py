@@ -53,17 +53,24 @@ class Observed(NotesGaps):
         return probes.cases(context)
 
     def follow_up(self, observations: Sequence[Observation]) -> Iterator[Case]:
+        for each in observations:
+            if each.case.id == "generation-config/tokenize/tokenize":
+                yield from probes.detokenizing(each)
+        yield from self._unlisted_fields(observations)
+
+    def _unlisted_fields(self, observations: Sequence[Observation]) -> Iterator[Case]:
         """Send each field of the engine's OpenAPI document that no listed request has."""
         own = [each for each in observations if each.case.group == "fields"]
         pages = (each.exchange.body for each in own if each.case.path == openapi.PATH)
         document = openapi.read(next(pages, ""))
         named = [(ProbeName.of(each.case.key), each.case) for each in own]
         bare = {name.target: case for name, case in named if name.entry == BARE}
-        sent = {(name.target, field) for name, case in named for field in case.request}
+        sent = set(probes.listed_fields())
         for api, field, schema in openapi.request_fields(document):
             if (api, field) not in sent and field not in NOT_SET and re.fullmatch(r"\w+", field):
                 for value in openapi.samples(document, schema):
-                    yield probes.with_field(bare[api], field, value)
+                    if value != schema.get("default"):
+                        yield probes.with_field(bare[api], field, value)
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         ordered = sorted(observations, key=lambda each: each.case.group)

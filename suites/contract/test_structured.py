@@ -141,7 +141,10 @@ def _with_reasoning_options(context: Context) -> Iterator[Case]:
     texts = BREAKING_THE_SCHEMA[0], VALID
     options: dict[str, tuple[Json, list[Want]]] = {
         "off": ({"chat_template_kwargs": switch}, [Want(raw=text) for text in texts]),
-        "hidden": ({"include_reasoning": False}, [Want(text=t, reasoning="Count.") for t in texts]),
+        "hidden": (
+            {"include_reasoning": False},
+            [*(Want(text=t, reasoning="Count.") for t in texts), Want(raw=VALID)],
+        ),
     }
     for name, (fields, wants) in options.items():
         yield Case(

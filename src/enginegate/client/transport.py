@@ -4,6 +4,7 @@ import email.utils
 import json
 import re
 import time
+from collections.abc import Callable
 
 import httpx2
 
@@ -65,7 +66,9 @@ def send(
     hang_up_after: int | None = None,
     scripted: bool = False,
     keep_headers: bool = False,
+    instead: Callable[[], Exchange] | None = None,
 ) -> Exchange:
+    """`instead` is called before hanging up, while the request still runs, for the result."""
     kept: Headers = {}
     started, seconds = time.monotonic(), min(seconds, LONGEST_SECONDS)
     status, received, broken, lost, retry_after = 0, bytearray(), None, False, None
@@ -83,6 +86,8 @@ def send(
             for chunk in response.chunks:
                 received += chunk
                 if len(received) > (hang_up_after or MOST_BYTES):
+                    if instead and status == 200:
+                        return instead()
                     broken = "the client hung up" if hang_up_after else "the reply was too long"
                     break
                 # A proxy may hold the connection open after a stream's last event.

@@ -12,10 +12,12 @@ from enginegate.formats.folder import with_bos, write_json
 from enginegate.formats.template import chat_template
 from enginegate.model.cases import Json
 from enginegate.model.cell import Model
+from enginegate.parsing.config_model import as_list
 from enginegate.util.errors import CouldNotRun
 from enginegate.util.files import PACKAGE, build_once, bundled, cache, digest_files
 from enginegate.util.hashing import digest
 
+STOPS = "eos_token_id"
 LLAMA: dict[str, Any] = {
     "architectures": ["LlamaForCausalLM"],
     "model_type": "llama",
@@ -79,7 +81,11 @@ def adjusted(model: Path, generation_config: Json, *, adds_bos: bool) -> Path:
     def build(folder: Path) -> None:
         shutil.copytree(model, folder, dirs_exist_ok=True)
         path = folder / "generation_config.json"
-        write_json(path, _read(path) | generation_config)
+        own = _read(path)
+        merged = own | generation_config
+        if own.get(STOPS) is not None and STOPS in generation_config:
+            merged[STOPS] = [*as_list(own[STOPS]), *as_list(generation_config[STOPS])]
+        write_json(path, merged)
         if adds_bos and (path := folder / "tokenizer.json").exists():
             write_json(path, with_bos(_read(path)))
 

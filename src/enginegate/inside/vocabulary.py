@@ -14,7 +14,8 @@ def byte_alphabet() -> dict[int, str]:
 
 class Vocabulary:
     def __init__(self, pieces: Mapping[int, bytes], markers: Iterable[int]) -> None:
-        self.pieces = dict(pieces)
+        # A tokenizer lists its tokens in a random order, which would decide ties.
+        self.pieces = dict(sorted(pieces.items()))
         self.markers = frozenset(markers)
         self._ids = {piece: token for token, piece in sorted(pieces.items()) if piece}
         self._ids |= {pieces[token]: token for token in self.markers}

@@ -31,6 +31,8 @@ class About(BaseModel):
     """The scripted model slows down until this many requests share a step."""
     hang_up_after: int | None = None
     """The client disconnects after reading this many bytes."""
+    then_get: str | None = None
+    """A route that is read just before the client disconnects. Its reply is what is recorded."""
     load: bool = False
     """The case is part of a load test. If the engine dies, the whole load is sent again."""
     reasoning_off: bool = False

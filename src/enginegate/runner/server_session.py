@@ -138,7 +138,7 @@ class ServerSession:
         return self._send_scripted(trial) if self.scripted else self._send_plain(trial)
 
     def _exchange(self, trial: Case, body: Json) -> Exchange:
-        server = self.server
+        server, route = self.server, trial.about.then_get
         sent = str(body[VERBATIM]) if trial.path and VERBATIM in body else json.dumps(body)
         return transport.send(
             trial.method,
@@ -149,6 +149,9 @@ class ServerSession:
             hang_up_after=trial.about.hang_up_after,
             scripted=self.scripted,
             keep_headers="headers" in trial.record,
+            instead=(lambda: transport.get(server.address(route), server.headers, 60))
+            if route
+            else None,
         )
 
     def _send_plain(self, trial: Case) -> Observation:
