@@ -9,14 +9,11 @@ from enginegate.model.cases import Json
 
 from ..interactions.covering_array import covering_array
 
-Entries = dict[str, dict[str, Json]]
-"""Entries as `fixtures/contract.yaml` has them: by name, and then by API."""
-
 
 @functools.cache
 def of_features(api: str, strength: int) -> tuple[tuple[str, Json], ...]:
     """Return names and fields in which every pair, or triple, of an API's features meets."""
-    factors = {}
+    factors: dict[str, list[tuple[str, Json]]] = {}
     for factor, values in fixture("contract-parts.yaml")["features"].items():
         options = [
             (name, fields)

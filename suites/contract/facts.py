@@ -1,8 +1,6 @@
 """All that was observed in a group's trials, as named facts.
 
-A fact's name starts with its kind: `status`, `header`, `reply`, `events`, `deltas`, `prompt`,
-`thinking`, `parsed`, `tokens`, `sampling`, `constraint`, `mask`, `config`, `route`, `field`, `metric`,
-`sampled`, `label`, `increase`, `equals` or `gauge`.
+A fact's name starts with its kind, such as `reply`, `sampling` or `metric`.
 """
 
 import contextlib
@@ -59,6 +57,7 @@ def _of_trial(observation: Observation, format: Format | None) -> Facts:
         }
         routes = (f"route {route}" for route in openapi.routes(document))
         return status | dict.fromkeys(routes, "listed") | fields
+    trace = trace if status["status"] == "200" else None
     model = _of_model(trace, format) if trace and format else {}
     if (tag := ProbeAbout.of(case.about).tag) and model:
         model["prompt"] = model["prompt"].replace(tag, "Hi")

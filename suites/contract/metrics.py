@@ -115,7 +115,7 @@ def identities(before: str, after: str) -> Facts:
     earlier = _totals(before)
     added = ((name, total - earlier[name]) for name, total in sorted(_totals(after).items()))
     times = {name: amount for name, amount in added if name.endswith("seconds_sum") and amount}
-    found = {}
+    found: Facts = {}
     for name, amount in times.items():
         others = [each for each in times if each != name]
         sums = (parts for size in (1, 2) for parts in itertools.combinations(others, size))

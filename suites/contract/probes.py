@@ -161,7 +161,8 @@ def _of_group(
     context: Context, server: Server, group: str, entries: Iterable[tuple[str, dict[str, Json]]]
 ) -> Iterator[Case]:
     targets = "chat" if group in ONLY_A_BARE_CHAT else "all"
-    for entry, by_target in [(BARE, {targets: {}}), *entries]:
+    bare: dict[str, Json] = {targets: {}}
+    for entry, by_target in [(BARE, bare), *entries]:
         for names, fields in by_target.items():
             if fields.get("$full") and not context.full:
                 continue

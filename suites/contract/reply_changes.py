@@ -12,6 +12,7 @@ EMPTY = {"null", "an empty list"}
 _WRAPPERS = {"choices", "message", "delta", "response", "item", "output", "part"}
 # Routes whose replies are like no other's, so that their fields are named after them.
 SMALL_ROUTE = re.compile(r"tokenize|count_tokens|models|version|load|health|ping")
+_GENERATED_TEXT = re.compile(r"[.:](content|text|delta|reasoning|thinking)$")
 _REPEATS_THE_PROMPT = re.compile(r"prompt_(text|token_ids|logprobs)|offset|^token(s|_strs)\[")
 
 
@@ -94,7 +95,9 @@ def _fields(pair: TrialPair) -> Iterator[Changed]:
         if old.startswith('"'):
             texts.add((old, new))
         field = _field(path)
-        if SMALL_ROUTE.search(pair.name.target) and not field.startswith("error"):
+        if old.startswith('"') and _GENERATED_TEXT.search(path):
+            field = "reasoning" if re.search("reasoning|thinking", path) else "text"
+        elif SMALL_ROUTE.search(pair.name.target) and not field.startswith("error"):
             field = f"{pair.name.target.rpartition(':')[2]}.{field}"
         if gains and (old == ABSENT or not field.startswith("usage")):
             yield Changed(ADDED, False, field, old, new)
