@@ -35,7 +35,8 @@ def between(before: FactTable, after: FactTable) -> Iterator[tuple[str, Changed]
     """
     pairs = {k: TrialPair(ProbeName.of(k), before[k], after[k]) for k in after if k in before}
     bare = {pair.name.target: pair for pair in pairs.values() if pair.name.entry == BARE}
-    fields = (field for pair in pairs.values() for field in pair.differing("field"))
+    documents = (p for p in pairs.values() if any(fact.startswith("field ") for fact in p.before))
+    fields = (field for pair in documents for field in pair.differing("field"))
     new_fields = {name for name, old, _ in fields if old == ABSENT}
     for key, pair in pairs.items():
         name = pair.name
@@ -53,10 +54,10 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
     yield from operator_changes.of_trial(pair)
     model = list(model_changes.of_trial(pair, bare))
     yield from model
-    # Where this request alone gives the model other input, another reply is only the effect.
+    # Where this request alone gives the model other input, other values in the reply follow.
     everywhere = {each.cause for each in model_changes.of_trial(bare, bare)} if model else set()
-    if not any(each.regressed and each.cause not in everywhere for each in model):
-        yield from reply_changes.of_trial(pair)
+    other_input = any(each.regressed and each.cause not in everywhere for each in model)
+    yield from reply_changes.of_trial(pair, only_lost_fields=other_input)
 
 
 def is_server_error(status: str) -> bool:

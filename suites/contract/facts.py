@@ -10,6 +10,7 @@ from typing import Any
 
 from enginegate.checks import Context
 from enginegate.formats import Format
+from enginegate.model.cases import Case
 from enginegate.model.records import Observation, Trace, without_dates
 from enginegate.util.hashing import digest
 
@@ -18,6 +19,7 @@ from .probes import ProbeAbout, ProbeName
 from .table import Facts, FactTable
 
 LONGEST_PROMPT = 4000
+UNREADABLE = {"page": "unreadable"}
 
 
 def of_group(observations: Sequence[Observation], context: Context) -> FactTable:
@@ -43,73 +45,91 @@ def of_group(observations: Sequence[Observation], context: Context) -> FactTable
 
 def _of_trial(observation: Observation, format: Format | None) -> Facts:
     """`format` is None for a real model, whose own words are not compared."""
-    case, exchange, trace = observation.case, observation.exchange, observation.trace
-    name, status = ProbeName.of(case.key), {"status": replies.status(exchange)}
-    if exchange.status == 200 and case.about.then_get:
+    case, exchange = observation.case, observation.exchange
+    status = {"status": replies.status(exchange)}
+    if status["status"] != "200":
+        return status | replies.facts(exchange, values=format is not None)
+    if case.about.then_get:
         return status | metrics.gauges(exchange.body)
-    if exchange.status == 200 and case.path == metrics.PATH:
-        return status | metrics.facts(exchange.body, values=format is not None)
-    if exchange.status == 200 and case.path == openapi.PATH:
-        document = openapi.read(exchange.body)
-        fields = {
-            f"field {api} {field}": " or ".join(openapi.accepted(document, schema))
-            for api, field, schema in openapi.request_fields(document)
-        }
-        routes = (f"route {route}" for route in openapi.routes(document))
-        return status | dict.fromkeys(routes, "listed") | fields
-    trace = trace if status["status"] == "200" else None
-    model = _of_model(trace, format) if trace and format else {}
-    if (tag := ProbeAbout.of(case.about).tag) and model:
-        model["prompt"] = model["prompt"].replace(tag, "Hi")
-    if trace and format and len(case.wants) > 1:
-        refused = {each.want for each in trace.refusals}
-        for number, want in enumerate(case.wants):
-            model[f"mask {number} {want.raw or want.text}"] = (
-                "refused" if number in refused else "not refused"
-            )
-            if number not in refused:
-                break
-    if name.group == "conversations":
-        return status | {key: model[key] for key in ("prompt",) if key in model}
-    if name.group == "config":
-        settings = (trace and trace.config) or {}
-        kept = (key for key in settings if not noise.CONFIG.search(key))
-        return status | {f"config {key}": _shown(settings[key]) for key in kept}
-    if name.group == "defaults":
-        thought = observation.reply.reasoning and name.target != "completions"
-        return status | model | {"parsed": "reasoning" if thought else "content"}
-    return status | replies.facts(exchange, values=format is not None) | model
+    if case.path == metrics.PATH:
+        return status | (metrics.facts(exchange.body, values=format is not None) or UNREADABLE)
+    if case.path == openapi.PATH:
+        return status | (openapi.facts(openapi.read(exchange.body)) or UNREADABLE)
+    if not (format and observation.trace):
+        return status | replies.facts(exchange, values=format is not None)
+    return status | _of_scripted(observation, observation.trace, format)
 
 
-def _of_model(trace: Trace, format: Format) -> Facts:
-    prompt = without_dates(trace.prompt or "")
-    found = {"prompt": prompt, "constraint": _constraint(trace), **_tokens([trace])}
-    if len(prompt) > LONGEST_PROMPT:
-        ends = prompt[:100], prompt[-100:]
-        found["prompt"] = (
-            f"{ends[0]}... ({len(prompt)} characters, digest {digest(prompt)}) ...{ends[1]}"
-        )
-    if format.thinking and format.thinking.prompt_when_off:
-        ending = prompt.replace("⟦", "").replace("⟧", "").rstrip()
-        if ending.endswith(format.thinking.closing):
-            found["thinking"] = "off"
-        elif (
-            ending.endswith(format.thinking.opening.strip()) or not format.thinking.opened_by_prompt
-        ):
-            found["thinking"] = "on"
-    for name, value in (trace.sampling or {}).items():
-        if not noise.is_bookkeeping(name):
-            found[f"sampling {name}"] = _shown(noise.sampling_value(name, value))
-        # A parameter with parts is null on another request, which must show as a difference.
-        if (whole := name.partition(".")[0]) not in (name, "extra_args", "structured_outputs"):
-            found[f"sampling {whole}"] = "set"
+def _of_scripted(observation: Observation, trace: Trace, format: Format) -> Facts:
+    case, name = observation.case, ProbeName.of(observation.case.key)
+    model = _of_model(trace, format, ProbeAbout.of(case.about).tag) | _mask(case, trace)
+    match name.group:
+        case "conversations":
+            return {"prompt": model["prompt"]}
+        case "config":
+            settings = trace.config or {}
+            kept = (key for key in settings if not noise.CONFIG.search(key))
+            return {f"config {key}": _shown(settings[key]) for key in kept}
+        case "defaults":
+            thought = observation.reply.reasoning and name.target != "completions"
+            return model | {"parsed": "reasoning" if thought else "content"}
+    return replies.facts(observation.exchange, values=True) | model
+
+
+def _mask(case: Case, trace: Trace) -> Facts:
+    """Which of several texts were refused, up to the first that was not."""
+    refused, found = {each.want for each in trace.refusals}, {}
+    for number, want in enumerate(case.wants if len(case.wants) > 1 else ()):
+        verdict = "refused" if number in refused else "not refused"
+        found[f"mask {number} {want.raw or want.text}"] = verdict
+        if number not in refused:
+            break
     return found
 
 
+def _of_model(trace: Trace, format: Format, tag: str) -> Facts:
+    # The prompts and choices of one request reach the model in any order.
+    parts = trace.parts or (trace,)
+    prompt = without_dates("\n".join(sorted({each.prompt or "" for each in parts})))
+    prompt = prompt.replace(tag, "Hi") if tag else prompt
+    constraints = " and ".join(sorted(set(map(_constraint, parts))))
+    found = {"prompt": prompt, "constraint": constraints, **_tokens([trace])}
+    if len(prompt) > LONGEST_PROMPT:
+        middle = f"... ({len(prompt)} characters, digest {digest(prompt)}) ..."
+        found["prompt"] = prompt[:100] + middle + prompt[-100:]
+    if thinking := _thinking(prompt, format):
+        found["thinking"] = thinking
+    for name in trace.sampling or {}:
+        if not noise.is_bookkeeping(name):
+            values = (noise.sampling_value(name, (each.sampling or {}).get(name)) for each in parts)
+            found[f"sampling {name}"] = " and ".join(sorted(set(map(_shown, values))))
+        # A parameter with parts is null on another request, which must show as a difference.
+        if "." in name and not name.startswith(("extra_args", "structured_outputs")):
+            found[f"sampling {name.partition('.')[0]}"] = "set"
+    return found
+
+
+def _thinking(prompt: str, format: Format) -> str | None:
+    """Whether the prompt's end lets the model think, if that can be read from it."""
+    thinking, ending = format.thinking, prompt.replace("⟦", "").replace("⟧", "").rstrip()
+    if not (thinking and thinking.prompt_when_off):
+        return None
+    if ending.endswith(thinking.closing):
+        return "off"
+    return (
+        "on" if ending.endswith(thinking.opening.strip()) or not thinking.opened_by_prompt else None
+    )
+
+
 def _tokens(traces: Sequence[Trace]) -> Facts:
+    """Count each prompt once, as usage does. A later choice may find the first one's blocks."""
+    counted: list[Trace] = []
+    for trace in traces:
+        parts = sorted(trace.parts or [trace], key=lambda each: -(each.cached_tokens or 0))
+        counted += {each.prompt: each for each in parts}.values()
     return {
-        "tokens prompt": str(sum(each.prompt_tokens or 0 for each in traces)),
-        "tokens cached": str(sum(each.cached_tokens or 0 for each in traces)),
+        "tokens prompt": str(sum(each.prompt_tokens or 0 for each in counted)),
+        "tokens cached": str(sum(each.cached_tokens or 0 for each in counted)),
     }
 
 

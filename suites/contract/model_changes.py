@@ -3,12 +3,16 @@
 import difflib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+from enginegate.inside import NOT_PASSED_ON
 
 from .pairs import Changed, TrialPair
 from .probes import GENERATION_CONFIG
 from .table import ABSENT
 
+LEFT_TO_THE_FRONT_END = json.dumps(NOT_PASSED_ON)
+_THINKING_MARKERS = re.compile(r"(⟦[^⟧]*think[^⟧]*⟧|\s)+$")
 # Parameters that the engine works out from another, and that share its finding.
 DERIVED = {
     "_bad_words_token_ids": "bad_words",
@@ -27,53 +31,66 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
         return
     if pair.changed("thinking"):
         yield _thinking(pair, bare)
-    elif old != new:
-        yield _prompt(pair, bare)
-    elif pair.differs("tokens cached") and pair.name.group == "cache":
+    if edit := _edit(pair):
+        # An edit that the bare request has too, once or in each turn, has the same cause.
+        name = bare.name if edit <= _edit(bare) else pair.name
+        yield Changed(f"prompt.{name.topic}", True, f"The prompt of {name.request}", old, new)
+    elif old == new and pair.differs("tokens cached") and pair.name.group == "cache":
         cause = "cache_salt" if pair.name.topic == "salt" else "prefix-cache"
         subject = f"The number of cached tokens for {pair.name.request}"
         yield Changed(cause, True, subject, *pair.values("tokens cached"))
-    yield from _sampling(pair)
+    yield from _sampling(pair, bare)
     yield from _constraint(pair)
 
 
 def _thinking(pair: TrialPair, bare: TrialPair) -> Changed:
     old, new = pair.values("thinking")
-    if not bare.changed("thinking"):
-        return Changed(
-            f"thinking.{pair.name.topic}", True, f"Thinking for {pair.name.request}", old, new
-        )
+    if bare.values("thinking") != (old, new):
+        subject = f"Thinking for {pair.name.request}"
+        return Changed(f"thinking.{pair.name.topic}", True, subject, old, new)
     switch = json.dumps(dict.fromkeys(("thinking", "enable_thinking"), old == "on"))
     remedy = ("--default-chat-template-kwargs", switch)
     return Changed("thinking", True, "Thinking by default", old, new, (remedy,))
 
 
-def _edit(pair: TrialPair) -> list[tuple[str, str]]:
+def _edit(pair: TrialPair) -> set[tuple[str, str]]:
     """Return each piece of the prompt that was replaced, with what replaced it."""
-    old, new = (re.findall(r"⟦.*?⟧|\w+|\W", each) for each in pair.values("prompt"))
-    steps = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return [("".join(old[a:b]), "".join(new[c:d])) for how, a, b, c, d in steps if how != "equal"]
+    prompts: Sequence[str] = pair.values("prompt")
+    if not pair.changed("prompt"):
+        return set()
+    if pair.changed("thinking"):
+        prompts = [_THINKING_MARKERS.sub("", each) for each in prompts]
+    old, new = (re.findall(r"⟦.*?⟧|\w+|\W", each) for each in prompts)
+    steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
+    return {("".join(old[a:b]), "".join(new[c:d])) for how, a, b, c, d in steps if how != "equal"}
 
 
-def _prompt(pair: TrialPair, bare: TrialPair) -> Changed:
-    # An edit that the bare request has too, once or in each turn, has the same cause.
-    name = bare.name if set(_edit(pair)) <= set(_edit(bare)) else pair.name
-    return Changed(
-        f"prompt.{name.topic}", True, f"The prompt of {name.request}", *pair.values("prompt")
-    )
-
-
-def _sampling(pair: TrialPair) -> Iterator[Changed]:
+def _sampling(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
     for name, old, new in pair.differing("sampling"):
-        if ABSENT not in (old, new) or name.startswith("extra_args."):
+        usual = bare.values(f"sampling {name}")
+        requested = old != usual[0] and old != ABSENT
+        if LEFT_TO_THE_FRONT_END in (old, new):
+            continue
+        if (
+            ABSENT not in (old, new)
+            or name.startswith("extra_args.")
+            or (requested and _is_public(name))
+        ):
+            # A new default and a request that is ignored are two causes.
+            default = usual == (old, new) or (name == "max_tokens" and usual[0] != usual[1])
+            cause = f"sampling.{DERIVED.get(name, name)}" + ".of-a-request" * (not default)
+            subject = f"The model's {name}" + f" for {pair.name.request}" * (not default)
             key = "max_new_tokens" if name == "max_tokens" else name
-            remedies = [("--override-generation-config", f'{{"{key}": {old}}}')]
-            known = tuple(remedies * (key in GENERATION_CONFIG))
+            remedies = (("--override-generation-config", f'{{"{key}": {old}}}'),)
             yield Changed(
-                f"sampling.{DERIVED.get(name, name)}", True, f"The model's {name}", old, new, known
+                cause, True, subject, old, new, remedies * (default and key in GENERATION_CONFIG)
             )
-        elif "." not in name and not name.startswith("_"):
+        elif _is_public(name):
             yield Changed("worker-fields", False, name, old, new)
+
+
+def _is_public(name: str) -> bool:
+    return "." not in name and not name.startswith("_")
 
 
 def _constraint(pair: TrialPair) -> Iterator[Changed]:

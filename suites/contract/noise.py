@@ -12,11 +12,13 @@ TIMESTAMP = re.compile(r"(^|\.)(created|\w+_at)$")
 TYPE_ONLY = re.compile(r"(^|\.)(error\.message|detail|\w*version|\w+_(ms|seconds|per_second))$")
 # Objects whose keys are tokens, and not field names.
 KEYED_BY_TOKEN = re.compile(r"(logprobs\.top_logprobs|prompt_logprobs)\[\]$")
-# Fields that hold what the model chose to say. With a real model they are not compared at all.
-GENERATED = re.compile(
-    r"\.(delta|content|reasoning|reasoning_content|text|output|\w*_reason|stop_sequence"
-    r"|incomplete_details|tool_calls|completed_at)\b"
+# With a real model, these follow its words or the server's cache, and are not compared.
+VARYING = re.compile(
+    r"\.(delta|content|reasoning|text|output|\w*_reason|stop_sequence|tool_calls|completed_at)\b"
+    r"|_details|cache"
 )
+# Of these it is compared only that they are there.
+ALWAYS_THERE = re.compile(r"(\.message\.content|\]\.text|^\.content|^\.output)$")
 HEADERS = re.compile(r"date|server|content-length|connection|transfer-encoding|keep-alive")
 # The engine's own bookkeeping among the sampling parameters. The constraint is compared apart.
 SAMPLING = re.compile(
@@ -31,7 +33,7 @@ CONFIG = re.compile(
 # Metrics of the process and the HTTP server, whose label values and counts follow the traffic.
 PROCESS_METRICS = re.compile(r"(http|process|python)_")
 # Counts of engine steps depend on timing.
-STEP_METRICS = re.compile(r"iteration|step")
+STEP_METRICS = re.compile(r"(iteration|step).*_count")
 
 
 @functools.cache

@@ -34,11 +34,28 @@ def of_trial(pair: TrialPair) -> Iterator[Changed]:
             yield Changed("new-request-fields", False, f"more values of {field}", old, new)
         else:
             yield Changed(f"field.{field}", True, f"The request field {field}", old, new)
+    yield from _field_limits(pair)
     yield from _metrics(pair)
     yield from _labels(pair)
     for name, old, new in pair.differing("config"):
         if ABSENT not in (old, new):  # the report's list of flags has those that come and go
             yield _setting(name, old, new)
+
+
+def _field_limits(pair: TrialPair) -> Iterator[Changed]:
+    def on_both(name: str) -> bool:
+        return ABSENT not in pair.values(f"field {name}")
+
+    for name, old, _ in pair.differing("on-by-default"):
+        if old != ABSENT and on_both(name):
+            field = name.partition(" ")[2]
+            yield Changed(f"field.{field}", True, f"By default, {field}", "true", "not true")
+    for name, old, new in pair.differing("bound"):
+        name, _, bound = name.rpartition(" ")
+        # A bound that is new in the document may always have been checked elsewhere.
+        if ABSENT not in (old, new) and (float(new) > float(old)) == ("min" in bound.lower()):
+            field = name.partition(" ")[2]
+            yield Changed(f"field.{field}", True, f"The {bound} of {field}", old, new)
 
 
 def _metrics(pair: TrialPair) -> Iterator[Changed]:

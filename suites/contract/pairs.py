@@ -28,7 +28,6 @@ def token_counts(facts: Facts) -> dict[str, int]:
         "the whole prompt": prompt,
         "the cached part of the prompt": cached,
         "the prompt less its cached part": prompt - cached,
-        "": -prompt,  # the room that is left in the context
     }
 
 
@@ -72,4 +71,6 @@ class TrialPair:
             return False
         moved = {int(b) - int(a) for a, b in zip(old, new, strict=True)}
         was, now = token_counts(self.before), token_counts(self.after)
-        return any(moved == {now[meaning] - was[meaning]} for meaning in was)
+        shifts = [now[meaning] - was[meaning] for meaning in was]
+        room_in_the_context = -shifts[0]
+        return any(moved == {shift} for shift in (*shifts, room_in_the_context))

@@ -138,7 +138,7 @@ def cases(context: Context) -> Iterator[Case]:
     servers, with_reasoning = _servers(context), Server(reasoning=True)
     for group, entries in _groups().items():
         if group == "defaults" or (context.thorough and group not in ("live", "reasoning")):
-            built = combinations.of_turns() if group == "conversations" else ()
+            built = combinations.BUILT[group]() if group in combinations.BUILT else ()
             server = servers.get(group, context.server)
             yield from _of_group(context, server, group, [*entries.items(), *built])
     if not context.thorough:
@@ -164,8 +164,6 @@ def _of_group(
     bare: dict[str, Json] = {targets: {}}
     for entry, by_target in [(BARE, bare), *entries]:
         for names, fields in by_target.items():
-            if fields.get("$full") and not context.full:
-                continue
             stream = fields.get("$stream", False)
             for target in _targets(names):
                 for streamed in (False, True) if stream == "both" else (stream,):
@@ -223,9 +221,10 @@ def _case(context: Context, server: Server, id: str, target: str, fields: Json) 
         sent = json.loads(json.dumps(sent).replace('"Hi"', f'"{tag}"'))
     request = _bare(name, text * fields.get("$repeat", 1), live=live) | sent
     if "prompt" in sent and "$repeat" in fields:
-        request["prompt"] *= fields["$repeat"]
+        request["prompt"] = request["prompt"] * fields["$repeat"]
     thinks = fields.get("$reasoning", server.reasoning)
-    if (name in APIS or "messages" in request) and _sets_thinking(context, server, group, thinks):
+    is_a_chat = not live and (name in APIS or "messages" in request)
+    if is_a_chat and _sets_thinking(context, server, group, thinks):
         switch = context.format.thinking_switch(on=thinks)
         request["chat_template_kwargs"] = switch | request.get("chat_template_kwargs", {})
     generates = not live and (name in PATHS or "$says" in fields)
@@ -256,12 +255,18 @@ def _sets_thinking(context: Context, server: Server, group: str, thinks: bool) -
 def _wants(context: Context, group: str, fields: Json, thinks: bool) -> tuple[Want, ...]:
     format = context.format
     says = fields.get("$says", ANSWER if group in WITH_A_WHOLE_ANSWER else "6")
-    texts = (each.replace("$SPECIAL", next(iter(format.special), "")) for each in as_list(says))
+    special, closing = next(iter(format.special), ""), format.thinking and format.thinking.closing
+    texts = (
+        each.replace("$SPECIAL", special).replace("$CLOSING", closing or "")
+        for each in as_list(says)
+    )
     # In `defaults`, the reply shows whether the parser takes plain text for reasoning.
     plain = group == "defaults" or fields.get("$reasoning") is False
     if plain and not format.needs_reasoning_parser:
         return tuple(Want(raw=text) for text in texts)
-    wants = [Want(text=text, reasoning="Hm." if thinks else None) for text in texts]
+    thought = fields.get("$thought", "Hm.") if thinks else None
+    closed = not fields.get("$unclosed")
+    wants = [Want(text=text, reasoning=thought, close_reasoning=closed) for text in texts]
     # Where reasoning is hidden, an engine may constrain the reply from its first token.
     if len(wants) > 1 and "include_reasoning" in fields and not format.needs_reasoning_parser:
         wants.append(Want(raw=wants[-1].text))

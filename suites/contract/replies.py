@@ -17,7 +17,10 @@ from enginegate.util.hashing import digest
 from . import noise
 from .table import Facts
 
+IN_EVENT = " > "
+"""Stands between the type of an event and the path of a field in it."""
 LONGEST = 160
+TOO_LONG = "maximum context length"
 LAST_IDS = 12
 PROMPT_IDS = re.compile(r"^tokens$|prompt_token_ids$")
 DEEPEST = 12
@@ -65,12 +68,40 @@ def facts(exchange: Exchange, *, values: bool) -> Facts:
         return {
             f"reply {path}": _summary(path, _typed(seen), False) for path, seen in errors.items()
         }
+    found |= _shared_ids(fields) if values else {}
+    # Clients look for these words to tell that a conversation has become too long.
+    if any(TOO_LONG in str(each) for each in fields.get("error.message", ())):
+        found["wording"] = TOO_LONG
     for path, seen in fields.items():
         if values or exchange.status != 200:
             found[f"reply {path}"] = _summary(path, _typed(seen), streamed)
-        elif not noise.GENERATED.search(f".{path}"):
-            found[f"reply {path}"] = ", ".join(sorted(set(map(_type, seen))))
+        else:
+            found |= _of_a_real_model(path, seen, streamed)
     return found
+
+
+def _shared_ids(fields: dict[str, list[Any]]) -> Facts:
+    """Say of each id field whether it repeats an id that came earlier in the reply."""
+    found: Facts = {}
+    known: set[str] = set()
+    for path, seen in fields.items():
+        if path.endswith(("id", "_id")) and (ids := {each for each in seen if type(each) is str}):
+            found[f"id {path}"] = "an earlier id" if ids <= known else "a new id"
+            known |= ids
+    return found
+
+
+def _of_a_real_model(path: str, seen: list[Any], streamed: bool) -> Facts:
+    """Keep what does not depend on the model's words, nor on what the server has cached."""
+    own = "." + path.rpartition(IN_EVENT)[2]
+    name, types = own.rpartition(".")[2], set(map(_type, seen))
+    if name in ("reasoning", "reasoning_content") and path.startswith("choices"):
+        return {"reasoning-field": name} if any(seen) else {}
+    if re.search(r"(choices\[0\]\.finish|^\.stop|^\.delta\.stop)_reason$", own):
+        return {f"reply {path}": ", ".join(sorted(types - {"null"} or types))}
+    if noise.ALWAYS_THERE.search(own):
+        return {} if streamed else {f"reply {path}": "present"}
+    return {} if noise.VARYING.search(own) else {f"reply {path}": ", ".join(sorted(types))}
 
 
 def _of_body(body: str) -> dict[str, list[Any]]:
@@ -86,9 +117,9 @@ def _of_stream(body: str, found: Facts, values: bool) -> dict[str, list[Any]]:
     fields, order = defaultdict(list), [kind for event in every for kind in _kinds(event)]
     objects = [event for event in every if isinstance(event, dict)]
     for event in objects:
-        prefix = f"{_kinds(event)[0]}:" if "type" in event else ""
+        prefix = _kinds(event)[0] + IN_EVENT if "type" in event else ""
         # With a real model, which other events are sent depends on what it says.
-        if values or re.fullmatch(r"|(message_\w+|response\.created):", prefix):
+        if values or re.match(r"$|message_|response\.created", prefix):
             for path, value in _walk(event, ""):
                 if path not in ("", "sequence_number"):
                     fields[prefix + path].append(value)
@@ -97,6 +128,8 @@ def _of_stream(body: str, found: Facts, values: bool) -> dict[str, list[Any]]:
     if values:
         found["events"] = ", ".join(kind for kind, _ in itertools.groupby(order))
         found["deltas"] = str(len(order))
+    elif order:  # these two end a Responses stream, as the model stops or is cut off
+        found["reply last event"] = order[-1].replace("response.incomplete", "response.completed")
     if numbers := [event["sequence_number"] for event in objects if "sequence_number" in event]:
         counted = numbers == list(range(len(objects)))
         found["reply sequence_number"] = "a count from 0" if counted else "other numbers"
@@ -116,13 +149,13 @@ def _kinds(event: Any) -> list[str]:
         parts = (event.get(key) for key in ("item", "part", "content_block", "delta"))
         inner = next(filter(None, map(_label, parts)), "")
         return [f"{event['type']} of {inner}" if inner else str(event["type"])]
-    if not (choices := event.get("choices")):
+    if not (isinstance(choices := event.get("choices"), list) and choices):
         return [next((key for key in ("error", "usage") if event.get(key)), "empty")]
     # Choices interleave by chance, so only the first is followed.
     first = [each for each in choices if isinstance(each, dict) and not each.get("index")]
-    parts = ({**(each.get("delta") or {}), **each} for each in first)
+    deltas = [each["delta"] for each in first if isinstance(each.get("delta"), dict)]
     shown = ("role", "reasoning", "reasoning_content", "content", "text", "finish_reason")
-    return [key for part in parts for key in shown if part.get(key)]
+    return [key for part in (*deltas, *first) for key in shown if part.get(key)]
 
 
 def _walk(value: Any, path: str) -> Iterator[tuple[str, Any]]:
@@ -163,7 +196,7 @@ def _walk(value: Any, path: str) -> Iterator[tuple[str, Any]]:
 def _label(item: Any) -> str:
     """Tell the items of a list apart by type or index, so that a new item shifts no other."""
     label = item.get("type", item.get("index", "")) if isinstance(item, dict) else ""
-    return str(min(label, 3) if isinstance(label, int) else label)[:40]
+    return str(min(label, 7) if isinstance(label, int) else label)[:40]
 
 
 def _type(value: Any) -> str:
@@ -192,7 +225,7 @@ def _summary(path: str, seen: tuple[tuple[type, Any], ...], streamed: bool) -> s
     Each value comes with its type, so that the cache tells 1 from 1.0 and from true.
     """
     values = [value for _, value in seen]
-    if noise.TYPE_ONLY.search(path.rpartition(":")[2]):
+    if noise.TYPE_ONLY.search(path.rpartition(IN_EVENT)[2]):
         return ", ".join(sorted(set(map(_type, values))))
     if noise.TIMESTAMP.search(path):
         values = [Shown(noise.timestamp(v)) if type(v) in (int, float) else v for v in values]

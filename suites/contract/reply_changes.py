@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from .pairs import Changed, TrialPair
+from .replies import IN_EVENT
 from .table import ABSENT
 
 ADDED = "new-reply-fields"
@@ -12,23 +13,33 @@ EMPTY = {"null", "an empty list"}
 _WRAPPERS = {"choices", "message", "delta", "response", "item", "output", "part"}
 # Routes whose replies are like no other's, so that their fields are named after them.
 SMALL_ROUTE = re.compile(r"tokenize|count_tokens|models|version|load|health|ping")
-_GENERATED_TEXT = re.compile(r"[.:](content|text|delta|reasoning|thinking)$")
+_GENERATED_TEXT = re.compile(r"[. ](content|text|delta|reasoning|thinking)$")
 _REPEATS_THE_PROMPT = re.compile(r"prompt_(text|token_ids|logprobs)|offset|^token(s|_strs)\[")
 
 
-def of_trial(pair: TrialPair) -> Iterator[Changed]:
+def of_trial(pair: TrialPair, *, only_lost_fields: bool) -> Iterator[Changed]:
     for name, old, new in pair.differing("header"):
         if old == ABSENT:
             yield Changed(ADDED, False, f"header {name}", old, new)
         else:
             yield Changed(f"header.{name}", True, f"The header {name}", old, new)
-    if pair.changed("thinking"):
-        return  # the reply has other parts for that reason
+    if only_lost_fields or pair.changed("thinking"):
+        yield from (each for each in _fields(pair) if each.after == ABSENT)
+        return
     if pair.differs("parsed"):
         old, new = pair.values("parsed")
         fits_the_prompt = pair.after.get("thinking") == ("on" if new == "reasoning" else "off")
         subject = "Text with no reasoning markers"
         yield Changed("thinking.parser", not fits_the_prompt, subject, old, new)
+    if pair.changed("reasoning-field"):
+        subject = "The field that holds the reasoning"
+        yield Changed("reply.reasoning", True, subject, *pair.values("reasoning-field"))
+    if pair.differs("wording") and "wording" in pair.before:
+        subject = f"In the error for a request that is too long, {pair.before['wording']!r}"
+        yield Changed("reply.error.message", True, subject, "said", ABSENT)
+    for path, old, new in pair.differing("id"):
+        if (old, new) == ("an earlier id", "a new id"):
+            yield Changed("reply.id", True, f"`{path}`", old, new)
     yield from _events(pair)
     yield from _fields(pair)
 
@@ -40,18 +51,23 @@ def _events(pair: TrialPair) -> Iterator[Changed]:
         return
     old, new = (each.split(", ") for each in pair.values("events"))
     remaining = iter(new)
-    cause = f"events.{pair.name.target}"
     if gone := [kind for kind in old if kind not in new]:
         added = [kind for kind in new if kind not in old]
-        yield Changed(cause, True, f"The event {gone[0]}", "sent", added[0] if added else ABSENT)
+        yield Changed(
+            f"events.{gone[0].split()[0]}",
+            True,
+            f"The event {gone[0]}",
+            "sent",
+            added[0] if added else ABSENT,
+        )
     else:
         lost = not all(kind in remaining for kind in old)
-        yield Changed(cause, lost, "The order of events", *pair.values("events"))
+        yield Changed("events.order", lost, "The order of events", *pair.values("events"))
 
 
 def _field(path: str) -> str:
     """Name a field in the same way on every API, streamed or not."""
-    parts = re.sub(r"\[[^]]*\]", "", path.rpartition(":")[2]).split(".")
+    parts = re.sub(r"\[[^]]*\]", "", path.rpartition(IN_EVENT)[2]).split(".")
     if "logprobs" in parts:
         return "logprobs"
     kept = [part for part in parts if part not in _WRAPPERS] or parts[-1:]
@@ -60,7 +76,7 @@ def _field(path: str) -> str:
 
 def _is_an_effect(pair: TrialPair, path: str) -> bool:
     """Whether a field only reflects something else that has changed, and that is reported."""
-    event, _, own = path.rpartition(":")
+    event, _, own = path.rpartition(IN_EVENT)
     old, new = (set(each.split(", ")) for each in pair.values("events"))
     echoed = _REPEATS_THE_PROMPT.search(own) or (pair.name.topic == "echo" and "usage" not in own)
     parameter = f"sampling {_field(path).replace('max_output_tokens', 'max_tokens')}"
@@ -90,7 +106,7 @@ def _fields(pair: TrialPair) -> Iterator[Changed]:
             continue
         gains = old == ABSENT or _only_gains(old, new)
         # The parts of an object that came or went are no further news, nor is a text's copy.
-        if not gains or not {old}.isdisjoint({ABSENT, *EMPTY}):
+        if not gains or old in {ABSENT, *EMPTY}:
             reported += [f"{path}.", f"{path}["]
         if old.startswith('"'):
             texts.add((old, new))
@@ -107,4 +123,4 @@ def _fields(pair: TrialPair) -> Iterator[Changed]:
                 if re.search("prompt|input|cache", path)
                 else (old, new)
             )
-            yield Changed(f"reply.{field}", not gains, f"`{path.rpartition(':')[2]}`", *values)
+            yield Changed(f"reply.{field}", not gains, f"`{path.rpartition(IN_EVENT)[2]}`", *values)

@@ -16,7 +16,7 @@ from enginegate.model.cases import Case
 from enginegate.model.records import Observation
 from enginegate.model.results import Difference, Fault, Result
 from enginegate.store.run import Run
-from enginegate.util.text import listed, one_line
+from enginegate.util.text import one_line
 
 from . import changes, facts, openapi, probes, replies, table
 from .pairs import Changed, TrialPair, token_counts
@@ -88,6 +88,12 @@ class Observed(NotesGaps):
         for graded in (each for each in every if each.check.name == self.name):
             for reason in {NO_ANSWER, NO_SCRIPT} & {r.detail for r in graded.results.values()}:
                 gaps.add(reason, graded.deployment.label, blocking=True)
+            tables = (table.decode(each.value) for each in graded.results.values() if each.value)
+            for key in (key for own in tables for key in own if "page" in own[key]):
+                reason = f"{ProbeName.of(key).path} could not be read, so it was not compared."
+                # A gateway may answer any route with a page of its own.
+                ours = graded.deployment.evidence == "scripted"
+                gaps.add(reason, graded.deployment.label, blocking=ours)
 
     def compare(self, before: Result, after: Result) -> Difference | None:
         found = self.differences(before, after)
@@ -121,7 +127,7 @@ class Observed(NotesGaps):
         targets = dict.fromkeys(ProbeName.of(each.after.trials[0]).target for each in differences)
         apis = [each for each in targets if each in probes.API_NAMES]
         told = apis and not first.id.startswith("contract.config")
-        return f"{first.title}, on {listed(apis)}" if told else first.title
+        return f"{first.title} ({', '.join(apis)})" if told else first.title
 
 
 def _fault(cause: str, title: str) -> Fault:
@@ -132,7 +138,7 @@ def _difference(change: Changed, trial: str, before: Result, after: Result) -> D
     old, new = change.before, change.after
     if change.cause in changes.LISTS:
         title = change.subject
-    elif change.subject.startswith("The prompt"):
+    elif "\n" in old + new or "⟦" in old + new:
         title = f"{change.subject} is different"
     else:
         was, now = (one_line(each, LONGEST_IN_TITLE) for each in (old, new))
@@ -155,7 +161,9 @@ def _grade_group(group: str, own: list[Observation], context: Context) -> Iterat
     yield from (_status(each) for each in own if not ProbeAbout.of(each.case.about).made_up)
     sent, chat = [each for each in own if not each.skipped], own[0]
     result = Result(group, "ok", group, trials=tuple(each.case.key for each in own))
-    if chat.exchange.status != 200:
+    if expectation.too_long(chat):
+        yield result.masked(expectation.TOO_LONG)
+    elif chat.exchange.status != 200:
         yield result.masked(NO_ANSWER)
     elif chat.case.wants and chat.trace is None:
         yield result.masked(NO_SCRIPT)
@@ -171,7 +179,11 @@ def _status(observation: Observation) -> Result:
         fault = _fault(
             changes.server_error_cause(name), f"The answer to {name.request} is {answer}"
         )
-    elif (name.target, name.entry) == ("chat", BARE) and status != "200":
+    elif (
+        (name.target, name.entry) == ("chat", BARE)
+        and status != "200"
+        and not expectation.too_long(observation)
+    ):
         fault = _fault("bare.request-rejected", "A bare chat request is refused")
     result = expectation.result(observation, fault, str(observation.reply) if fault else "")
     return dataclasses.replace(result, features=frozenset())

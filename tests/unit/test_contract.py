@@ -116,12 +116,12 @@ def replaced(old, new):
 REGRESSIONS = {
     "sampling.temperature": (
         always(sampling={"temperature": 0.7}),
-        "temperature was 1, and is now 0.7, on chat, completions, responses and messages",
+        "temperature was 1, and is now 0.7 (chat, completions, responses, messages)",
     ),
     "prompt.bare": (always(prompt=lambda old: "<s>" + old), "The prompt of a bare request"),
     "prompt.late-system": (
         where(lambda name: name.topic == "late-system", prompt="other"),
-        "on chat, responses and messages",
+        "(chat, responses, messages)",
     ),
     "thinking": (
         where(lambda name: name.group == "defaults", prompt=replaced("</think>", "")),

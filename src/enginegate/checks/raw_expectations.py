@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from enginegate.model.cases import ABSENT, ExpectedPrompt
+from enginegate.inside import NOT_PASSED_ON
+from enginegate.model.cases import NO_SUCH_FIELD, ExpectedPrompt
 from enginegate.model.records import Observation
 from enginegate.model.reply import events
 from enginegate.util.errors import suggest
@@ -19,7 +20,7 @@ def misses(observation: Observation, same: Same) -> Iterator[tuple[str, str]]:
         prompt = trace.prompt.replace("⟦", "").replace("⟧", "")
         for wish in _unmet(expect.prompt, prompt):
             yield "prompt-altered", f"Expected the prompt {wish}, and it is {prompt!r}"
-    sampling = (trace and trace.sampling) or {}
+    sampling = _sampling(observation)
     for name, wanted in (expect.sampling or {}).items():
         if name in sampling and not same(sampling[name], wanted):
             yield "sampling-altered", _detail(name, wanted, sampling[name])
@@ -35,9 +36,14 @@ def unknown(observation: Observation) -> str | None:
         return None
     if trace is None:
         return "The request did not reach the model, so its prompt and sampling are unknown."
-    known = trace.sampling or {}
+    known = _sampling(observation)
     name = next((each for each in expect.sampling or () if each not in known), None)
-    return name and f"The engine has no sampling parameter {name}. {suggest(name, known)}"
+    return name and f"The worker gets no sampling parameter {name}. {suggest(name, known)}"
+
+
+def _sampling(observation: Observation) -> dict[str, Any]:
+    sampling = (observation.trace and observation.trace.sampling) or {}
+    return {name: value for name, value in sampling.items() if value != NOT_PASSED_ON}
 
 
 def _detail(name: str, wanted: Any, found: Any) -> str:
@@ -62,8 +68,10 @@ def _field(observation: Observation, path: str) -> Any:
         bodies = list(events(exchange.body)) if streamed else [json.loads(exchange.body)]
     except (ValueError, RecursionError):
         return "(the reply is not JSON)"
-    found = [value for body in bodies if (value := _at(body, path.split("."))) != ABSENT]
-    return next((each for each in reversed(found) if each is not None), None if found else ABSENT)
+    found = [value for body in bodies if (value := _at(body, path.split("."))) != NO_SUCH_FIELD]
+    return next(
+        (each for each in reversed(found) if each is not None), None if found else NO_SUCH_FIELD
+    )
 
 
 def _at(value: Any, steps: list[str]) -> Any:
@@ -73,5 +81,5 @@ def _at(value: Any, steps: list[str]) -> Any:
         elif isinstance(value, dict) and step in value:
             value = value[step]
         else:
-            return ABSENT
+            return NO_SUCH_FIELD
     return value

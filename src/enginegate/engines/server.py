@@ -72,7 +72,8 @@ class RunningServer:
         body = self.redactor(request).body(exchange.body)
         if exchange.status != 200:
             body = Redactor(secrets.of_environment()).body(body)
-        return exchange.model_copy(update={"body": body})
+        headers = self.redactor(request).value(exchange.headers)
+        return exchange.model_copy(update={"body": body, "headers": headers})
 
     def public(self, config: Json) -> Json:
         """Keep the settings that cannot hold a secret: numbers, switches and single words."""

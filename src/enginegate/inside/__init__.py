@@ -7,3 +7,5 @@ whose `startup` module the launcher calls.
 INSIDE = "enginegate_inside"
 """This package's import name in the engine's interpreter."""
 WEIGHTS_VARIABLE = "ENGINEGATE_REAL_WEIGHTS"
+NOT_PASSED_ON = "(applied by the front end)"
+"""In a trace, the value of a sampling parameter that this engine's worker is never told."""

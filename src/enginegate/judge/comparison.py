@@ -219,7 +219,7 @@ class _Side:
         if before is None:
             yield from self._without_reference(after)
         elif before.status != "unjudged":
-            for each in self.graded.check.differences(before, after):
+            for each in self._differences(before, after):
                 if each.change != "still-failing":
                     yield self._occurs(each, fails=each.change == "regressed")
                 elif not self.only_drift:
@@ -240,6 +240,18 @@ class _Side:
                 yield self._occurs(found, fails=False, undecided=BASELINE_UNKNOWN)
         elif after.value and self._baseline_broke_on(before):
             self._gap("The baseline gave no answer to compare with.", blocking=True)
+
+    def _differences(self, before: Result, after: Result) -> list[Difference]:
+        """Beside a snapshot, also find the loss of anything that the baseline has gained since."""
+        differences = self.graded.check.differences
+        found = list(differences(before, after))
+        live = self.baseline.results.get(after.key) if self.baseline else None
+        if live is None or live is before or live.status == "unjudged" or self.overridden:
+            return found
+        known = (*found, *differences(before, live))
+        causes = {each.fault.id for each in known if each.change == "regressed"}
+        lost = (each for each in differences(live, after) if each.change == "regressed")
+        return found + [each for each in lost if each.fault.id not in causes]
 
     def _baseline_broke_on(self, result: Result) -> bool:
         return bool(self.baseline and self.baseline.server_faults.keys() & result.trials)

@@ -19,7 +19,7 @@ VERBATIM = "$verbatim"
 # In the request of a case with a `path`, as the value of a field that is not to be sent.
 LEFT_OUT = "$left-out"
 # In `expect.raw`, as the value of a field that the reply must not have.
-ABSENT = "$absent"
+NO_SUCH_FIELD = "$absent"
 HARNESS_FIELDS = ("model", "messages", "tools", "stream")
 # The script is sent under this key, inside a request field that the engine's adapter names.
 SCRIPT_KEY = "enginegate"

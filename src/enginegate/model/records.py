@@ -68,6 +68,8 @@ class Trace(Record):
     """The sampling parameters that the worker received, by dotted name."""
     config: Json | None = None
     """The engine's resolved configuration, by dotted name."""
+    parts: tuple["Trace", ...] = ()
+    """How each engine request began, if there were several and their sampling was recorded."""
     refusals: tuple[Refusal, ...] = ()
     windows: tuple[Window, ...] = ()
     sweep: tuple[bool, ...] | None = None
@@ -87,6 +89,8 @@ class Trace(Record):
                 facts[event["event"] + "s"].append(event)
             else:
                 facts |= event
+        if len(starts := [event for event in events if "sampling" in event]) > 1:
+            facts["parts"] = starts
         return cls.model_validate(facts) if events else None
 
 

@@ -160,7 +160,11 @@ class ServerSession:
             body |= self._fields_that_stop_reasoning()
         for pause in PAUSES_WHEN_BUSY:
             exchange = self._exchange(trial, body)
-            if exchange.status in (401, 403) and not trial.path:
+            if (
+                exchange.status in (401, 403)
+                and trial.path in (None, APIS["chat"].PATH)
+                and trial.method == "POST"
+            ):
                 raise CouldNotRun(
                     f"The server refuses us (HTTP {exchange.status}). Set ENGINEGATE_API_KEY."
                 )

@@ -11,7 +11,7 @@ HIDDEN = "<hidden>"
 SHORTEST = 6
 
 _SECRET_NAME = re.compile(
-    r"(^|[-_])(token|key|credentials?|auth|authorization|headers)$|(apikey|passw(or)?d)$|secret",
+    r"(^|[-_])(token|key|credentials?|auth|authorization|cookie|headers)$|(apikey|passw(or)?d)$|secret",
     re.IGNORECASE,
 )
 # Skips `ssh://git@`: an SSH user name is not a secret.

@@ -7,6 +7,7 @@ from typing import Any
 from vllm import envs
 from vllm.tokenizers import cached_tokenizer_from_config
 
+from .. import NOT_PASSED_ON
 from ..generation import Generation, ModelRequest
 from ..plain_values import flattened
 from ..scripted_model import Allowed, anything
@@ -32,8 +33,9 @@ def _allowed_by(row: Any) -> Allowed:
 
 
 def _sampling(params: Any) -> dict[str, Any]:
-    unused = FRONT_END_FIELDS if getattr(envs, "VLLM_USE_RUST_FRONTEND", False) else ()
-    sampling = {name: value for name, value in flattened(params) if name not in unused}
+    sampling = dict(flattened(params))
+    if getattr(envs, "VLLM_USE_RUST_FRONTEND", False):
+        sampling |= dict.fromkeys(FRONT_END_FIELDS, NOT_PASSED_ON)
     extra = sampling.pop("extra_args", None) or {}
     return sampling | {f"extra_args.{k}": v for k, v in extra.items() if k != SCRIPT_FIELD}
 
