@@ -73,7 +73,7 @@ def of_keywords() -> Entries:
 def of_sizes() -> Entries:
     """Yield large requests, in case an engine gets a new limit."""
     ids, words = list(range(7, 307)), [f"w{number}" for number in range(300)]
-    turns = [{"role": role, "content": "a"} for role in ("user", "assistant") * 150][:-1]
+    turns = [{"role": role, "content": "Hi"} for role in ("user", "assistant") * 150][:-1]
     lists = {
         "logit_bias": dict.fromkeys(map(str, ids), 1),
         "allowed_token_ids": ids,

@@ -21,13 +21,11 @@ def _rows(tokens: Sequence[int], top: int, vocabulary: int) -> tuple[Any, Any, A
     return ids.astype(numpy.int32), numpy.tile(values, (len(tokens), 1)), ranks
 
 
-def of_step(sampled: Sequence[Sequence[int]], tops: Sequence[int], vocabulary: int) -> Any:
-    """`sampled` has the tokens of each request in the step. `tops` has the counts asked for."""
-    if not tops:
-        return None
+def of_step(sampled: Sequence[Sequence[int]], top: int, vocabulary: int) -> Any:
+    """`sampled` has the tokens of each request in the step."""
     starts = [0, *numpy.cumsum([len(tokens) for tokens in sampled]).tolist()]
     flat = [token for tokens in sampled for token in tokens]
-    return LogprobsLists(*_rows(flat, MOST if min(tops) < 0 else max(tops), vocabulary), starts)
+    return LogprobsLists(*_rows(flat, top, vocabulary), starts)
 
 
 def of_prompts(asked: Mapping[str, tuple[list[int], int]], vocabulary: int) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def _sampling(params: Any) -> dict[str, Any]:
 
 
 class VllmGeneration(Generation):
-    logprobs: int | None = None
+    wants_logprobs = False
     prompt_logprobs: tuple[list[int], int] | None = None
     """The prompt and the count that was asked for, until they have been sent."""
 
@@ -68,7 +68,7 @@ class ScriptedWorker(Worker):
         )
         generation = VllmGeneration(request, self.vocabulary, self.stop, self.sweeper)
         listed = getattr(params, "logprob_token_ids", None)
-        generation.logprobs = len(listed) if listed else params.logprobs
+        generation.wants_logprobs = bool(listed) or params.logprobs is not None
         if params.prompt_logprobs is not None:
             generation.prompt_logprobs = prompt, params.prompt_logprobs
         return generation
@@ -84,9 +84,12 @@ class ScriptedWorker(Worker):
             rows = [anything] * (len(drafts) + 1)
             masks = list(map(_allowed_by, step.masks[request])) if request in step.masks else rows
             sampled[request] = self.generations[request].sample(drafts, masks, self.window)
-        tops = [each.logprobs for each in generations if each.logprobs is not None]
+        if not any(each.wants_logprobs for each in generations):
+            return sampled, None
+        # A GPU gives all as many as any request asks for. Always giving the most is repeatable.
+        most = self.model_config.max_logprobs
         tokens = [sampled.get(request, []) for request in step.requests]
-        return sampled, logprobs.of_step(tokens, tops, len(self.vocabulary.pieces))
+        return sampled, logprobs.of_step(tokens, most, len(self.vocabulary.pieces))
 
     def prompt_logprobs(self, step: Step) -> dict[str, Any]:
         asked = {}
