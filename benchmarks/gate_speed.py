@@ -107,6 +107,19 @@ def one_format(scratch: Path) -> Iterator[Figure]:
     yield Figure("its remedy, seconds more", remedied - reused, None)
 
 
+def contract(scratch: Path) -> Iterator[Figure]:
+    """The one-format diff with and without the suite, in turns, since the cores' speed drifts."""
+    usual = (*ONE_FORMAT, "--no-remedy", "--fresh")
+    others = ("--suite", "enforcement,formats,interactions")
+    cost(*DIFF, *ONE_FORMAT, "--case", "tag-auto", "--fresh", "--out", scratch / "run")
+    pairs = [(_diff(scratch, *usual, *others)[0], _diff(scratch, *usual)[0]) for _ in range(5)]
+    shown = ", ".join(f"{without:.0f} to {with_it:.0f}" for without, with_it in pairs)
+    added = statistics.median(with_it - without for without, with_it in pairs)
+    yield Figure("the contract suite, seconds more", added, 10, shown)
+    ratio = statistics.median(with_it / without for without, with_it in pairs)
+    yield Figure("the same, as a ratio", ratio, None)
+
+
 def all_formats(scratch: Path) -> Iterator[Figure]:
     cost(*DIFF, "--case", "tag-auto", *ONE_FORMAT, "--fresh", "--out", scratch / "run")
     seconds, work = _diff(scratch, "--no-remedy", "--fresh")
@@ -144,4 +157,4 @@ def profile(scratch: Path) -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
-    main(__doc__, machine, usage, start, one_format, all_formats, fresh_machine, profile)
+    main(__doc__, machine, usage, start, one_format, contract, all_formats, fresh_machine, profile)

@@ -40,6 +40,8 @@ def between(before: FactTable, after: FactTable) -> Iterator[tuple[str, Changed]
     new_fields = {name for name, old, _ in fields if old == ABSENT}
     for key, pair in pairs.items():
         name = pair.name
+        if pair.before == pair.after:
+            continue
         # A new field was ignored before. That it now has an effect is part of the addition.
         if f"{name.target} {name.topic}" not in new_fields or pair.differs("status"):
             usual = bare.get(name.target, bare["chat"] if "prompt" in pair.after else pair)

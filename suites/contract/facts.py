@@ -4,6 +4,7 @@ A fact's name starts with its kind, such as `reply`, `sampling` or `metric`.
 """
 
 import contextlib
+import functools
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +17,7 @@ from enginegate.util.hashing import digest
 
 from . import metrics, noise, openapi, replies
 from .probes import ProbeAbout, ProbeName
-from .table import Facts, FactTable
+from .table import ABSENT, Facts, FactTable
 
 LONGEST_PROMPT = 4000
 UNREADABLE = {"page": "unreadable"}
@@ -99,10 +100,20 @@ def _of_model(trace: Trace, format: Format, tag: str) -> Facts:
         found["prompt"] = prompt[:100] + middle + prompt[-100:]
     if thinking := _thinking(prompt, format):
         found["thinking"] = thinking
-    for name in trace.sampling or {}:
-        if not noise.is_bookkeeping(name):
-            values = (noise.sampling_value(name, (each.sampling or {}).get(name)) for each in parts)
-            found[f"sampling {name}"] = " and ".join(sorted(set(map(_shown, values))))
+    first, *others = (_sampling(json.dumps(each.sampling or {})) for each in parts)
+    if not others:
+        return found | first
+    values = {name: {each.get(name, ABSENT) for each in (first, *others)} for name in first}
+    return found | {name: " and ".join(sorted(own)) for name, own in values.items()}
+
+
+@functools.lru_cache(maxsize=1024)
+def _sampling(text: str) -> Facts:
+    """Takes JSON, as the key of the cache: most requests have the same parameters."""
+    found = {}
+    for name, value in json.loads(text).items():
+        if not noise.SAMPLING.fullmatch(name):
+            found[f"sampling {name}"] = _shown(noise.sampling_value(name, value))
         # A parameter with parts is null on another request, which must show as a difference.
         if "." in name and not name.startswith(("extra_args", "structured_outputs")):
             found[f"sampling {name.partition('.')[0]}"] = "set"

@@ -1,6 +1,5 @@
 """What differs between two runs of one engine, or says nothing about a deployment."""
 
-import functools
 import re
 from typing import Any
 
@@ -34,11 +33,6 @@ CONFIG = re.compile(
 PROCESS_METRICS = re.compile(r"(http|process|python)_")
 # Counts of engine steps depend on timing.
 STEP_METRICS = re.compile(r"(iteration|step).*_count")
-
-
-@functools.cache
-def is_bookkeeping(name: str) -> bool:
-    return bool(SAMPLING.fullmatch(name))
 
 
 def of_text(path: str, text: str) -> str:

@@ -1,5 +1,6 @@
 """One trial's facts on two engines, and a change between them."""
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -55,10 +56,16 @@ class TrialPair:
 
     def differing(self, kind: str) -> Iterator[tuple[str, str, str]]:
         """Yield the name and both values of each fact of this kind that differs."""
-        for fact in dict.fromkeys([*self.before, *self.after]):
+        for fact in self._differing:
             own, _, name = fact.partition(" ")
-            if own == kind and self.differs(fact) and not self._follows_the_prompt(fact):
+            if own == kind:
                 yield name, *self.values(fact)
+
+    @functools.cached_property
+    def _differing(self) -> list[str]:
+        names = {name for name, _ in self.before.items() ^ self.after.items()}
+        in_order = filter(names.__contains__, self.before | self.after)
+        return [fact for fact in in_order if not self._follows_the_prompt(fact)]
 
     def with_meanings(self, old: str, new: str) -> tuple[str, str]:
         """Say what two counts of tokens stand for, as in "40 (the whole prompt)"."""

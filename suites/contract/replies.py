@@ -40,12 +40,19 @@ def _is_stream(exchange: Exchange) -> bool:
     return "event-stream" in exchange.headers.get("content-type", "")
 
 
+@functools.lru_cache(maxsize=4)
+def _events(body: str) -> list[Any]:
+    return list(events(body))
+
+
 def status(exchange: Exchange) -> str:
     """Return the HTTP status, or that of a stream's error event, or 0 if the reply broke off."""
     if exchange.broken:
         return "0"
     with contextlib.suppress(ValueError, RecursionError):
-        for event in events(exchange.body) if _is_stream(exchange) else ():
+        for event in (
+            _events(exchange.body) if _is_stream(exchange) and "error" in exchange.body else ()
+        ):
             if isinstance(event, dict) and (event.get("error") or event.get("type") == "error"):
                 failed = Reply()
                 failed.fail(event.get("error") or event)
@@ -113,7 +120,7 @@ def _of_body(body: str) -> dict[str, list[Any]]:
 
 def _of_stream(body: str, found: Facts, values: bool) -> dict[str, list[Any]]:
     """Return the fields of all events, and put what holds of the whole stream in `found`."""
-    every = list(events(body))
+    every = _events(body)
     fields, order = defaultdict(list), [kind for event in every for kind in _kinds(event)]
     objects = [event for event in every if isinstance(event, dict)]
     for event in objects:

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from invented import check_plan, diff_plan, judged, record
 
+from enginegate.checks.jobs import jobs
 from enginegate.judge.verdict import judge
 from enginegate.model.exchange import Exchange
 from enginegate.model.records import Batch, Observation, Trace
@@ -34,7 +35,7 @@ def usual(name):
     """All that the engine does for one trial. A test changes one thing in it."""
     return {
         "status": 400 if name.invalid else 200,
-        "prompt": f"<user>{name.group} {name.entry}<assistant></think>",
+        "prompt": f"<user>{name.group} {name.entry}<assistant>⟦</think>⟧",
         "cached": 16 * name.entry.startswith("warm"),
         "sampling": {"temperature": 1.0, "skip_clone": True},
         "constraint": "json" if name.topic == "response_format" else None,
@@ -120,11 +121,11 @@ REGRESSIONS = {
     ),
     "prompt.bare": (always(prompt=lambda old: "<s>" + old), "The prompt of a bare request"),
     "prompt.late-system": (
-        where(lambda name: name.topic == "late-system", prompt="other"),
+        where(lambda name: name.topic == "late-system", prompt=lambda old: "other" + old),
         "(chat, responses, messages)",
     ),
     "thinking": (
-        where(lambda name: name.group == "defaults", prompt=replaced("</think>", "")),
+        where(lambda name: name.group == "defaults", prompt=replaced("⟦</think>⟧", "")),
         "Thinking by default was off, and is now on",
     ),
     "constraint.response_format": (always(constraint=None), "is now none"),
@@ -303,3 +304,87 @@ TEXT = st.text(st.sampled_from('a =\\"[]\n é'), max_size=8)
 def test_facts_survive_being_written_as_text(trials):
     facts = {f"group/chat/{number} stream": each for number, each in enumerate(trials)}
     assert table.decode(table.encode(facts)) == facts
+
+
+def test_building_the_cases_again_gives_the_same():
+    plan = check_plan(suites=["contract"])
+    assert [job.trials for job in jobs(plan)] == [job.trials for job in jobs(plan)]
+
+
+def asking_for_min_p(name, does):
+    does["sampling"] = {"min_p": 0.125 if name.topic == "min_p" else 0}
+
+
+def test_a_requested_parameter_that_no_longer_reaches_the_worker_is_a_regression(tmp_path):
+    _, titles = found(tmp_path, always(sampling={}), before=asking_for_min_p)
+    assert list(titles) == ["sampling.min_p.of-a-request", "worker-fields:changed"]
+
+
+@pytest.mark.parametrize(
+    ("accepted", "change", "left"),
+    [
+        ("sampling.min_p", always(sampling={"min_p": 0.5}), "sampling.min_p.of-a-request"),
+        (
+            "sampling.min_p.of-a-request",
+            where(
+                lambda name: name.topic == "min_p", sampling={"min_p": 0}, reply=without("extra")
+            ),
+            "reply.extra",
+        ),
+        (
+            "thinking",
+            where(lambda name: name.group == "defaults", prompt=replaced("⟦</think>⟧", " more")),
+            "prompt.bare",
+        ),
+    ],
+)
+def test_an_acceptance_hides_no_other_change_of_the_same_request(tmp_path, accepted, change, left):
+    def both(name, does):
+        asking_for_min_p(name, does)
+        change(name, does)
+
+    judgement, _ = found(tmp_path, both, before=asking_for_min_p, accept=[f"contract.{accepted}"])
+    assert [each.id for each in judgement.findings if each.fails] == [f"contract.{left}"]
+
+
+def test_a_snapshot_does_not_hide_the_loss_of_what_the_baseline_has_gained(tmp_path):
+    plan = diff_plan(suites=["contract"]).model_copy(update={"snapshots": str(tmp_path / "s")})
+    approve(
+        record(tmp_path / "old", plan, {"0.30.0": engine(), "0.31.0": engine()}, observed),
+        tmp_path / "s",
+    )
+    drifted = always(sampling={"temperature": 0.7}, reply=lambda old: old | {"more": 1})
+    candidate = always(sampling={"temperature": 0.7})
+    judgement = judged(tmp_path / "new", plan, engine(drifted), engine(candidate), only=observed)
+    assert "contract.reply.more" in [each.id for each in judgement.findings if each.fails]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [({"default": True}, {"default": False}), ({"maximum": 9}, {"maximum": 5})],
+)
+def test_a_field_that_is_turned_off_or_narrowed_in_the_document_is_a_regression(tmp_path, old, new):
+    before, after = (always(openapi=document(level={"type": "integer"} | s)) for s in (old, new))
+    assert list(found(tmp_path, after, before=before)[1]) == ["field.level"]
+
+
+def test_a_baseline_without_an_openapi_document_hides_no_field(tmp_path):
+    def ignoring_top_p(name, does):
+        does["openapi"] = document(top_p={"type": "number"})
+        does["sampling"] = {"temperature": 0.5 if name.topic == "top_p" else 1}
+
+    _, titles = found(tmp_path, ignoring_top_p, before=entry("fields", "openapi", status=404))
+    assert "sampling.temperature.of-a-request" in titles
+
+
+@pytest.mark.parametrize("broken", [always(metrics="{ not a metric"), always(openapi=[])])
+def test_a_page_that_cannot_be_read_is_no_pass(tmp_path, broken):
+    assert found(tmp_path, broken, before=broken)[0].verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    "schema", [True, {"anyOf": [True]}, {"type": ["string", "null"]}, {"$ref": 7}, {"enum": 7}]
+)
+def test_an_odd_schema_in_the_document_is_no_crash(schema):
+    assert "field chat odd" in openapi.facts(document(odd=schema))
+    assert openapi.samples({}, schema) in ([], ["x"], [7])

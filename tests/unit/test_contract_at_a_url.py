@@ -1,0 +1,65 @@
+"""The contract suite from outside, on servers that change what a real one would not on demand."""
+
+import json
+
+import pytest
+from commands import gate
+from fake_server import FakeServer, Handler
+
+KEY = "sk-not-to-be-recorded"
+
+
+class AnyBody(Handler):
+    def do_POST(self):
+        sent = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path != "/v1/chat/completions":
+            return self.reply(404, "{}")
+        return self.reply(*self.server.answer(b'"stream": true' in sent))
+
+
+def server(*, words="Yes", details=None, finish="finish_reason", end="data: [DONE]\n\n", kind=""):
+    def answer(stream):
+        choice = {"index": 0, "delta" if stream else "message": {"content": words}, finish: "stop"}
+        usage = {"completion_tokens": len(words), "prompt_tokens_details": details}
+        body = json.dumps({"choices": [choice], "usage": usage})
+        headers = {"Content-Type": ("text/event-stream" if stream else "application/json") + kind}
+        return 200, f"data: {body}\n\n{end}" if stream else body, 0, headers
+
+    return serving(answer)
+
+
+def serving(answer):
+    fake = FakeServer(answer)
+    fake.RequestHandlerClass = AnyBody
+    return fake
+
+
+def compared(tmp_path, **changes):
+    with server(details={"cached_tokens": 16}) as before, server(**changes) as after:
+        return gate(tmp_path, "diff", before.url, after.url, "--suite", "contract")
+
+
+def test_other_words_and_a_cold_cache_are_no_difference(tmp_path):
+    assert compared(tmp_path, words="Certainly not").expect(0).summary["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "id"),
+    [({"finish": "finished"}, "reply.finish_reason"), ({"end": ""}, "reply.last_event")],
+)
+def test_what_every_client_reads_is_compared(tmp_path, changes, id):
+    assert list(compared(tmp_path, **changes).expect(1).findings("regressed")) == [f"contract.{id}"]
+
+
+def test_a_key_that_a_header_repeats_is_not_recorded(tmp_path, monkeypatch):
+    monkeypatch.setenv("ENGINEGATE_API_KEY", KEY)
+    outcome = compared(tmp_path, kind=f"; key={KEY}").expect(1)
+    assert list(outcome.findings()) == ["contract.header.content-type"]
+    assert KEY not in outcome.text + json.dumps(outcome.summary)
+
+
+def test_a_refused_key_is_an_error_and_no_finding(tmp_path):
+    with serving(lambda stream: (401, "{}")) as refusing:
+        outcome = gate(tmp_path, "check", refusing.url, "--suite", "contract").expect(3)
+    assert outcome.summary["findings"] == []
+    assert "ENGINEGATE_API_KEY" in outcome.text
