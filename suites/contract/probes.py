@@ -42,7 +42,7 @@ GENERATION_CONFIG: Json = {
     "max_new_tokens": 700,
     "eos_token_id": [4],
 }
-OVERRIDDEN = {"temperature": 0.75, "top_k": 0, "max_new_tokens": 600}
+OVERRIDDEN = {"temperature": 0, "top_k": 5, "repetition_penalty": 1.1, "max_new_tokens": 600}
 OVERRIDES = (
     *("--override-generation-config", json.dumps(OVERRIDDEN)),
     *("--default-chat-template-kwargs", json.dumps({"house_style": 1})),
@@ -120,7 +120,12 @@ def _servers(context: Context) -> dict[str, Server]:
     if not (model.chat_template or model.tokenizer or format.tokenizer_mode or modes[0]):
         template = (bundled("fixtures") / "vendor-like-template.jinja").read_text(encoding="utf-8")
         args += ("--chat-template", template)
-    changes = {"name": "contract-overrides", "reasoning": modes[0], "args": args}
+    changes = {
+        "name": "contract-overrides",
+        "reasoning": modes[0],
+        "args": args,
+        "aliases": ("alias",),
+    }
     overridden = configured.model_copy(update=changes)
     return {
         **dict.fromkeys(

@@ -126,7 +126,7 @@ class Observed(NotesGaps):
             )
         targets = dict.fromkeys(ProbeName.of(each.after.trials[0]).target for each in differences)
         apis = [each for each in targets if each in probes.API_NAMES]
-        told = apis and not first.id.startswith("contract.config")
+        told = apis and not first.id.startswith(("contract.config", "contract.metric"))
         return f"{first.title} ({', '.join(apis)})" if told else first.title
 
 

@@ -114,6 +114,8 @@ class Server(ConfigModel):
     """Do not tell the server whether the model thinks, and leave its access log on."""
     generation_config: dict[str, JsonValue] = {}
     """Keys to add to the model's `generation_config.json`."""
+    aliases: Names = ()
+    """More names under which the model is served."""
     adds_bos: bool = False
     """Our tokenizer starts a text with a special token, as most real ones do."""
 
@@ -121,7 +123,7 @@ class Server(ConfigModel):
     def extras(self) -> str:
         needs: list[Any] = [self.args, self.env, self.untouched]
         # Left out when unset, since stored snapshots have the digest in their keys.
-        later = [self.engine_defaults, self.generation_config, self.adds_bos]
+        later = [self.engine_defaults, self.generation_config, self.aliases, self.adds_bos]
         needs += later if any(later) else []
         return digest(*needs)[:6] if any(needs) and not self.name else self.name
 

@@ -24,6 +24,7 @@ class VllmAdapter:
 
     def server_args(self, cell: Cell, files: ModelFiles) -> list[str]:
         given, args = self.command_line.exercised(cell.args), [str(files.folder)]
+        args += ["--served-model-name", files.served_name, *cell.server.aliases]
         for flag, value in self._our_flags(cell, files).items():
             if flags.value(given, flag) is None:
                 args += [flag] if value is None else [flag, value]
@@ -32,7 +33,6 @@ class VllmAdapter:
     def _our_flags(self, cell: Cell, files: ModelFiles) -> dict[str, str | None]:
         format, model, server = formats.get(cell.model.format), cell.model, cell.server
         ours: dict[str, str | None] = {
-            "--served-model-name": files.served_name,
             "--enforce-eager": None,
             "--enable-auto-tool-choice": None,
             "--tool-call-parser": model.parser or format.name,
