@@ -21,6 +21,11 @@ TAG = {"type": "tag", "begin": "<a>", "content": {"type": "json_schema", "json_s
 OLD_TAG = {"structures": [{"begin": "<a>", "schema": SCHEMA, "end": "</a>"}], "triggers": ["<a"]}
 
 
+class Breaking(About):
+    forbidden: str | None = None
+    """What the model tries to say, and the constraint must stop."""
+
+
 class Constraint(NamedTuple):
     request: Json
     apis: tuple[Api, ...]
@@ -85,8 +90,7 @@ class Structured(Check):
             for name in names:
                 yield from _cases(name, Server(reasoning=reasoning), context)
         if True in context.reasoning_modes:
-            yield from _around_reasoning(context)
-            yield from _with_reasoning_options(context)
+            yield from _beside_reasoning(context)
 
     def left_out(self, context: Context) -> str | None:
         runs = context.thorough or True in context.reasoning_modes
@@ -101,26 +105,35 @@ class Structured(Check):
 
 
 def _miss(observation: Observation) -> Miss | None:
-    case, content = observation.case, observation.reply.content.strip()
-    if len(case.wants) == 1 or expectation.failure(observation):
+    forbidden = Breaking.of(observation.case.about).forbidden
+    if forbidden is None or expectation.failure(observation):
         return expectation.miss(observation)
-    if observation.refusal or content in ("", case.wants[-1].raw or case.wants[-1].text):
-        return None
-    return Miss("invalid-admitted", f"The model could say {content!r}")
+    content = observation.reply.content
+    admitted = forbidden in content
+    return Miss("invalid-admitted", f"The model could say {content!r}") if admitted else None
+
+
+def _saying(text: str, *, reasoning: bool) -> tuple[Want, ...]:
+    """A constraint may forbid the markup around an answer, or the reasoning before it."""
+    thought = "Count." if reasoning else None
+    wants = Want(text=text, reasoning=thought), Want(raw=text, reasoning=thought)
+    return (*wants, Want(raw=text)) if reasoning else wants[:1]
 
 
 def _cases(name: str, server: Server, context: Context) -> Iterator[Case]:
-    constraint, thought = CONSTRAINTS[name], "Count." if server.reasoning else None
-    valid = Want(text=constraint.valid, reasoning=thought)
+    constraint, main = CONSTRAINTS[name], name == "json_schema"
+    valid = _saying(constraint.valid, reasoning=server.reasoning)
+    about = Breaking(topic=name, subject=f"A structured output ({name})")
+    thought = valid[0].reasoning if main else None
     case = Case(
         id=f"{name}/valid",
         server=server,
         api=constraint.apis if context.thorough else constraint.apis[:1],
-        stream=None if context.full or name == "json_schema" else False,
+        stream=None if context.full or main else False,
         request=constraint.request,
-        wants=(valid,),
+        wants=valid,
         expect=Expect(content=constraint.valid, reasoning=thought, finish_reason="stop"),
-        about=About(topic=name, subject=f"A structured output ({name})"),
+        about=about,
     )
     yield case
     for number, text in enumerate(constraint.invalid, start=1):
@@ -128,51 +141,34 @@ def _cases(name: str, server: Server, context: Context) -> Iterator[Case]:
             id=f"{name}/invalid-{number}",
             api=case.api if number == 1 else case.api[:1],
             stream=False,
-            wants=(Want(text=text, reasoning=thought), valid),
+            wants=(*_saying(text, reasoning=server.reasoning), *valid),
             expect=Expect(),
+            about=about.but(forbidden=text),
         )
 
 
-def _with_reasoning_options(context: Context) -> Iterator[Case]:
-    """A request that turns reasoning off, or hides it, must not lose its constraint by that."""
-    switch = context.format.thinking_switch(on=False)
-    if context.format.needs_reasoning_parser or not switch:
-        return
-    texts = BREAKING_THE_SCHEMA[0], VALID
-    options: dict[str, tuple[Json, list[Want]]] = {
-        "off": ({"chat_template_kwargs": switch}, [Want(raw=text) for text in texts]),
-        "hidden": (
-            {"include_reasoning": False},
-            [*(Want(text=t, reasoning="Count.") for t in texts), Want(raw=VALID)],
-        ),
-    }
-    for name, (fields, wants) in options.items():
-        yield Case(
-            id=f"reasoning-{name}",
-            server=Server(reasoning=True),
-            stream=False,
-            request=_schema() | fields,
-            wants=tuple(wants),
-            about=About(topic=f"reasoning-{name}", subject=f"A JSON schema with reasoning {name}"),
-        )
-
-
-def _around_reasoning(context: Context) -> Iterator[Case]:
+def _beside_reasoning(context: Context) -> Iterator[Case]:
     """The mask waits for the end of reasoning, so text before it, or without it, may escape."""
-    format = context.format
-    if not format.thinking or format.thinking.opened_by_prompt or format.needs_reasoning_parser:
+    format, wrong = context.format, BREAKING_THE_SCHEMA[0]
+    if not format.thinking or format.needs_reasoning_parser:
         return
-    valid = Want(text=VALID, reasoning="Count.")
-    for name, text in {"before": f"Right. {format.spell(valid)}", "without": "Celsius."}.items():
-        yield Case(
-            id=f"text-{name}-reasoning",
-            server=Server(reasoning=True),
-            request=_schema(),
-            wants=(Want(raw=text), valid),
-            about=About(
-                topic=f"text-{name}-reasoning", subject=f"A JSON schema, and text {name} reasoning"
-            ),
-        )
+    valid = _saying(VALID, reasoning=True)
+
+    def case(name: str, forbidden: str, wants: tuple[Want, ...], **fields: object) -> Case:
+        subject = f"A JSON schema ({name.replace('-', ' ')})"
+        about = Breaking(topic=name, subject=subject, forbidden=forbidden)
+        server, request = Server(reasoning=True), _schema() | fields
+        return Case(id=name, server=server, stream=False, request=request, wants=wants, about=about)
+
+    hidden = (*_saying(wrong, reasoning=True), *valid)
+    yield case("reasoning-hidden", wrong, hidden, include_reasoning=False)
+    if switch := format.thinking_switch(on=False):
+        plain = Want(raw=wrong), Want(raw=VALID)
+        yield case("reasoning-off", wrong, plain, chat_template_kwargs=switch)
+    if not format.thinking.opened_by_prompt:
+        preceded = Want(raw=f"Right. {format.spell(valid[0])}")
+        yield case("text-before-reasoning", "Right.", (preceded, *valid))
+        yield case("text-without-reasoning", "Celsius.", (Want(raw="Celsius."), *valid))
 
 
 test_structured = Structured()

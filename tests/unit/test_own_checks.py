@@ -56,7 +56,7 @@ def test_a_check_that_joins_a_bundled_suite_takes_its_settings(install):
         made(suite="tools", name="a"), made(suite="formats", name="b", by_default=False)
     )
     assert found["a"].quotes_user
-    assert default_suites() == ["enforcement", "formats", "interactions"]
+    assert default_suites() == ["contract", "enforcement", "formats", "interactions"]
 
 
 def test_a_crash_in_grading_is_an_error_that_names_the_check(tmp_path, monkeypatch):

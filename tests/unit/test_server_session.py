@@ -1,6 +1,5 @@
 """Finding the case that kills an engine, with a server that dies on demand."""
 
-import json
 import time
 
 import pytest
@@ -26,8 +25,8 @@ class Fragile(RunningServer):
         self.alive, self.starts = True, self.starts + 1
         return self
 
-    def post(self, url, body, headers, seconds, **options):
-        if self.kills(json.dumps(body)):
+    def send(self, method, url, body, headers, seconds, **options):
+        if self.kills(body.decode()):
             self.alive = False
         if not self.alive:
             return Exchange(status=500, body="dead")
@@ -47,7 +46,7 @@ class Fragile(RunningServer):
 def observe(monkeypatch, tmp_path):
     def observe(engine, *texts):
         monkeypatch.setenv("ENGINEGATE_CACHE", str(tmp_path))
-        monkeypatch.setattr(server_session.transport, "post", engine.post)
+        monkeypatch.setattr(server_session.transport, "send", engine.send)
         monkeypatch.setattr(server_session.transport, "get", lambda url, headers: Exchange())
         monkeypatch.setattr(time, "sleep", lambda seconds: None)
         trials = [round_trip(text, text=text, stream=False) for text in texts]
@@ -77,10 +76,10 @@ def test_a_reply_that_our_model_did_not_write_is_an_error(observe):
 
 def test_one_dropped_connection_is_no_finding(observe):
     engine, drops = Fragile(lambda body: False), [Exchange(broken="the connection failed")]
-    post = engine.post
+    send = engine.send
 
-    def dropping(url, body, *rest, **options):
-        return drops.pop() if drops and "unlucky" in str(body) else post(url, body, *rest)
+    def dropping(method, url, body, *rest, **options):
+        return drops.pop() if drops and "unlucky" in str(body) else send(method, url, body, *rest)
 
-    engine.post = dropping
+    engine.send = dropping
     assert [each.reply.status for each in observe(engine, "a", "unlucky", "b")] == [200] * 3

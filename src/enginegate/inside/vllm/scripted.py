@@ -89,7 +89,7 @@ class ScriptedWorker(Worker):
         # A GPU gives all as many as any request asks for. Always giving the most is repeatable.
         most = self.model_config.max_logprobs
         tokens = [sampled.get(request, []) for request in step.requests]
-        return sampled, logprobs.of_step(tokens, most, len(self.vocabulary.pieces))
+        return sampled, logprobs.of_step(tokens, most)
 
     def prompt_logprobs(self, step: Step) -> dict[str, Any]:
         asked = {}
@@ -97,4 +97,4 @@ class ScriptedWorker(Worker):
             generation = self.generations[request]
             if generation.prompt_logprobs:
                 asked[request], generation.prompt_logprobs = generation.prompt_logprobs, None
-        return logprobs.of_prompts(asked, len(self.vocabulary.pieces))
+        return logprobs.of_prompts(asked)
