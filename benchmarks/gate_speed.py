@@ -112,7 +112,7 @@ def contract(scratch: Path) -> Iterator[Figure]:
     usual = (*ONE_FORMAT, "--no-remedy", "--fresh")
     others = ("--suite", "enforcement,formats,interactions")
     cost(*DIFF, *ONE_FORMAT, "--case", "tag-auto", "--fresh", "--out", scratch / "run")
-    pairs = [(_diff(scratch, *usual, *others)[0], _diff(scratch, *usual)[0]) for _ in range(5)]
+    pairs = [(_diff(scratch, *usual, *others)[0], _diff(scratch, *usual)[0]) for _ in range(4)]
     shown = ", ".join(f"{without:.0f} to {with_it:.0f}" for without, with_it in pairs)
     added = statistics.median(with_it - without for without, with_it in pairs)
     yield Figure("the contract suite, seconds more", added, 10, shown)

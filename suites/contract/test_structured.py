@@ -1,8 +1,9 @@
 """Structured outputs without tools: a model that wants to break each kind must not be able to."""
 
+import dataclasses
 import json
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from enginegate.checks import FIRST_ONLY, Check, Context, expectation
 from enginegate.checks.builders import closed_object
@@ -10,7 +11,7 @@ from enginegate.checks.expectation import Miss
 from enginegate.model.about import About
 from enginegate.model.cases import Api, Case, Expect, Json, Server, Want
 from enginegate.model.records import Observation
-from enginegate.model.results import Result
+from enginegate.model.results import Feature, Result
 
 from .probes import EDITION
 
@@ -101,7 +102,9 @@ class Structured(Check):
             about = observation.case.about
             found = None if observation.skipped else _miss(observation)
             topic, subject = f"contract.{about.topic}", str(about.subject)
-            yield expectation.of_miss(observation, found, topic, subject)
+            result = expectation.of_miss(observation, found, topic, subject)
+            # Most cases are not also streamed, so that must not be named as a condition.
+            yield dataclasses.replace(result, features=result.features - {Feature.NOT_STREAMING})
 
 
 def _miss(observation: Observation) -> Miss | None:
@@ -154,7 +157,7 @@ def _beside_reasoning(context: Context) -> Iterator[Case]:
         return
     valid = _saying(VALID, reasoning=True)
 
-    def case(name: str, forbidden: str, wants: tuple[Want, ...], **fields: object) -> Case:
+    def case(name: str, forbidden: str, wants: tuple[Want, ...], **fields: Any) -> Case:
         subject = f"A JSON schema ({name.replace('-', ' ')})"
         about = Breaking(topic=name, subject=subject, forbidden=forbidden)
         server, request = Server(reasoning=True), _schema() | fields
