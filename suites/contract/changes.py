@@ -15,6 +15,7 @@ LISTS = {
     "new-request-fields": "New request fields",
     "new-routes": "New routes",
     "new-metrics": "New metrics and labels",
+    "respelled": "Constraints that are spelled another way",
     "worker-fields": "Sampling parameters that only one of the engines has",
 }
 # Findings are shown in this order, by how their cause starts.
@@ -75,7 +76,11 @@ def server_error_cause(name: ProbeName) -> str:
 def _status(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
     name, (old, new) = pair.name, pair.values("status")
     shown, subject = (f"HTTP {old}", f"HTTP {new}"), f"The answer to {name.request}"
-    if bare.differs("status") and (name.entry == BARE or bare is not pair or new in ("404", "405")):
+    if new == "501" and old != "404":  # not implemented
+        yield Changed(operator_changes.route_cause(name.path), True, name.path, *shown)
+    elif bare.differs("status") and (
+        name.entry == BARE or bare is not pair or new in ("404", "405")
+    ):
         # The whole route has changed, and its bare request stands for all.
         if pair is bare and old == "200":
             yield Changed(operator_changes.route_cause(name.path), True, name.path, *shown)

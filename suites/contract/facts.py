@@ -40,7 +40,7 @@ def of_group(observations: Sequence[Observation], context: Context) -> FactTable
         table[pages[0].case.key] = {"status": table[pages[0].case.key]["status"]}
         bodies = [page.exchange.body for page in pages]
         added = metrics.increases(*bodies) | metrics.identities(*bodies)
-        table[pages[1].case.key] |= _tokens(traces) | added
+        table[pages[1].case.key] |= _tokens(traces) | added | {"answered": str(len(traces))}
     return table
 
 

@@ -101,10 +101,11 @@ def _constraint(pair: TrialPair) -> Iterator[Changed]:
         respelled = "none" not in kinds and (
             "structural_tag" in kinds or kinds == {"grammar", "choice"}
         )
-        subject = f"The constraint of {pair.name.request}"
-        yield Changed(f"constraint.{pair.name.topic}", not respelled, subject, old, new)
         if not respelled:
+            subject = f"The constraint of {pair.name.request}"
+            yield Changed(f"constraint.{pair.name.topic}", True, subject, old, new)
             return
+        yield Changed("respelled", False, pair.name.topic, old, new)
     for text, old, new in pair.differing("mask"):
         if ABSENT not in (old, new):
             subject = (

@@ -45,6 +45,8 @@ def of_text(path: str, text: str) -> str:
 def sampling_value(name: str, value: Any) -> Any:
     if name == "top_k" and value == -1:
         return 0  # both turn it off
+    if name == "stop_token_ids" and isinstance(value, list):
+        return sorted(value)
     return dict(sorted(value.items())) if isinstance(value, dict) else value
 
 

@@ -69,11 +69,11 @@ def facts(document: Json) -> Facts:
         options = list(_options(document, schema))
         words = (word for each in options for word in as_list(each.get("enum") or each["type"]))
         found[f"field {api} {field}"] = " or ".join(sorted(set(map(str, words))))
-        if schema.get("default") is True:
-            found[f"on-by-default {api} {field}"] = "true"
+        if isinstance(default := schema.get("default"), bool):
+            found[f"default {api} {field}"] = json.dumps(default)
         for option, bound in itertools.product(options, BOUNDS):
             if type(option.get(bound)) in (int, float):
-                found[f"bound {api} {field} {bound}"] = repr(float(option[bound]))
+                found[f"bound {api} {field} {bound}"] = f"{option[bound]:.10g}"
     return found
 
 

@@ -31,7 +31,8 @@ def of_trial(pair: TrialPair) -> Iterator[Changed]:
         if old == ABSENT:
             yield Changed("new-request-fields", False, field, old, new)
         elif new != ABSENT and (not lost or "any" in was | now):
-            yield Changed("new-request-fields", False, f"more values of {field}", old, new)
+            if now - was != {"null"}:
+                yield Changed("new-request-fields", False, f"more values of {field}", old, new)
         else:
             yield Changed(f"field.{field}", True, f"The request field {field}", old, new)
     yield from _field_limits(pair)
@@ -43,13 +44,10 @@ def of_trial(pair: TrialPair) -> Iterator[Changed]:
 
 
 def _field_limits(pair: TrialPair) -> Iterator[Changed]:
-    def on_both(name: str) -> bool:
-        return ABSENT not in pair.values(f"field {name}")
-
-    for name, old, _ in pair.differing("on-by-default"):
-        if old != ABSENT and on_both(name):
+    for name, old, new in pair.differing("default"):
+        if (old, new) == ("true", "false"):
             field = name.partition(" ")[2]
-            yield Changed(f"field.{field}", True, f"By default, {field}", "true", "not true")
+            yield Changed(f"field.{field}", True, f"The default of {field}", old, new)
     for name, old, new in pair.differing("bound"):
         name, _, bound = name.rpartition(" ")
         # A bound that is new in the document may always have been checked elsewhere.
@@ -66,7 +64,8 @@ def _metrics(pair: TrialPair) -> Iterator[Changed]:
             # A library exports the metrics of the process, so they come and go together.
             cause = re.sub(r"^(process|python)_.*", "process", name)
             yield Changed(f"metric.{cause}", True, f"The metric {name}", old, new)
-    for name, old, new in pair.differing("increase"):
+    # If one engine refused one of the requests, all that they add is different.
+    for name, old, new in () if pair.differs("answered") else pair.differing("increase"):
         metric = re.sub(r"(_sum|_count)?( .*)?$", "", name)
         labels = (fact for fact in pair.before if fact.startswith(f"label {metric}{{"))
         explained = pair.differs(f"metric {metric}") or any(map(pair.differs, labels))
