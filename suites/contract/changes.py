@@ -15,6 +15,7 @@ LISTS = {
     "new-request-fields": "New request fields",
     "new-routes": "New routes",
     "new-metrics": "New metrics and labels",
+    "stricter": "Constraints that let less through",
     "respelled": "Constraints that are spelled another way",
     "worker-fields": "Sampling parameters that only one of the engines has",
 }
@@ -59,7 +60,10 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
     yield from model
     # Where this request alone gives the model other input, other values in the reply follow.
     everywhere = {each.cause for each in model_changes.of_trial(bare, bare)} if model else set()
-    other_input = any(each.regressed and each.cause not in everywhere for each in model)
+    other_input = any(
+        (each.regressed or each.cause == "stricter") and each.cause not in everywhere
+        for each in model
+    )
     yield from reply_changes.of_trial(pair, only_lost_fields=other_input)
 
 

@@ -64,6 +64,9 @@ def _of_trial(observation: Observation, format: Format | None) -> Facts:
 def _of_scripted(observation: Observation, trace: Trace, format: Format) -> Facts:
     case, name = observation.case, ProbeName.of(observation.case.key)
     model = _of_model(trace, format, ProbeAbout.of(case.about).tag) | _mask(case, trace)
+    given = {name for name, value in case.request.items() if value is not None}
+    given |= {"max_tokens"} if given & {"max_completion_tokens", "max_output_tokens"} else set()
+    model["given"] = " ".join(sorted(each for each in given if f"sampling {each}" in model))
     match name.group:
         case "conversations":
             return {"prompt": model["prompt"]}
@@ -82,7 +85,8 @@ def _mask(case: Case, trace: Trace) -> Facts:
     refused, found = {each.want for each in trace.refusals}, {}
     for number, want in enumerate(case.wants if len(case.wants) > 1 else ()):
         verdict = "refused" if number in refused else "not refused"
-        found[f"mask {number} {want.raw or want.text}"] = verdict
+        last = (want.raw or want.text) == (case.wants[-1].raw or case.wants[-1].text)
+        found[f"mask {number}{'-valid' * last} {want.raw or want.text}"] = verdict
         if number not in refused:
             break
     return found

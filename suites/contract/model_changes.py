@@ -12,6 +12,8 @@ from .probes import GENERATION_CONFIG
 from .table import ABSENT
 
 LEFT_TO_THE_FRONT_END = json.dumps(NOT_PASSED_ON)
+USUAL_BACKEND = '"xgrammar"'
+"""A schema leaves it for another backend when it has a keyword that this one would ignore."""
 _THINKING_MARKERS = re.compile(r"(⟦[^⟧]*think[^⟧]*⟧|\s)+$")
 # Parameters that the engine works out from another, and that share its finding.
 DERIVED = {
@@ -67,26 +69,28 @@ def _edit(pair: TrialPair) -> set[tuple[str, str]]:
 
 def _sampling(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
     for name, old, new in pair.differing("sampling"):
-        usual = bare.values(f"sampling {name}")
-        requested = old != usual[0] and old != ABSENT
         if LEFT_TO_THE_FRONT_END in (old, new):
             continue
-        if (
-            ABSENT not in (old, new)
-            or name.startswith("extra_args.")
-            or (requested and _is_public(name))
-        ):
-            # A new default and a request that is ignored are two causes.
-            default = usual == (old, new) or (name == "max_tokens" and usual[0] != usual[1])
-            cause = f"sampling.{DERIVED.get(name, name)}" + ".of-a-request" * (not default)
-            subject = f"The model's {name}" + f" for {pair.name.request}" * (not default)
-            key = "max_new_tokens" if name == "max_tokens" else name
-            remedies = (("--override-generation-config", f'{{"{key}": {old}}}'),)
-            yield Changed(
-                cause, True, subject, old, new, remedies * (default and key in GENERATION_CONFIG)
-            )
+        usual = bare.values(f"sampling {name}")
+        lost = new == ABSENT and old != usual[0] and _is_public(name)
+        if name.endswith("._backend") and old == USUAL_BACKEND and pair.name.topic == "backend":
+            yield Changed("stricter", False, pair.name.entry, old, new)
+        elif ABSENT not in (old, new) or lost or name.startswith("extra_args."):
+            yield _parameter(pair, name, everywhere=usual == (old, new))
         elif _is_public(name):
             yield Changed("worker-fields", False, name, old, new)
+
+
+def _parameter(pair: TrialPair, name: str, *, everywhere: bool) -> Changed:
+    old, new = pair.values(f"sampling {name}")
+    cause = f"sampling.{DERIVED.get(name, name)}"
+    subject = f"The model's {name}" + ("" if everywhere else f" for {pair.name.request}")
+    # A new default and a request that is ignored are two causes.
+    if not everywhere and name in pair.before.get("given", "").split():
+        return Changed(f"{cause}.of-a-request", True, subject, old, new)
+    key = "max_new_tokens" if name == "max_tokens" else name
+    remedies = (("--override-generation-config", f'{{"{key}": {old}}}'),)
+    return Changed(cause, True, subject, old, new, remedies if key in GENERATION_CONFIG else ())
 
 
 def _is_public(name: str) -> bool:
@@ -94,21 +98,19 @@ def _is_public(name: str) -> bool:
 
 
 def _constraint(pair: TrialPair) -> Iterator[Changed]:
-    old, new = pair.values("constraint")
+    cause = f"constraint.{pair.name.topic}"
     if pair.changed("constraint"):
+        old, new = pair.values("constraint")
         # These kinds can spell any constraint, so only the mask shows whether it has changed.
         kinds = {each.partition(" ")[0] for each in (old, new)}
-        respelled = "none" not in kinds and (
-            "structural_tag" in kinds or kinds == {"grammar", "choice"}
-        )
-        if not respelled:
-            subject = f"The constraint of {pair.name.request}"
-            yield Changed(f"constraint.{pair.name.topic}", True, subject, old, new)
+        if "none" in kinds or not ("structural_tag" in kinds or kinds <= {"grammar", "choice"}):
+            yield Changed(cause, True, f"The constraint of {pair.name.request}", old, new)
             return
         yield Changed("respelled", False, pair.name.topic, old, new)
-    for text, old, new in pair.differing("mask"):
-        if ABSENT not in (old, new):
-            subject = (
-                f"Under the constraint of {pair.name.request}, the reply {text.partition(' ')[2]!r}"
-            )
-            yield Changed(f"constraint.{pair.name.topic}", True, subject, old, new)
+    for name, old, new in pair.differing("mask"):
+        number, _, text = name.partition(" ")
+        if new == "refused" and old != ABSENT and not number.endswith("valid"):
+            yield Changed("stricter", False, pair.name.entry, old, new)
+        elif ABSENT not in (old, new):
+            subject = f"Under the constraint of {pair.name.request}, the reply {text!r}"
+            yield Changed(cause, True, subject, old, new)

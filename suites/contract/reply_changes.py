@@ -71,7 +71,13 @@ def _field(path: str) -> str:
     if "logprobs" in parts:
         return "logprobs"
     kept = [part for part in parts if part not in _WRAPPERS] or parts[-1:]
+    if kept[-1] == "reasoning_tokens":
+        return "usage.reasoning_tokens"
     return "id" if kept[-1] == "item_id" else ".".join(kept)
+
+
+def _is_part_of_the_total(difference: tuple[str, str, str]) -> bool:
+    return bool(re.search(r"usage\.(prompt|completion|input|output)_tokens$", difference[0]))
 
 
 def _is_an_effect(pair: TrialPair, path: str) -> bool:
@@ -84,6 +90,10 @@ def _is_an_effect(pair: TrialPair, path: str) -> bool:
         event in old ^ new
         or (old != new and own.endswith("index"))
         or pair.changed(parameter)
+        or (
+            own.endswith("total_tokens")
+            and any(map(_is_part_of_the_total, pair.differing("reply")))
+        )
         or bool(echoed and pair.differs("prompt"))
     )
 
@@ -105,10 +115,10 @@ def _fields(pair: TrialPair) -> Iterator[Changed]:
         if path.startswith(tuple(reported)) or _is_an_effect(pair, path) or (old, new) in texts:
             continue
         gains = old == ABSENT or _only_gains(old, new)
-        # The parts of an object that came or went are no further news, nor is a text's copy.
+        # The parts of an object that came or went are no further news, nor is a value's copy.
         if not gains or old in {ABSENT, *EMPTY}:
             reported += [f"{path}.", f"{path}["]
-        if old.startswith('"'):
+        if old.startswith('"') or (old.isdecimal() and new.isdecimal()):
             texts.add((old, new))
         field = _field(path)
         if old.startswith('"') and _GENERATED_TEXT.search(path):

@@ -374,7 +374,7 @@ def test_a_baseline_without_an_openapi_document_hides_no_field(tmp_path):
         does["sampling"] = {"temperature": 0.5 if name.topic == "top_p" else 1}
 
     _, titles = found(tmp_path, ignoring_top_p, before=entry("fields", "openapi", status=404))
-    assert "sampling.temperature.of-a-request" in titles
+    assert "sampling.temperature" in titles
 
 
 @pytest.mark.parametrize("broken", [always(metrics="{ not a metric"), always(openapi=[])])

@@ -17,7 +17,7 @@ from enginegate.util.text import one_line, printable
 LONGEST_VALUE = 260
 MOST_IN_FULL = 3
 MOST_IN_BRIEF = 8
-MOST_FAILING = 24
+MOST_FAILING = 36
 MOST_GAPS = 4
 MOST_DAMAGES = 2
 MOST_DEFAULTS = 4
@@ -107,7 +107,9 @@ def _findings(judgement: Judgement) -> Iterator[Iterator[str]]:
 def _in_brief(findings: list[Finding], room: int) -> Iterator[str]:
     for finding in findings[:room]:
         title = one_line(finding.title, WIDTH + 10)
-        line = f"{wording.change_word(finding):<14}{title} [{some(finding.formats, 2)}]"
+        line = f"{wording.change_word(finding):<14}{title}"
+        if len(finding.example.graded.run.plan.models) > 1:
+            line += f" [{some(finding.formats, 2)}]"
         if finding.search and finding.search.remedy:
             line += f" Remedy: {finding.search.remedy.text}"
         yield from wrapped(line, " " * 14)
