@@ -15,7 +15,7 @@ LISTS = {
     "new-request-fields": "New request fields",
     "new-routes": "New routes",
     "new-metrics": "New metrics and labels",
-    "stricter": "Constraints that let less through",
+    "better-masks": "Masks that now fit their constraint better",
     "respelled": "Constraints that are spelled another way",
     "worker-fields": "Sampling parameters that only one of the engines has",
 }
@@ -61,7 +61,7 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
     # Where this request alone gives the model other input, other values in the reply follow.
     everywhere = {each.cause for each in model_changes.of_trial(bare, bare)} if model else set()
     other_input = any(
-        (each.regressed or each.cause == "stricter") and each.cause not in everywhere
+        (each.regressed or each.cause == "better-masks") and each.cause not in everywhere
         for each in model
     )
     yield from reply_changes.of_trial(pair, only_lost_fields=other_input)

@@ -74,7 +74,7 @@ def _sampling(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
         usual = bare.values(f"sampling {name}")
         lost = new == ABSENT and old != usual[0] and _is_public(name)
         if name.endswith("._backend") and old == USUAL_BACKEND and pair.name.topic == "backend":
-            yield Changed("stricter", False, pair.name.entry, old, new)
+            yield Changed("better-masks", False, pair.name.entry, old, new)
         elif ABSENT not in (old, new) or lost or name.startswith("extra_args."):
             yield _parameter(pair, name, everywhere=usual == (old, new))
         elif _is_public(name):
@@ -109,8 +109,10 @@ def _constraint(pair: TrialPair) -> Iterator[Changed]:
         yield Changed("respelled", False, pair.name.topic, old, new)
     for name, old, new in pair.differing("mask"):
         number, _, text = name.partition(" ")
-        if new == "refused" and old != ABSENT and not number.endswith("valid"):
-            yield Changed("stricter", False, pair.name.entry, old, new)
-        elif ABSENT not in (old, new):
+        if ABSENT in (old, new):
+            continue
+        if (new == "refused") != number.endswith("valid"):
+            yield Changed("better-masks", False, pair.name.entry, old, new)
+        else:
             subject = f"Under the constraint of {pair.name.request}, the reply {text!r}"
             yield Changed(cause, True, subject, old, new)
