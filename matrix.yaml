@@ -15,6 +15,43 @@ accept:
     reason: A fault of xgrammar 0.2.7, which this release pins.
     engines: [0.31.0]
     formats: [qwen3_coder]
+  - &since-0-31
+    id: contract.prompt.late-system
+    reason: Upstream changed this in 0.31.0.
+    engines: [0.31.0, 0.35.0]
+  - {<<: *since-0-31, id: contract.sampling.frequency_penalty}
+  - {<<: *since-0-31, id: contract.sampling.presence_penalty}
+  - {<<: *since-0-31, id: contract.sampling.thinking_token_budget}
+  - {<<: *since-0-31, id: contract.refused.invalid-budget}
+  - {<<: *since-0-31, id: contract.reply.count_tokens.input_tokens}
+  - {<<: *since-0-31, id: contract.reply.logprobs}
+  - {<<: *since-0-31, id: contract.metric.vllm_cache_config_info.labels}
+  - {<<: *since-0-31, id: contract.field.return_assistant_tokens_mask}
+  - &since-0-35
+    id: contract.prompt.system
+    reason: Upstream changed this in a release after 0.31.0.
+    engines: [0.35.0]
+  - {<<: *since-0-35, id: contract.prompt.truncated}
+  - {<<: *since-0-35, id: contract.prompt.turn-order}
+  - {<<: *since-0-35, id: contract.sampling.logprobs.of-a-request}
+  - {<<: *since-0-35, id: contract.sampling.min_p}
+  - {<<: *since-0-35, id: contract.sampling.watermarking}
+  - {<<: *since-0-35, id: contract.refused.logprobs}
+  - {<<: *since-0-35, id: contract.reply.usage.input_tokens}
+  - {<<: *since-0-35, id: contract.reply.usage.prompt_tokens_details}
+  - {<<: *since-0-35, id: contract.reply.usage.reasoning_tokens}
+  - {<<: *since-0-35, id: contract.events.response.completed}
+  - {<<: *since-0-35, id: contract.events.response.reasoning_part.added}
+  - {<<: *since-0-35, id: contract.reply.status}
+  - {<<: *since-0-35, id: contract.reply.annotations}
+  - {<<: *since-0-35, id: contract.reply.error.message}
+  - {<<: *since-0-35, id: contract.reply.error.param}
+  - {<<: *since-0-35, id: contract.reply.error.type}
+  - {<<: *since-0-35, id: contract.reply.reasoning}
+  - {<<: *since-0-35, id: contract.reply.summary}
+  - {<<: *since-0-35, id: contract.reply.text}
+  - {<<: *since-0-35, id: contract.header.access-control-allow-origin}
+  - {<<: *since-0-35, id: contract.field.priority}
 
 profiles:
   # `pytest suites --gate-profile gpu`. It has not been run on a GPU.
