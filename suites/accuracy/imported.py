@@ -1,4 +1,4 @@
-"""A file of K2-Vendor-Verifier as a recorded run, so that it is judged as any other."""
+"""Importing a K2-Vendor-Verifier results file as a recorded run."""
 
 import re
 from pathlib import Path
@@ -35,7 +35,7 @@ def as_run(path: Path, folder: Path, like: Plan | None) -> Run:
     totals, planned = k2vv.read_totals(path), jobs(plan)
     writer = Writer(folder, plan, planned, {})
     for job in planned:
-        if totals is None:
+        if totals is None:  # a file of totals has no rows
             with atomically(writer.rows(job.cell.deployment.label)) as file:
                 file.writelines(f"{row.line()}\n".encode() for row in k2vv.read_results(path))
         writer.add(job.name, Batch(totals=totals))

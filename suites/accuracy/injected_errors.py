@@ -11,9 +11,10 @@ from enginegate.schemas.oracle import Undecidable, schema_fault
 
 from .rows import Row
 
-# Not a wrong type, which some parsers repair.
+# The schema rules to break. Wrong types are left out, because some parsers repair them.
 INJECTED = ("enum", "required")
-# Multiples of this spread evenly modulo 1, so that even a few requests meet the error rate.
+# Multiples of this, and of the root of 2, spread evenly modulo 1. So even a few requests and
+# repeats come close to the requested rate.
 GOLDEN = (5**0.5 - 1) / 2
 PROSE = Want(text="No tool is needed.")
 
@@ -29,10 +30,10 @@ def _instances(schema: str) -> list[Instance]:
 
 def wants(row: Row, percent: float) -> tuple[Want, ...]:
     """Return a row's wants, seeded by the request so that all engines get the same errors."""
-    chance = random.Random(f"{row.key} {row.repeat}")
-    errs = (row.number * GOLDEN + row.repeat * 2**0.5) % 1 * 100 < percent
+    rng = random.Random(f"{row.key} {row.repeat}")
+    inject_error = (row.number * GOLDEN + row.repeat * 2**0.5) % 1 * 100 < percent
     functions = row.functions if row.tool_choice != "none" else {}
-    names = sorted(functions, key=lambda name: chance.random())
+    names = sorted(functions, key=lambda name: rng.random())
     if row.tool_choice == "named":
         names = [name for name in names if name == row.request["tool_choice"]["function"]["name"]]
     for name in names:
@@ -40,5 +41,6 @@ def wants(row: Row, percent: float) -> tuple[Want, ...]:
             right = Call(name=name, arguments=found[0].arguments)
             wrong = [Call(name=name, arguments=e.arguments) for e in found if e.breaks in INJECTED]
             wrong.append(Call(name=f"{name}Tool", arguments=right.arguments))
-            return tuple(Want(calls=(call,)) for call in [chance.choice(wrong)] * errs + [right])
+            calls = [rng.choice(wrong), right] if inject_error else [right]
+            return tuple(Want(calls=(call,)) for call in calls)
     return (PROSE,)

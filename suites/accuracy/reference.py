@@ -18,11 +18,13 @@ NO_MARKS = "failed"
 
 
 def stored(marks: bytes) -> list[str]:
-    """Convert marks to their snapshot form: one string of mark names for each repeat."""
+    """Convert marks, the bit flags that score a reply, to a string of names for each repeat."""
     return [" ".join(str(m.name).lower() for m in Mark(each)) or NO_MARKS for each in marks]
 
 
 def approved(snapshot: Mapping[str, Any]) -> dict[str, bytes]:
+    """Read the marks of each request from a snapshot. This is the inverse of `stored`."""
+
     def marks(words: str) -> int:
         return sum(Mark[word.upper()] for word in words.split() if word != NO_MARKS)
 
@@ -104,7 +106,7 @@ def _pairings(
             other = None
         known: dict[str, bytes] = {}
         for snapshot in snapshots_of(plan, deployment, snapshots):
-            # Prefer a live baseline to its snapshot: it is checked separately, and may be better.
+            # Use the live baseline, unless there is none or the snapshot is of a candidate.
             wins = other is None or snapshot.get(OF_A_CANDIDATE)
             if wins and snapshot.get("sampling") == plan.traffic.sampling:
                 known |= approved(snapshot)

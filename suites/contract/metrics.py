@@ -16,9 +16,9 @@ from .table import Facts
 PATH = "/metrics"
 HTTP_SECONDS = "http_request_duration_seconds_sum"
 HTTP_REQUESTS = "http_requests_total"
-# No part of a request takes longer than the whole, so a time this far above it has another unit.
+# A time that is this many times the total HTTP time is probably not in seconds.
 FAR_ABOVE = 10
-EXACT = 1e-8
+TOLERANCE = 1e-8
 
 
 @functools.lru_cache(maxsize=4)
@@ -42,24 +42,24 @@ def facts(page: str, *, values: bool) -> Facts:
         for sample in family.samples:
             for label, value in sample.labels.items():
                 labels[label][value] = None
-        free = not values or noise.PROCESS_METRICS.match(name) or name.endswith("_info")
+        ignore_values = not values or noise.PROCESS_METRICS.match(name) or name.endswith("_info")
         for label, seen in labels.items():
             found[f"label {name}{{{label}}}"] = (
-                "set" if free else ", ".join(seen if label == "le" else sorted(seen))
+                "set" if ignore_values else ", ".join(seen if label == "le" else sorted(seen))
             )
     return found
 
 
 def gauges(page: str) -> Facts:
-    """Read the gauges while one request runs. Of a fraction only the size is steady."""
+    """Read the gauges while one request runs. Of a fraction, keep the order of magnitude."""
     found = {}
     for family in _families(page):
         if family.type == "gauge" and not noise.PROCESS_METRICS.match(family.name):
             for _, labels, value, *_ in family.samples if "info" not in family.name else ():
-                whole = not math.isfinite(value) or float(value).is_integer()
+                is_integer = not math.isfinite(value) or float(value).is_integer()
                 shown = (
                     f"{value:g}"
-                    if whole
+                    if is_integer
                     else f"of the order of 1e{math.floor(math.log10(abs(value)))}"
                 )
                 found[f"gauge {_series(family.name, labels)}"] = shown
@@ -87,11 +87,11 @@ def _totals(page: str) -> dict[str, float]:
 def increases(before: str, after: str) -> Facts:
     earlier = _totals(before)
     added = {name: total - earlier[name] for name, total in _totals(after).items()}
-    whole = added.pop(HTTP_SECONDS, 0)
+    http_seconds = added.pop(HTTP_SECONDS, 0)
     times = {
         name: amount for name, amount in added.items() if re.search("seconds_(sum|total)", name)
     }
-    found = {f"increase {name}": _time(name, times, whole) for name in times if whole}
+    found = {f"increase {name}": _time(name, times, http_seconds) for name in times if http_seconds}
     for name, amount in added.items():
         unsteady = noise.STEP_METRICS.search(name) or (
             name.startswith(HTTP_REQUESTS) and "GET" in name
@@ -101,12 +101,12 @@ def increases(before: str, after: str) -> Facts:
     return found
 
 
-def _time(name: str, times: dict[str, float], whole: float) -> str:
+def _time(name: str, times: dict[str, float], http_seconds: float) -> str:
     """Describe a sum of times by what does not depend on the machine's speed."""
     if not (amount := times[name]):
         return "0"
-    if amount < 0 or amount > FAR_ABOVE * whole:
-        return "far more than the requests' time" if amount > 0 else "less than nothing"
+    if amount < 0 or amount > FAR_ABOVE * http_seconds:
+        return "far more than the requests' time" if amount > 0 else "negative"
     return "a part of the requests' time"
 
 
@@ -120,7 +120,7 @@ def identities(before: str, after: str) -> Facts:
         others = [each for each in times if each != name]
         sums = (parts for size in (1, 2) for parts in itertools.combinations(others, size))
         equal = (
-            parts for parts in sums if abs(sum(map(times.__getitem__, parts)) - amount) < EXACT
+            parts for parts in sums if abs(sum(map(times.__getitem__, parts)) - amount) < TOLERANCE
         )
         found |= {f"equals {name} and {' + '.join(parts)}": "equal" for parts in equal}
     return found

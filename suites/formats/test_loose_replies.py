@@ -1,4 +1,4 @@
-"""Replies that a model really writes, and that the tools and their schemas do not foresee."""
+"""Realistic replies that the tool schemas do not describe."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ UNTYPED: Json = {"filter": {"least": 3, "sealed": True, "shelf": "7", "within": 
 
 
 class LooseReplies(Check):
-    """Markup that is only text, text after a call, untyped values, and a sibling's spelling."""
+    """Quoted tool markup, text after a call, untyped values, and a related model's syntax."""
 
     suite = "formats"
     name = "loose-replies"

@@ -1,4 +1,4 @@
-"""Every pair of features, crossed with enforcement and the round trip."""
+"""For each pair of features, a bad value is refused and the good call comes back intact."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -15,8 +15,8 @@ from enginegate.util.text import listed
 from .covering_array import covering_array
 
 OFF = ""
-# An id that is no token of any reply here.
-IDLE_STOP_TOKEN = 200
+# A token that no reply contains.
+UNUSED_STOP_TOKEN = 200
 REQUESTS: dict[str, dict[str, Any]] = {
     "required": {"tool_choice": "required"},
     "named": {"tool_choice": named(SET_UNIT.name)},
@@ -24,7 +24,7 @@ REQUESTS: dict[str, dict[str, Any]] = {
     "serial-calls": {"parallel_tool_calls": False},
     "parallel-calls": {"parallel_tool_calls": True},
     "stop-string": {"stop": ["never said"]},
-    "stop-token": {"stop_token_ids": [IDLE_STOP_TOKEN]},
+    "stop-token": {"stop_token_ids": [UNUSED_STOP_TOKEN]},
     "response-format": response_format(),
 }
 FACTORS = {
@@ -75,7 +75,7 @@ def build(features: Sequence[str], server: Server, id: str | None = None) -> Cas
 
 
 class FeaturePairs(Check):
-    """A covering array of features. A failing row is run again without each, to find its cause."""
+    """A covering array of features. A failing row is rerun with one feature removed at a time."""
 
     suite = "interactions"
     name = "pairs"
@@ -84,9 +84,9 @@ class FeaturePairs(Check):
         return " without " in case.id
 
     def cases(self, context: Context) -> Iterator[Case]:
-        modes, lead = context.reasoning_modes, context.rank == 0
+        modes, first_model = context.reasoning_modes, context.rank == 0
         servers = [Server(reasoning=mode) for mode in (modes if context.full else modes[-1:])]
-        if lead or (context.full and context.rank < 3):
+        if first_model or (context.full and context.rank < 3):
             chosen = SERVER_FLAGS if context.full else ["stream-interval"]
             for name in chosen:
                 fields = {"reasoning": modes[-1], "name": name, "args": SERVER_FLAGS[name]}
@@ -99,16 +99,20 @@ class FeaturePairs(Check):
                 if t != "empty-reasoning" or (thinking and thinking.may_be_empty)
             ]
             factors = FACTORS | ({"thought": tuple(thoughts)} if server.reasoning else {})
-            deeper = context.full and lead and not server.name
-            arrays = (covering_array(factors, strength) for strength in (2, 3)[: 1 + deeper])
+            deeper = context.full and first_model and not server.name
+            arrays = (
+                covering_array(factors, strength) for strength in ((2, 3) if deeper else (2,))
+            )
             rows = [list(filter(None, row.values())) for array in arrays for row in array]
-            if lead or context.full:
+            if first_model or context.full:
                 rows += [["128-tools"], ["required", "streaming", "128-tools"]]
             yield from (build(row, server) for row in ([], *rows))
 
     def follow_up(self, observations: Sequence[Observation]) -> Iterator[Case]:
         failing = [each.case for each in observations if expectation.miss(each)]
-        for case in failing if all(turned_on(case) for case in failing) else ():
+        if not all(map(turned_on, failing)):
+            return  # the plain case fails, so no feature is to blame
+        for case in failing:
             for feature in turned_on(case):
                 rest = [name for name in turned_on(case) if name != feature]
                 yield build(rest, case.server, f"{case.id} without {feature}")
@@ -119,18 +123,22 @@ class FeaturePairs(Check):
 
         def needed(case: Case) -> list[str]:
             """Return each feature whose removal makes the row pass."""
-            lesser = {
+            reruns = {
                 name: (f"{case.id} without {name}", case.server.label) for name in turned_on(case)
             }
-            return [name for name, key in lesser.items() if key in misses and not misses[key]]
+            return [name for name, key in reruns.items() if key in misses and not misses[key]]
 
         causes = sorted(filter(None, (needed(row.case) for row in rows)), key=len)
         for row in rows:
             case, fault = row.case, None
             # A server's flag is to blame only if the same call passes without it.
-            unflagged = misses.get(("pairs/plain", Server(reasoning=case.server.reasoning).label))
-            if misses["pairs/plain", case.server.label] and (turned_on(case) or unflagged):
-                reason = "Pairs of features were not judged: the call already fails with none."
+            fails_without_flag = misses.get(
+                ("pairs/plain", Server(reasoning=case.server.reasoning).label)
+            )
+            if misses["pairs/plain", case.server.label] and (turned_on(case) or fails_without_flag):
+                reason = (
+                    "Pairs of features were not judged: the call already fails with no feature on."
+                )
                 yield expectation.grade(row, "interactions.pairs", "A call").masked(reason)
                 continue
             if miss := misses[case.id, case.server.label]:

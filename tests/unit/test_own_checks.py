@@ -1,5 +1,6 @@
 """Checks that users add, and the mistakes that they make in them."""
 
+from importlib.metadata import EntryPoint
 from types import SimpleNamespace
 
 import pytest
@@ -8,17 +9,20 @@ from invented import STRICT, check_plan, observe, record, with_exchange
 from manual import blocks
 
 from enginegate import Check, checks
+from enginegate.checks.jobs import jobs
 from enginegate.config.selection import default_suites
 from enginegate.judge.verdict import judge
 from enginegate.model.records import Batch
-from enginegate.util.errors import UsageError
+from enginegate.util import extensions
+from enginegate.util.errors import CouldNotRun, UsageError
 
 
 @pytest.fixture
 def install(monkeypatch):
     def install(*added):
         points = [SimpleNamespace(value="theirs:check", load=lambda c=check: c) for check in added]
-        monkeypatch.setattr(checks, "entry_points", lambda group: points)
+        of_group = {"enginegate.checks": points}
+        monkeypatch.setattr(extensions, "entry_points", lambda group: of_group.get(group, ()))
         checks.all_checks.cache_clear()
         return checks.all_checks()
 
@@ -65,3 +69,19 @@ def test_a_crash_in_grading_is_an_error_that_names_the_check(tmp_path, monkeypat
     judgement = judge(run)
     assert (judgement.verdict, judgement.findings) == ("error", [])
     assert "The check grid crashed while grading: ZeroDivisionError" in judgement.errors[0].cause
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [("enginegate:Chekc", "could not be loaded"), ("enginegate:Check", "an instance of Check")],
+)
+def test_a_wrong_entry_point_is_named(monkeypatch, value, message):
+    monkeypatch.setattr(extensions, "entry_points", lambda group: [EntryPoint("a", value, group)])
+    with pytest.raises(UsageError, match=f"{value}.*{message}"):
+        list(extensions.load("enginegate.checks", Check))
+
+
+def test_a_crash_in_making_cases_names_the_check(install):
+    install(made(suite="x", name="mine", cases=lambda self, context: 1 / 0))
+    with pytest.raises(CouldNotRun, match="The check mine crashed while making its cases"):
+        jobs(check_plan(suites=["x"]))

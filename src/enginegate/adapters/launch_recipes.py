@@ -5,12 +5,12 @@ Another package adds one with an entry point in the group `enginegate.recipes`.
 
 import functools
 import math
-from importlib.metadata import entry_points
 
 from enginegate import adapters, formats
 from enginegate.adapters.base import LaunchRecipe
 from enginegate.model import flags
 from enginegate.model.cell import Cell
+from enginegate.util import extensions
 
 PORT = 8000
 """The port that a server listens on inside its container."""
@@ -57,7 +57,7 @@ LLAMA_CPP = LaunchRecipe(
 @functools.cache
 def recipes() -> dict[str, LaunchRecipe]:
     adapted = (adapter.launch for adapter in adapters.ADAPTERS.values())
-    added = [point.load() for point in entry_points(group="enginegate.recipes")]
+    added = [recipe for _, recipe in extensions.load("enginegate.recipes", LaunchRecipe)]
     return {recipe.name: recipe for recipe in (*adapted, SGLANG, TENSORRT_LLM, LLAMA_CPP, *added)}
 
 

@@ -8,7 +8,6 @@ import functools
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +22,7 @@ from enginegate.model.records import EDITION, Observation
 from enginegate.model.results import Difference, Fault, Result, compare
 from enginegate.parsing.document import Document
 from enginegate.suites import modules
+from enginegate.util import extensions
 from enginegate.util.errors import UsageError
 from enginegate.util.files import bundled
 
@@ -178,9 +178,7 @@ class Check:
         return differences[0].fault.title
 
 
-def _register(known: dict[str, Check], check: object, where: str) -> Check:
-    if not isinstance(check, Check):
-        raise UsageError(f"{where}: must name an instance of Check.")
+def _register(known: dict[str, Check], check: Check, where: str) -> None:
     for name in (each for each in ("suite", "name") if not hasattr(check, each)):
         raise UsageError(f"{where}: {type(check).__name__} needs a `{name}`.")
     if (other := known.setdefault(check.name, check)) is not check:
@@ -188,7 +186,6 @@ def _register(known: dict[str, Check], check: object, where: str) -> Check:
             f"{where}: {type(other).__module__} already has a check named {check.name!r}. "
             "Rename one."
         )
-    return check
 
 
 @functools.cache
@@ -205,8 +202,8 @@ def all_checks() -> dict[str, Check]:
     """By name. A check from another package replaces a bundled one of the same name."""
     added: dict[str, Check] = {}
     of_suite = {check.suite: check for check in _bundled().values()}
-    for point in entry_points(group="enginegate.checks"):
-        check = _register(added, point.load(), f"The entry point {point.value}")
+    for point, check in extensions.load("enginegate.checks", Check):
+        _register(added, check, f"The entry point {point.value}")
         for name in SUITE_SETTINGS if check.suite in of_suite else ():
             vars(check)[name] = getattr(of_suite[check.suite], name)
     return _bundled() | added

@@ -1,13 +1,14 @@
 """A check's cases, split into batches. Each batch is one test item on one server."""
 
 import itertools
+import traceback
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from enginegate.model.cases import Case, Server
 from enginegate.model.policy import matches
-from enginegate.util.errors import UsageError
+from enginegate.util.errors import CouldNotRun, UsageError, tail
 
 if TYPE_CHECKING:
     from enginegate.checks import Check, Context
@@ -29,9 +30,19 @@ def of_cases(check: "Check", context: "Context") -> list[BatchPlan]:
     return list(_batches(_cases(check, context), check.batch_trials))
 
 
+def _made_by(check: "Check", context: "Context") -> list[Case]:
+    try:
+        return list(check.cases(context))
+    except (UsageError, CouldNotRun):
+        raise
+    except Exception as error:
+        cause = f"The check {check.name} crashed while making its cases."
+        raise CouldNotRun(cause, tail(traceback.format_exc())) from error
+
+
 def _cases(check: "Check", context: "Context") -> list[Case]:
     modes, only, cases = context.reasoning_modes, context.plan.only_cases, []
-    for case in check.cases(context):
+    for case in _made_by(check, context):
         if case.server.reasoning in modes:
             cases.append(case)
         elif modes == (True,):

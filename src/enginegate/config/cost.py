@@ -24,7 +24,8 @@ def describe(plan: Plan, start_minutes: float) -> Iterator[str]:
         requests += count
         gpu_hours += gpu_count(cell) * (start_minutes / 60 + count * REQUEST_SECONDS / 3600)
         yield f"{label:<{width}}  {cell.evidence:<8}  {gpu_count(cell):>4}  {count:>8,}"
-    yield f"\n{starts} starts, {requests:,} requests, {gpu_hours:.1f} GPU-hours."
+    started = "1 start" if starts == 1 else f"{starts} starts"
+    yield f"\n{started}, {requests:,} requests, {gpu_hours:.1f} GPU-hours."
     if gpu_hours:
         yield (
             f"That assumes {start_minutes:g} minutes for a start (--start-minutes) "

@@ -53,6 +53,6 @@ def download(repository: str, patterns: list[str]) -> Path:
     except Exception as error:
         reason = scrub(str(error).strip().partition("\n")[0])
         raise CouldNotRun(
-            f"{repository} is not a folder, and the hub did not give it: {reason} "
+            f"{repository} is not a folder, and could not be downloaded from the hub: {reason} "
             "Check the name, and set HF_TOKEN if the model is gated."
         ) from None

@@ -54,7 +54,7 @@ def _self_contained(observation: Observation) -> Case:
     return case
 
 
-def _start(finding: Finding) -> tuple[Occurrence, Case, str]:
+def _first_shrinkable_case(finding: Finding) -> tuple[Occurrence, Case, str]:
     for occurrence in finding.occurrences:
         trials = (occurrence.difference.trial, *occurrence.difference.after.trials)
         for observation in map(occurrence.graded.observation, filter(None, trials)):
@@ -63,7 +63,7 @@ def _start(finding: Finding) -> tuple[Occurrence, Case, str]:
                 if miss := expectation.miss(observation.model_copy(update={"case": case})):
                     return occurrence, case, miss.kind
     raise UsageError(
-        f"{finding.id} is not one scripted request with a right answer, so it cannot shrink."
+        f"{finding.id} cannot be shrunk: that needs one scripted request with an expected reply."
     )
 
 
@@ -84,7 +84,7 @@ def _validity(case: Case) -> list[bool] | None:
 
 
 def shrink(judgement: Judgement, finding: Finding) -> Shrunk:
-    occurrence, case, kind = _start(finding)
+    occurrence, case, kind = _first_shrinkable_case(finding)
     deployment, plan = (
         occurrence.graded.deployment,
         judgement.run.plan.model_copy(update={"baseline": None}),
@@ -102,14 +102,16 @@ def shrink(judgement: Judgement, finding: Finding) -> Shrunk:
         def attempt(case: Case, where: Deployment) -> Shrunk | None:
             def run(recorder: Recorder, on: Deployment) -> tuple[Batch, str | None]:
                 batch = recorder.record(Job(Check(), Cell(on, case.server), 0, (case,)), plan)
-                miss = expectation.miss(batch.observations[0]) if batch.observations else None
-                return batch, miss.kind if miss else None if batch.observations else "did not run"
+                if not batch.observations:
+                    return batch, "did not run"
+                miss = expectation.miss(batch.observations[0])
+                return batch, miss.kind if miss else None
 
-            bad, how = run(failing, where)
-            if how != kind:
+            bad, failure_kind = run(failing, where)
+            if failure_kind != kind:
                 return None
-            good, how = run(passing, baseline) if baseline else (None, None)
-            return Shrunk(finding, where, bad, good) if how != kind else None
+            good, failure_kind = run(passing, baseline) if baseline else (None, None)
+            return Shrunk(finding, where, bad, good) if failure_kind != kind else None
 
         with progress.step(f"shrinking {finding.id}"):
             best = attempt(case, deployment)

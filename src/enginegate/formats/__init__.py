@@ -4,10 +4,10 @@ Another package adds one with an entry point in the group `enginegate.formats`.
 """
 
 import functools
-from importlib.metadata import entry_points
 
 from enginegate.formats import deepseek, gemma, glm, harmony, kimi, llama, minimax, mistral, qwen
 from enginegate.formats.base import Format
+from enginegate.util import extensions
 from enginegate.util.errors import UsageError, suggest
 
 __all__ = ["Format", "get", "names"]
@@ -32,7 +32,7 @@ BUILT_IN = (
 
 @functools.cache
 def _registry() -> dict[str, Format]:
-    added = [point.load() for point in entry_points(group="enginegate.formats")]
+    added = [format for _, format in extensions.load("enginegate.formats", Format)]
     return {format.name: format for format in (*BUILT_IN, *added)}
 
 

@@ -28,22 +28,32 @@ class Markup:
     argument: str | None = None
     """None: the arguments are one JSON object."""
     opening: str = ""
+    """Written once before all the calls of a reply, as `closing` is after them."""
     closing: str = ""
     before: Gap = NO_GAP
+    """Whitespace before `opening`."""
     after_text: Gap = NO_GAP
+    """More whitespace there, if the reply has text."""
     between: Gap = NO_GAP
+    """Whitespace between two calls."""
     first_index: int = 0
+    """The `$index` of the first call."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Thinking:
     parser: str
+    """The value of `--reasoning-parser`."""
     opening: str = "<think>"
     closing: str = "</think>"
     opened_by_prompt: bool = True
+    """The chat template writes `opening`, and the model does not."""
     before_closing: str = ""
+    """What the model writes between its reasoning and `closing`."""
     after: Gap = NO_GAP
+    """Whitespace after `closing`."""
     prompt_when_off: str = ""
+    """What the chat template ends with when thinking is off."""
     may_be_empty: bool = True
     """False if the model omits the reasoning markers when it has no reasoning."""
 
@@ -55,11 +65,13 @@ class Turns:
     opening: str
     closing: str
     stop: str
+    """The token with which the model ends its turn."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Format:
     name: str
+    """The engine's name for the tool parser, unless the user gives `--parser`."""
     markup: Markup
     turns: Turns
     markers: tuple[str, ...]
@@ -71,17 +83,23 @@ class Format:
     endings: tuple[str, ...] = ()
     """Tokens other than `turns.stop` that end a reply."""
     thinking: Thinking | None = None
+    """None if the model does not reason."""
     needs_reasoning_parser: bool = False
     """Even a reply without reasoning has markup that only the reasoning parser can read."""
     one_call: bool = False
+    """A reply holds at most one call."""
     text_beside_calls: bool = True
+    """A reply may hold both text and calls."""
     text_after_calls: bool = True
+    """Text may follow the last call."""
     wrapper_is_optional: bool = False
     """The model is known to leave out `markup.opening` and `markup.closing` at times."""
     sibling_markups: dict[str, Markup] = field(default_factory=dict)
     """The markup of other models that the engine serves with the same parser, by their name."""
     config: dict[str, Any] = field(default_factory=dict)
+    """Keys of `config.json` that the engine reads to treat the model as one of this family."""
     tokenizer_mode: str | None = None
+    """The value of `--tokenizer-mode`, if the engine writes the prompt without a template."""
 
     @property
     def json_arguments(self) -> bool:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class NotesGaps(Check):
+    """A check that reports what a whole run left untested."""
+
     def note_gaps(
         self, run: Run, every: Sequence["Graded"], findings: Sequence["Finding"], gaps: "Gaps"
     ) -> None:
@@ -38,7 +40,7 @@ class JudgesItself(Check):
     def judge(
         self, run: Run, every: Sequence["Graded"], gaps: "Gaps"
     ) -> tuple[Sequence[Any], Sequence["Occurrence"]]:
-        """Return the `Judgement.figures` entry and the occurrences. `every` covers all checks."""
+        """Return the figures for the report, and the differences. `every` covers all checks."""
         raise NotImplementedError
 
     def snapshot(self, graded: "Graded", before: "Snapshot | None") -> "Snapshot | None":
@@ -49,4 +51,5 @@ class JudgesItself(Check):
         """Raise `ValueError`, `TypeError` or `LookupError` if its own fields are invalid."""
 
     def mostly_failed(self, graded: "Graded") -> bool:
+        """Whether `approve` should warn that a snapshot of this run cannot pass a gate."""
         return False

@@ -1,13 +1,13 @@
 """The files that every judging command writes."""
 
 from collections.abc import Callable
-from importlib.metadata import entry_points
 from pathlib import Path
 
 from enginegate.judge.verdict import Judgement
 from enginegate.report import html, junit, markdown, summary
 from enginegate.report.published import published
 from enginegate.report.sections import sections
+from enginegate.util import extensions
 from enginegate.util.files import write_atomically
 
 REPORTS: dict[str, Callable[[Judgement], str]] = {
@@ -18,7 +18,7 @@ REPORTS: dict[str, Callable[[Judgement], str]] = {
 
 
 def write(judgement: Judgement, folder: Path, *, with_text: bool = False) -> None:
-    added = {point.name: point.load() for point in entry_points(group="enginegate.reports")}
+    added = {point.name: own for point, own in extensions.load("enginegate.reports", object)}
     for name, render in (REPORTS | added).items():
         write_atomically(folder / name, render(judgement))
     shown = published(judgement, with_text=with_text)

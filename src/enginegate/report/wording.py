@@ -78,7 +78,8 @@ def subject(judgement: Judgement) -> str:
 def tally(judgement: Judgement) -> str:
     counts = Counter(map(change_word, judgement.findings))
     order = ("failed", "undecided", *CHANGES, "accepted")
-    return ", ".join(f"{counts[word]} {word}" for word in order if counts[word]) or "no findings"
+    nothing = "no findings" if judgement.verdict == "pass" else "no verdict"
+    return ", ".join(f"{counts[word]} {word}" for word in order if counts[word]) or nothing
 
 
 def versions_line(versions: Mapping[str, str]) -> str:
