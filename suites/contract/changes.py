@@ -58,11 +58,13 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
     yield from operator_changes.of_trial(pair)
     model = list(model_changes.of_trial(pair, bare))
     yield from model
-    # Where this request alone gives the model other input, other values in the reply follow.
+    # Where this request alone gives the model other settings, other values in the reply follow.
+    # Another prompt explains none, since the scripted model says the same after any.
     everywhere = {each.cause for each in model_changes.of_trial(bare, bare)} if model else set()
     other_input = any(
         (each.regressed or each.cause == "better-masks") and each.cause not in everywhere
         for each in model
+        if not each.cause.startswith("prompt")
     )
     yield from reply_changes.of_trial(pair, only_lost_fields=other_input)
 

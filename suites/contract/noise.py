@@ -8,12 +8,16 @@ RANDOM = re.compile(
 )
 TIMESTAMP = re.compile(r"(^|\.)(created|\w+_at)$")
 # Reply fields of which only the type is compared: wording, versions and timings.
-TYPE_ONLY = re.compile(r"(^|\.)(error\.message|detail|\w*version|\w+_(ms|seconds|per_second))$")
+TYPE_ONLY = re.compile(
+    r"^message$|(^|\.)(error\.message|detail|\w*version|\w+_(ms|seconds|per_second))$"
+)
+# In a live server's error, the fields on which clients branch. Others may be ids or wording.
+ERROR_KIND = re.compile(r"(^|\.)(type|code|param|object)$")
 # Objects whose keys are tokens, and not field names.
 KEYED_BY_TOKEN = re.compile(r"(logprobs\.top_logprobs|prompt_logprobs)\[\]$")
 # With a real model, these follow its words or the server's cache, and are not compared.
 VARYING = re.compile(
-    r"\.(delta|content|reasoning|text|output|\w*_reason|stop_sequence|tool_calls|completed_at)\b"
+    r"\.(delta|content|reasoning|text|output|\w*_reason|\w*stop\w*|tool_calls|completed_at)\b"
     r"|_details|cache"
 )
 # Of these it is compared only that they are there.

@@ -21,6 +21,7 @@ from . import combinations
 
 EDITION = 4
 BARE = "bare"
+GAUGES = "gauges"
 PATHS = {"completions": "/v1/completions"} | {name: api.PATH for name, api in APIS.items()}
 API_NAMES = ("chat", "completions", "responses", "messages")
 ANSWER = "Six crates."

@@ -28,6 +28,15 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False)
 DELTA_TEXT = re.compile(
     r"(delta(\.(content|reasoning|reasoning_content|text|thinking))?|\]\.text)$"
 )
+FAILURES = ("error", "response.failed")
+# For each API: the list that every reply has, and the events that close a stream.
+SHAPES = {
+    "chat": ("choices", {"[DONE]"}),
+    "completions": ("choices", {"[DONE]"}),
+    "responses": ("output", {"response.completed", "response.incomplete"}),
+    "messages": ("content", {"message_stop"}),
+}
+GENERATED_TEXT = re.compile(r"[. ](content|text|delta|reasoning|reasoning_content|thinking)$")
 
 
 class Shown(str):
@@ -53,11 +62,27 @@ def status(exchange: Exchange) -> str:
         for event in (
             _events(exchange.body) if _is_stream(exchange) and "error" in exchange.body else ()
         ):
-            if isinstance(event, dict) and (event.get("error") or event.get("type") == "error"):
+            if isinstance(event, dict) and (event.get("error") or event.get("type") in FAILURES):
                 failed = Reply()
                 failed.fail(event.get("error") or event)
                 return f"{failed.status} in a stream"
+        if exchange.status == 200 and '"failed"' in exchange.body:
+            body = json.loads(exchange.body)
+            if isinstance(body, dict) and body.get("status") == "failed":
+                return "500 in the body"
     return str(exchange.status)
+
+
+def flaw(exchange: Exchange, api: str, *, stream: bool) -> str | None:
+    """Return the kind of fault, if a reply with HTTP 200 is not one of this API's at all."""
+    key, closing = SHAPES[api]
+    try:
+        if stream or _is_stream(exchange):
+            kinds = {kind for event in _events(exchange.body) for kind in _kinds(event)}
+            return None if kinds & closing else "stream-unfinished"
+        return None if isinstance(json.loads(exchange.body)[key], list) else "malformed-reply"
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return "malformed-reply"
 
 
 def facts(exchange: Exchange, *, values: bool) -> Facts:
@@ -80,11 +105,24 @@ def facts(exchange: Exchange, *, values: bool) -> Facts:
     if any(TOO_LONG in str(each) for each in fields.get("error.message", ())):
         found["wording"] = TOO_LONG
     for path, seen in fields.items():
-        if values or exchange.status != 200:
+        if values or (exchange.status != 200 and noise.ERROR_KIND.search(path)):
             found[f"reply {path}"] = _summary(path, _typed(seen), streamed)
+        elif exchange.status != 200:
+            found[f"reply {path}"] = ", ".join(sorted(set(map(_type, seen))))
         else:
             found |= _of_a_real_model(path, seen, streamed)
+    if not values and exchange.status == 200 and _has_generated_text(exchange):
+        found["generated"] = "some text"
     return found
+
+
+def _has_generated_text(exchange: Exchange) -> bool:
+    bodies = _events(exchange.body) if _is_stream(exchange) else [json.loads(exchange.body or "0")]
+    return any(
+        type(value) is str and value and GENERATED_TEXT.search(f" {path}")
+        for body in bodies
+        for path, value in _walk(body, "")
+    )
 
 
 def _shared_ids(fields: dict[str, list[Any]]) -> Facts:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from .pairs import Changed, TrialPair
-from .replies import IN_EVENT
+from .replies import GENERATED_TEXT, IN_EVENT
 from .table import ABSENT
 
 ADDED = "new-reply-fields"
@@ -13,7 +13,6 @@ EMPTY = {"null", "an empty list"}
 _WRAPPERS = {"choices", "message", "delta", "response", "item", "output", "part"}
 # Routes whose replies are like no other's, so that their fields are named after them.
 SMALL_ROUTE = re.compile(r"tokenize|count_tokens|models|version|load|health|ping")
-_GENERATED_TEXT = re.compile(r"[. ](content|text|delta|reasoning|thinking)$")
 _REPEATS_THE_PROMPT = re.compile(r"prompt_(text|token_ids|logprobs)|offset|^token(s|_strs)\[")
 
 
@@ -34,6 +33,8 @@ def of_trial(pair: TrialPair, *, only_lost_fields: bool) -> Iterator[Changed]:
     if pair.changed("reasoning-field"):
         subject = "The field that holds the reasoning"
         yield Changed("reply.reasoning", True, subject, *pair.values("reasoning-field"))
+    if pair.differs("generated") and "generated" in pair.before:
+        yield Changed("reply.text", True, "The generated text", "there", ABSENT)
     if pair.differs("wording") and "wording" in pair.before:
         subject = f"In the error for a request that is too long, {pair.before['wording']!r}"
         yield Changed("reply.error.message", True, subject, "said", ABSENT)
@@ -52,11 +53,12 @@ def _events(pair: TrialPair) -> Iterator[Changed]:
     old, new = (each.split(", ") for each in pair.values("events"))
     remaining = iter(new)
     if gone := [kind for kind in old if kind not in new]:
-        added = [kind for kind in new if kind not in old]
+        added, others = [kind for kind in new if kind not in old], set(gone) - {gone[0]}
         yield Changed(
-            f"events.{gone[0].split()[0]}",
+            # The id names each lost event, so that accepting it hides no further loss.
+            "events." + "_and_".join(dict.fromkeys(kind.split()[0] for kind in gone)),
             True,
-            f"The event {gone[0]}",
+            f"The event {gone[0]}" + f" (with {len(others)} more)" * bool(others),
             "sent",
             added[0] if added else ABSENT,
         )
@@ -121,7 +123,7 @@ def _fields(pair: TrialPair) -> Iterator[Changed]:
         if old.startswith('"') or (old.isdecimal() and new.isdecimal()):
             texts.add((old, new))
         field = _field(path)
-        if old.startswith('"') and _GENERATED_TEXT.search(path):
+        if old.startswith('"') and GENERATED_TEXT.search(path):
             field = "reasoning" if re.search("reasoning|thinking", path) else "text"
         elif SMALL_ROUTE.search(pair.name.target) and not field.startswith("error"):
             field = f"{pair.name.target.rpartition(':')[2]}.{field}"

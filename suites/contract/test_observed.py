@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from enginegate import adapters
 from enginegate.checks import FIRST_ONLY, Context, expectation
 from enginegate.judge.comparison import Gaps
+from enginegate.judge.completeness import accepted_trials
 from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded
 from enginegate.judge.hooks import NotesGaps
@@ -85,7 +86,12 @@ class Observed(NotesGaps):
         self, run: Run, every: Sequence[Graded], findings: Sequence[Finding], gaps: Gaps
     ) -> None:
         """A group with no facts blocks a pass, even if it has none on the baseline either."""
+        accepted = accepted_trials(findings)
         for graded in (each for each in every if each.check.name == self.name):
+            if not run.plan.is_baseline_of_others(graded.deployment.engine.label):
+                for mode in _mostly_failing(graded, accepted):
+                    reason = f"Most valid {mode} get a server error. Fix or accept that."
+                    gaps.add(reason, graded.deployment.label, blocking=True)
             for reason in {NO_ANSWER, NO_SCRIPT} & {r.detail for r in graded.results.values()}:
                 gaps.add(reason, graded.deployment.label, blocking=True)
             tables = (table.decode(each.value) for each in graded.results.values() if each.value)
@@ -158,7 +164,12 @@ def _difference(change: Changed, trial: str, before: Result, after: Result) -> D
 
 def _grade_group(group: str, own: list[Observation], context: Context) -> Iterator[Result]:
     """Yield one result for each trial's status, and one with the facts of them all."""
-    yield from (_status(each) for each in own if not ProbeAbout.of(each.case.about).made_up)
+    for each in own:
+        status = _status(each)
+        if not ProbeAbout.of(each.case.about).made_up:
+            yield status
+        elif status.fault:  # the other engine may not have the field
+            yield dataclasses.replace(status, paired=False)
     sent, chat = [each for each in own if not each.skipped], own[0]
     result = Result(group, "ok", group, trials=tuple(each.case.key for each in own))
     if expectation.too_long(chat):
@@ -169,6 +180,22 @@ def _grade_group(group: str, own: list[Observation], context: Context) -> Iterat
         yield result.masked(NO_SCRIPT)
     else:
         yield dataclasses.replace(result, value=table.encode(facts.of_group(sent, context)))
+
+
+def _generates(name: ProbeName) -> bool:
+    """Whether a trial is a valid request for text, whose own reply is what was recorded."""
+    return name.target in probes.API_NAMES and not name.invalid and name.topic != probes.GAUGES
+
+
+def _mostly_failing(graded: Graded, accepted: set[tuple[int, str]]) -> Iterator[str]:
+    """Yield each API, streamed or not, on which most valid requests get a server error."""
+    failures = defaultdict(list)
+    for key, result in graded.results.items():
+        if key in graded.items and _generates(name := ProbeName.of(key)):
+            broken = result.fault and result.fault.kind != "request-rejected"
+            mode = f"{'streamed ' * name.stream}requests to {name.path}"
+            failures[mode].append(bool(broken) and (id(graded), key) not in accepted)
+    yield from (mode for mode, failed in failures.items() if 2 * sum(failed) > len(failed))
 
 
 def _status(observation: Observation) -> Result:
@@ -185,6 +212,10 @@ def _status(observation: Observation) -> Result:
         and not expectation.too_long(observation)
     ):
         fault = _fault("bare.request-rejected", "A bare chat request is refused")
+    elif status == "200" and _generates(name):
+        kind = replies.flaw(observation.exchange, name.target, stream=name.stream)
+        subject = f"A request to {name.path}"
+        fault = expectation.fault(f"contract.{name.target}", subject, kind) if kind else None
     result = expectation.result(observation, fault, str(observation.reply) if fault else "")
     return dataclasses.replace(result, features=frozenset())
 

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from commands import ROOT, gate, run
+from fake_server import FakeServer
 from manual import blocks
 
 PYTEST = [sys.executable, "-m", "pytest", "-p", "enginegate.plugin", "-rA"]
@@ -172,3 +173,21 @@ def test_a_gate_option_that_no_selected_test_obeys_is_refused(tmp_path, write, m
     mark = "@pytest.mark.enginegate('0.30.0', format='hermes')" * marked
     write("test_a.py", f"import pytest\n{mark}\ndef test_a(engine): pass\n")
     assert "no test of the matrix is selected" in run([*PYTEST, option], tmp_path).expect(2).text
+
+
+def test_the_death_of_a_server_at_a_url_fails_the_test(tmp_path, write):
+    source = """
+import pytest, urllib.request
+
+@pytest.mark.enginegate("URL", format="hermes")
+def test_stops_it(engine):
+    urllib.request.urlopen(engine.url + "/v1/chat/completions", b'{"messages": [{"content": ""}]}')
+"""
+
+    def stop(number, body):
+        server.up = False
+        return "{}"
+
+    with FakeServer(stop) as server:
+        write("test_it.py", source.replace("URL", server.url))
+        assert "The engine died during this test." in run(PYTEST, tmp_path).expect(1).text

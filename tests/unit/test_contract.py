@@ -1,6 +1,7 @@
 """The contract suite on a made-up engine, which is changed in one way at a time."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from enginegate.suites.contract import metrics, openapi, replies, table
@@ -18,6 +19,7 @@ from enginegate.util.errors import UsageError
 
 JSON = {"content-type": "application/json"}
 EVENTS = {"content-type": "text/event-stream"}
+LISTS = {"choices": [], "output": [], "content": []}
 METRICS = """\
 # TYPE vllm:prompt_tokens_total counter
 vllm:prompt_tokens_total{model_name="m"} COUNT
@@ -42,6 +44,7 @@ def usual(name):
         "config": {"cache.enable_prefix_caching": True, "a.max_num_seqs": 256, "instance_id": "1"},
         "reply": {"id": "chatcmpl-0123456789abcdef", "created": 1700000000, "extra": None},
         "usage": lambda prompt, cached: prompt,
+        "events": [{"type": kind} for kind in ("a", "b", "response.completed", "message_stop")],
         "metrics": METRICS,
         "openapi": document(level={"enum": ["low", "high"]}),
     }
@@ -53,9 +56,8 @@ def engine(change=lambda name, does: None):
         does = usual(name)
         change(name, does)
         length = len(does["prompt"])
-        body = json.dumps(
-            does["reply"] | {"usage": {"tokens": does["usage"](length, does["cached"])}}
-        )
+        usage = {"usage": {"tokens": does["usage"](length, does["cached"])}}
+        body, headers = json.dumps(LISTS | does["reply"] | usage), JSON
         if does["status"] != 200:
             body = json.dumps({"error": {"message": "no", "type": does.get("type", "BadRequest")}})
         elif case.path == metrics.PATH:
@@ -63,7 +65,10 @@ def engine(change=lambda name, does: None):
         elif case.path == openapi.PATH:
             body = json.dumps(does["openapi"])
         elif not case.wants:
-            body = "{}"
+            body = json.dumps(LISTS)
+        elif case.stream:
+            sent = [*map(json.dumps, does["events"]), "[DONE]"][: does.get("cut")]
+            body, headers = "".join(f"data: {each}\n\n" for each in sent), EVENTS
         trace = Trace(
             prompt=does["prompt"],
             prompt_tokens=length,
@@ -72,7 +77,7 @@ def engine(change=lambda name, does: None):
             config=does["config"],
             constraint_kind=does["constraint"],
         )
-        exchange = Exchange(status=does["status"], body=body, headers=JSON)
+        exchange = Exchange(status=does["status"], body=body, headers=headers)
         reached = case.wants and does["status"] == 200 and not does.get("no script")
         return Observation(case=case, exchange=exchange, trace=trace if reached else None)
 
@@ -388,3 +393,44 @@ def test_a_page_that_cannot_be_read_is_no_pass(tmp_path, broken):
 def test_an_odd_schema_in_the_document_is_no_crash(schema):
     assert "field chat odd" in openapi.facts(document(odd=schema))
     assert openapi.samples({}, schema) in ([], ["x"], [7])
+
+
+def test_an_accepted_lost_event_hides_no_further_one(tmp_path):
+    only = {"only_cases": ["replies"], "accept": ["contract.events.a"]}
+    assert found(tmp_path / "a", always(events=lambda sent: sent[1:]), **only)[0].verdict == "pass"
+    judgement, titles = found(tmp_path / "b", always(events=lambda sent: sent[2:]), **only)
+    assert (judgement.verdict, list(titles)) == ("regressed", ["events.a_and_b"])
+
+
+def test_an_accepted_prompt_hides_no_other_value_in_its_reply(tmp_path):
+    before = always(reply={"ending": "stop"})
+    changed = {"prompt": lambda old: f"Now {old}", "reply": {"ending": "abort"}}
+    after = where(lambda name: name.topic == "stop", **changed)
+
+    def change(name, does):
+        before(name, does)
+        after(name, does)
+
+    accept = ["contract.prompt.stop"]
+    judgement, _ = found(tmp_path, change, before, only_cases=["replies"], accept=accept)
+    assert [each.id for each in judgement.findings if each.fails] == ["contract.reply.ending"]
+
+
+def test_an_api_that_mostly_fails_on_both_engines_gives_no_verdict(tmp_path):
+    broken = where(lambda name: name.target == "responses", status=500)
+    judgement, _ = found(tmp_path, broken, before=broken)
+    assert judgement.verdict == "inconclusive"
+    assert "requests to /v1/responses get a server error" in judgement.gaps[0].reason
+
+
+def test_a_server_error_on_a_field_that_only_the_engine_lists_fails_a_check(tmp_path):
+    behave = engine(where(lambda name: name.topic == "level", status=500))
+
+    def with_follow_ups(job):
+        first = behave(job).observations
+        more = behave(SimpleNamespace(trials=job.check.follow_up(first))).observations
+        return Batch(observations=first + more)
+
+    plan = check_plan(suites=["contract"], only_cases=["fields"])
+    judgement = judged(tmp_path / "run", plan, None, with_follow_ups, only=observed)
+    assert [each.id for each in judgement.findings if each.fails] == ["contract.http-5xx.level"]

@@ -14,12 +14,15 @@ class AnyBody(Handler):
         sent = self.rfile.read(int(self.headers["Content-Length"]))
         if self.path != "/v1/chat/completions":
             return self.reply(404, "{}")
+        if b"no-such-model" in sent:  # as a gateway answers for a model that the key may not use
+            return self.reply(403, json.dumps(self.server.error))
         return self.reply(*self.server.answer(b'"stream": true' in sent))
 
 
 def server(*, words="Yes", details=None, finish="finish_reason", end="data: [DONE]\n\n", kind=""):
     def answer(stream):
         choice = {"index": 0, "delta" if stream else "message": {"content": words}, finish: "stop"}
+        choice["matched_stop"] = 7 if words == "Yes" else None
         usage = {"completion_tokens": len(words), "prompt_tokens_details": details}
         body = json.dumps({"choices": [choice], "usage": usage})
         headers = {"Content-Type": ("text/event-stream" if stream else "application/json") + kind}
@@ -30,6 +33,7 @@ def server(*, words="Yes", details=None, finish="finish_reason", end="data: [DON
 
 def serving(answer):
     fake = FakeServer(answer)
+    fake.error = {"message": f"No, says {fake.url}", "request_id": f"req-z{fake.server_port}"}
     fake.RequestHandlerClass = AnyBody
     return fake
 
@@ -44,11 +48,31 @@ def test_other_words_and_a_cold_cache_are_no_difference(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("changes", "id"),
-    [({"finish": "finished"}, "reply.finish_reason"), ({"end": ""}, "reply.last_event")],
+    ("changes", "ids"),
+    [
+        ({"finish": "finished"}, {"reply.finish_reason"}),
+        ({"end": ""}, {"reply.last_event", "chat.stream-unfinished"}),
+        ({"words": ""}, {"reply.text"}),
+    ],
 )
-def test_what_every_client_reads_is_compared(tmp_path, changes, id):
-    assert list(compared(tmp_path, **changes).expect(1).findings("regressed")) == [f"contract.{id}"]
+def test_what_every_client_reads_is_compared(tmp_path, changes, ids):
+    found = compared(tmp_path, **changes).expect(1).findings("regressed")
+    assert set(found) == {f"contract.{id}" for id in ids}
+
+
+@pytest.mark.parametrize(
+    ("body", "id"),
+    [
+        ("<html>Please log in</html>", "chat.malformed-reply"),
+        ("{}", "chat.malformed-reply"),
+        ('{"status": "failed", "choices": []}', "http-5xx.bare"),
+    ],
+)
+def test_http_200_without_an_answer_is_no_pass(tmp_path, body, id):
+    with serving(lambda stream: (200, body)) as broken:
+        checked = gate(tmp_path, "check", broken.url, "--suite", "contract").expect(1)
+        gate(tmp_path, "diff", broken.url, broken.url, "--suite", "contract").expect(3)
+    assert f"contract.{id}:still-failing" in checked.findings()
 
 
 def test_a_key_that_a_header_repeats_is_not_recorded(tmp_path, monkeypatch):

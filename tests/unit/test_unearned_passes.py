@@ -9,6 +9,7 @@ from enginegate.suites.accuracy.scoring import Mark
 from enginegate.suites.overhead.probes import ROUNDS
 from fake_server import TOOL
 from invented import (
+    LAX,
     STRICT,
     changed,
     chat_body,
@@ -24,8 +25,10 @@ from invented import (
 
 from enginegate.checks.builders import unit
 from enginegate.judge.verdict import judge
+from enginegate.model.policy import Demand
 from enginegate.model.records import Batch, Timing
 from enginegate.runner.approve import approve
+from enginegate.runner.merge import merge
 
 SERVER_FAULTS = {
     "engine-died": died,
@@ -251,3 +254,11 @@ def test_a_reply_that_no_protocol_rule_can_read_is_a_regression(tmp_path, usage)
     plan = diff_plan(suites=["formats"], only_cases=["parts-text"])
     right = engine({"prompt_tokens": 2, "completion_tokens": 3})
     assert failing_kinds(judged(tmp_path, plan, right, engine(usage))) == {"shape"}
+
+
+def test_compare_keeps_a_demand_that_names_an_engine_of_both_runs(tmp_path):
+    demand = Demand(level="arguments", engines=("0.31.0",))
+    plan = check_plan().model_copy(update={"demands": (demand,)})
+    runs = (record(tmp_path / day, plan, {"0.31.0": LAX}) for day in ("monday", "tuesday"))
+    judgement = judge(merge(*runs, tmp_path / "both"))
+    assert [each.id for each in judgement.findings if each.fails] == ["demand.arguments"]

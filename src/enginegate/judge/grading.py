@@ -127,6 +127,9 @@ def _grade(graded: Graded, items: list[Item]) -> Graded:
         graded.problems.append((items[0], Problem(cause=cause, log=tail(traceback.format_exc()))))
     for observation in observations:
         _note_answer(graded, observation)
+    for result in graded.results.values():  # only its check knows the shape of another endpoint
+        if result.server_fault and len(result.trials) == 1:
+            graded.server_faults.setdefault(result.trials[0], result)
     if graded.measurement:
         graded.results["measured"] = Result("measured", "ok")
     return graded

@@ -76,7 +76,7 @@ class EngineUnderTest:
             server.raise_own_fault()
         except CouldNotRun as error:
             raise _failure(error) from None
-        if self._session.scripted and not server.healthy():
+        if not server.healthy():
             raise _failure(CouldNotRun("The engine died during this test.", tail(server.log())))
         if self._replies:
             unused = f"{len(self._replies)} scripted by will_say, and no request came for them"

@@ -3,15 +3,19 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from enginegate.checks import Check, all_checks
 from enginegate.checks.jobs import jobs
 from enginegate.config.selection import accept_everywhere
 from enginegate.model.cell import Engine
+from enginegate.model.policy import Scope, matches
 from enginegate.model.records import Batch
 from enginegate.runner.writer import Writer
 from enginegate.store.run import Item, Run
 from enginegate.util.errors import UsageError
+
+S = TypeVar("S", bound=Scope)
 
 
 def _subject(run: Run) -> Engine:
@@ -27,6 +31,16 @@ def _subject(run: Run) -> Engine:
 def _items_of(run: Run, engine: Engine) -> list[Item]:
     own = {each.label for each in run.plan.deployments() if each.engine.label == engine.label}
     return [item for item in run.header.items if item.deployment in own]
+
+
+def _relabelled(scopes: Sequence[S], old: str, new: str) -> tuple[S, ...]:
+    """Keep each scope that names an engine in force, after that engine has got a new label."""
+    return tuple(
+        scope.model_copy(update={"engines": (*scope.engines, new)})
+        if matches(old, scope.engines) and not matches(new, scope.engines)
+        else scope
+        for scope in scopes
+    )
 
 
 def merge(
@@ -59,6 +73,7 @@ def merge(
     for suite in imported or ():
         if not all(suite in run.plan.suites for run in runs):
             raise UsageError(f"That run has no {suite} results. Record it with --suite {suite}.")
+    accepted = candidate.plan.accepted if baseline_label is None else ()
     plan = candidate.plan.model_copy(
         update={
             "traffic": traffic,
@@ -72,7 +87,8 @@ def merge(
             "baseline": labels[0],
             "snapshots": None,
             "excluded": (),
-            "accepted": candidate.plan.accepted * (baseline_label is None)
+            "demands": _relabelled(candidate.plan.demands, originals[1].label, labels[1]),
+            "accepted": _relabelled(accepted, originals[1].label, labels[1])
             + tuple(map(accept_everywhere, accept)),
             "narrowed": True,
             "inputs": tuple(str(path) for run in runs for path in run.plan.input_paths),

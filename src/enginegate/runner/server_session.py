@@ -164,6 +164,7 @@ class ServerSession:
                 exchange.status in (401, 403)
                 and trial.path in (None, APIS["chat"].PATH)
                 and trial.method == "POST"
+                and "model" not in trial.request  # a gateway may forbid an unknown model
             ):
                 raise CouldNotRun(
                     f"The server refuses us (HTTP {exchange.status}). Set ENGINEGATE_API_KEY."
