@@ -41,7 +41,7 @@ accept:
   - {<<: *since-0-35, id: contract.reply.usage.prompt_tokens_details}
   - {<<: *since-0-35, id: contract.reply.usage.reasoning_tokens}
   - {<<: *since-0-35, id: contract.events.response.completed}
-  - {<<: *since-0-35, id: contract.events.response.reasoning_part.added}
+  - {<<: *since-0-35, id: contract.events.response.reasoning_part.added_and_done}
   - {<<: *since-0-35, id: contract.reply.status}
   - {<<: *since-0-35, id: contract.reply.annotations}
   - {<<: *since-0-35, id: contract.reply.error.message}

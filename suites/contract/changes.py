@@ -24,6 +24,8 @@ ORDER = (
     *("route", "thinking", "prompt", "sampling", "constraint", "refused", "http-5xx", "config."),
     *("reply.usage", "events", "reply", "status", "header", "metric", *LISTS),
 )
+LONGEST_REPLY = 32
+"""The suite's usual replies have fewer tokens than this."""
 
 
 def rank(cause: str) -> int:
@@ -59,12 +61,14 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
     model = list(model_changes.of_trial(pair, bare))
     yield from model
     # Where this request alone gives the model other settings, other values in the reply follow.
-    # Another prompt explains none, since the scripted model says the same after any.
+    # The scripted model says the same after any prompt, unless that leaves it too little room.
+    limits = pair.values("sampling max_tokens")
+    cramped = any(each.isdecimal() and int(each) < LONGEST_REPLY for each in limits)
     everywhere = {each.cause for each in model_changes.of_trial(bare, bare)} if model else set()
     other_input = any(
         (each.regressed or each.cause == "better-masks") and each.cause not in everywhere
         for each in model
-        if not each.cause.startswith("prompt")
+        if cramped or not each.cause.startswith("prompt")
     )
     yield from reply_changes.of_trial(pair, only_lost_fields=other_input)
 

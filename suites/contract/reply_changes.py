@@ -45,6 +45,10 @@ def of_trial(pair: TrialPair, *, only_lost_fields: bool) -> Iterator[Changed]:
     yield from _fields(pair)
 
 
+def _stem(kind: str) -> str:
+    return re.sub(r"\.(added|delta|done)$", "", kind.split()[0])
+
+
 def _events(pair: TrialPair) -> Iterator[Changed]:
     if not pair.differs("events"):
         if pair.differs("deltas"):
@@ -53,15 +57,13 @@ def _events(pair: TrialPair) -> Iterator[Changed]:
     old, new = (each.split(", ") for each in pair.values("events"))
     remaining = iter(new)
     if gone := [kind for kind in old if kind not in new]:
-        added, others = [kind for kind in new if kind not in old], set(gone) - {gone[0]}
-        yield Changed(
-            # The id names each lost event, so that accepting it hides no further loss.
-            "events." + "_and_".join(dict.fromkeys(kind.split()[0] for kind in gone)),
-            True,
-            f"The event {gone[0]}" + f" (with {len(others)} more)" * bool(others),
-            "sent",
-            added[0] if added else ABSENT,
-        )
+        added = [kind for kind in new if kind not in old]
+        # The events of one part share a finding, whose id names each, so that it hides no other.
+        for stem in dict.fromkeys(map(_stem, gone)):
+            own = [kind for kind in gone if _stem(kind) == stem]
+            stages = dict.fromkeys(kind.split()[0].removeprefix(stem).lstrip(".") for kind in own)
+            cause = ".".join(filter(None, ("events", stem, "_and_".join(stages))))
+            yield Changed(cause, True, f"The event {own[0]}", "sent", added[0] if added else ABSENT)
     else:
         lost = not all(kind in remaining for kind in old)
         yield Changed("events.order", lost, "The order of events", *pair.values("events"))

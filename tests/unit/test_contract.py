@@ -399,7 +399,7 @@ def test_an_accepted_lost_event_hides_no_further_one(tmp_path):
     only = {"only_cases": ["replies"], "accept": ["contract.events.a"]}
     assert found(tmp_path / "a", always(events=lambda sent: sent[1:]), **only)[0].verdict == "pass"
     judgement, titles = found(tmp_path / "b", always(events=lambda sent: sent[2:]), **only)
-    assert (judgement.verdict, list(titles)) == ("regressed", ["events.a_and_b"])
+    assert (judgement.verdict, list(titles)) == ("regressed", ["events.b", "events.a"])
 
 
 def test_an_accepted_prompt_hides_no_other_value_in_its_reply(tmp_path):
