@@ -12,6 +12,7 @@ from enginegate.checks import Context, fixture
 from enginegate.model.about import About
 from enginegate.model.apis import APIS
 from enginegate.model.cases import VERBATIM, Case, Json, Server, Want
+from enginegate.model.policy import matches
 from enginegate.model.records import Observation
 from enginegate.parsing.config_model import as_list
 from enginegate.util.files import bundled
@@ -22,6 +23,9 @@ from . import combinations
 EDITION = 4
 BARE = "bare"
 GAUGES = "gauges"
+COMBINATION = "combination/"
+# Of each API. The first rows of a covering array hold most of its pairs.
+QUICK_COMBINATIONS = 5
 PATHS = {"completions": "/v1/completions"} | {name: api.PATH for name, api in APIS.items()}
 API_NAMES = ("chat", "completions", "responses", "messages")
 ANSWER = "Six crates."
@@ -149,11 +153,12 @@ def cases(context: Context) -> Iterator[Case]:
             yield from _of_group(context, server, group, [*entries.items(), *built])
     if not context.thorough:
         return
+    most = None if context.full else QUICK_COMBINATIONS
     rows = {
-        (f"combination/{name}", api): fields
+        (COMBINATION + name, api): fields
         for api in API_NAMES
         for strength in ((2, 3) if context.full else (2,))
-        for name, fields in combinations.of_features(api, strength)
+        for name, fields in combinations.of_features(api, strength)[:most]
     }
     plain = [(name, {api: own}) for (name, api), own in rows.items() if "$reasoning" not in own]
     yield from _of_group(context, context.server, "combinations", plain)
@@ -168,13 +173,24 @@ def _of_group(
 ) -> Iterator[Case]:
     targets = "chat" if group in ONLY_A_BARE_CHAT else "all"
     bare: dict[str, Json] = {targets: {}}
+    whole = context.full or context.deployment.evidence != "scripted"
     for entry, by_target in [(BARE, bare), *entries]:
         for names, fields in by_target.items():
             stream = fields.get("$stream", False)
-            for target in _targets(names):
-                for streamed in (False, True) if stream == "both" else (stream,):
+            modes = (False, True) if stream == "both" else (stream,)
+            for target, streamed in itertools.product(_targets(names), modes):
+                if whole or entry == BARE or _is_quick(group, entry, target, streamed):
                     own = fields | {"$stream": streamed}
                     yield _case(context, server, f"{group}/{{}}/{entry}", target, own)
+
+
+def _is_quick(group: str, entry: str, target: str, streamed: bool) -> bool:
+    if entry.startswith(COMBINATION):
+        return True
+    listed = fixture("contract-quick.yaml")[group].items()
+    words = next((own.split() for pattern, own in listed if matches(entry, (pattern,))), [])
+    chosen = {"all", target if target in API_NAMES else "routes"} & set(words)
+    return bool(chosen) and ("whole" if streamed else "streamed") not in words
 
 
 def listed_fields() -> Iterator[tuple[str, str]]:

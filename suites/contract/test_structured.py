@@ -138,11 +138,13 @@ def _cases(name: str, server: Server, context: Context) -> Iterator[Case]:
         expect=Expect(content=constraint.valid, reasoning=thought, finish_reason="stop"),
         about=about,
     )
-    yield case
-    for number, text in enumerate(constraint.invalid, start=1):
+    every = context.full or main
+    if every or not server.reasoning:
+        yield case if every else case.but(api=case.api[:1])
+    for number, text in enumerate(constraint.invalid[: None if every else 1], start=1):
         yield case.but(
             id=f"{name}/invalid-{number}",
-            api=case.api if number == 1 else case.api[:1],
+            api=case.api if number == 1 and (every or not server.reasoning) else case.api[:1],
             stream=False,
             wants=(*_saying(text, reasoning=server.reasoning), *valid),
             expect=Expect(),

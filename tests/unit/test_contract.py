@@ -142,7 +142,7 @@ REGRESSIONS = {
     "reply.usage.tokens": (always(usage=lambda prompt, cached: prompt - cached), "is now"),
     "reply.error.type": (always(type="Other"), 'was "BadRequest", and is now "Other"'),
     "prefix-cache": (always(cached=0), "was 16, and is now 0"),
-    "refused.stop": (entry("limits", "stop/nine", status=400), "`stop/nine` was HTTP 200"),
+    "refused.nulls": (entry("limits", "nulls/more", status=400), "`stop/nine` was HTTP 200"),
     "http-5xx.invalid-top_p": (entry("invalid", "top_p", status=500), "HTTP 500"),
     "accepted.invalid-model": (entry("invalid", "model", status=200), "is now HTTP 200"),
     "status.400-to-422": (where(lambda name: name.invalid, status=422), "is now HTTP 422"),
@@ -198,7 +198,7 @@ def test_what_varies_between_runs_is_no_difference(tmp_path):
 
 
 def test_a_request_that_was_refused_and_is_accepted_passes(tmp_path):
-    judgement, titles = found(tmp_path, always(), before=entry("limits", "stop/nine", status=400))
+    judgement, titles = found(tmp_path, always(), before=entry("limits", "nulls/more", status=400))
     assert (judgement.verdict, list(titles)) == ("pass", ["newly-accepted:changed"])
 
 

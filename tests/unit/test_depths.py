@@ -1,9 +1,16 @@
+import fnmatch
+import json
+
 import pytest
+from enginegate.suites.contract.probes import ProbeName
 from invented import check_plan
 
+from enginegate.checks import fixture
 from enginegate.checks.jobs import jobs
+from enginegate.parsing.document import Document
+from enginegate.util.files import bundled
 
-SUITES = ["enforcement,formats,interactions"]
+SUITES = ["contract,enforcement,formats,interactions"]
 
 
 @pytest.mark.parametrize("chosen", ["hermes", "qwen3_coder", "kimi_k2", "llama3_json,openai"])
@@ -13,3 +20,22 @@ def test_full_holds_every_trial_of_quick(chosen):
         return {(job.check.name, job.cell.label, t.key) for job in listed for t in job.trials}
 
     assert trials("quick") - trials("full") == set()
+
+
+@pytest.mark.parametrize("path", sorted(bundled("fixtures").glob("*.yaml")), ids=lambda p: p.name)
+def test_a_fixture_means_the_same_in_both_versions_of_yaml(path):
+    assert json.dumps(fixture(path.name)) == json.dumps(Document.read(path).data)
+
+
+def test_each_name_of_the_quick_contract_is_a_request():
+    plan = check_plan(suites=["contract"], formats=["hermes"])
+    sent = {
+        ProbeName.of(t.key)
+        for job in jobs(plan)
+        if job.check.name == "observed"
+        for t in job.trials
+    }
+    for group, listed in fixture("contract-quick.yaml").items():
+        entries = [name.entry for name in sent if name.group == group]
+        for pattern in (each for each, targets in listed.items() if targets != "none"):
+            assert fnmatch.filter(entries, pattern), (group, pattern)

@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import yaml
+
 from enginegate import adapters, formats
 from enginegate.adapters.base import Metrics
 from enginegate.checks import expectation
@@ -20,7 +22,6 @@ from enginegate.model.cases import Case, Server, Want
 from enginegate.model.cell import Deployment
 from enginegate.model.records import EDITION, Observation
 from enginegate.model.results import Difference, Fault, Result, compare
-from enginegate.parsing.document import Document
 from enginegate.suites import modules
 from enginegate.util import extensions
 from enginegate.util.errors import UsageError
@@ -238,4 +239,5 @@ def suites() -> list[str]:
 @functools.cache
 def fixture(name: str) -> Any:
     """Load a bundled YAML file. The result is cached and shared, so do not modify it."""
-    return Document.read(bundled("fixtures") / name).data
+    # Our own files need no line numbers in errors, and libyaml reads them ten times as fast.
+    return yaml.load((bundled("fixtures") / name).read_bytes(), yaml.CSafeLoader)

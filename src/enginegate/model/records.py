@@ -170,6 +170,11 @@ class Batch(Record):
     engine: EngineFacts | None = None
     log: str = ""
 
+    def pack_apart(self) -> tuple[bytes, bytes]:
+        """Pack what a run stores in the batch's file, and apart from it the engine and the log."""
+        rest = self.model_copy(update={"engine": None, "log": ""})
+        return rest.pack(), Batch(engine=self.engine, log=self.log).pack()
+
 
 class Remedy(Record):
     """A change of settings that was tested and made a regression go away."""

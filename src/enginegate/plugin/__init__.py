@@ -139,6 +139,6 @@ def pytest_runtest_makereport(
 ) -> Generator[None, Any, Any]:
     report = yield
     if isinstance(item, BatchItem) and call.when == "call" and item.batch:
-        setattr(report, BATCH_ATTRIBUTE, item.batch.pack())
+        setattr(report, BATCH_ATTRIBUTE, item.batch.pack_apart())
         item.batch = None
     return report

@@ -15,7 +15,6 @@ from enginegate.engines.served import LiveServer
 from enginegate.judge import snapshots
 from enginegate.judge.verdict import Judgement, judge
 from enginegate.model.plan import Plan
-from enginegate.model.records import Batch
 from enginegate.plugin import link
 from enginegate.plugin.items import BATCH_ATTRIBUTE, WorkerState
 from enginegate.report import files, terminal
@@ -173,7 +172,7 @@ class Controller:
         packed = report.__dict__.pop(BATCH_ATTRIBUTE, None)
         job = self.state.job(report.nodeid) if self._writer else None
         if packed and job and self._writer:
-            self._writer.add(job.name, Batch.unpack(packed))
+            self._writer.add_packed(job.name, *packed)
             self._progress.add(len(job.trials), job.cell.label)
         elif report.failed and job is None and self._judgement is None:
             self._others_failed = True

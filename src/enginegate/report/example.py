@@ -27,7 +27,8 @@ class Side:
         if observation.died:
             return f"the engine died: {observation.died}"
         if self.value is not None:
-            return self.value
+            refused = self.value.startswith("HTTP") and observation.reply.error
+            return f"{self.value}: {refused}" if refused else self.value
         raw = observation.case.path and observation.reply.error is None
         return observation.exchange.body if raw else str(observation.reply)
 

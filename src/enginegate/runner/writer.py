@@ -167,7 +167,10 @@ class Writer:
         return self._header.items
 
     def add(self, name: str, batch: Batch) -> None:
-        item, cell = self._items[name], self._jobs[name].cell
+        self.add_packed(name, *batch.pack_apart())
+
+    def add_packed(self, name: str, packed: bytes, engine_and_log: bytes) -> None:
+        item, cell, batch = self._items[name], self._jobs[name].cell, Batch.unpack(engine_and_log)
         facts, rows = _facts(self.folder, cell.engine.label), self.rows(item.deployment)
         written = [rows] if item.has_rows and rows.exists() else []
         if batch.engine and not facts.exists():
@@ -177,7 +180,6 @@ class Writer:
             (self._record / "logs").mkdir(exist_ok=True)
             with (self._record / "logs" / f"{cell.label}.log").open("a", encoding="utf-8") as log:
                 log.write(batch.log)
-        packed = batch.model_copy(update={"engine": None, "log": ""}).pack()
         sums = {path.relative_to(self._record).as_posix(): _checksum(path) for path in written}
         sums[item.file] = hashlib.sha256(packed).hexdigest()
         # Write the checksum first, so that a kill never leaves a batch that looks damaged.

@@ -8,7 +8,8 @@ import torch
 from vllm.v1.outputs import LogprobsLists, LogprobsTensors
 
 MOST = 128
-FIRST_OTHER = 128  # every vocabulary has the ids from here to 256
+# Every vocabulary has the ids from here to 256. The first are whole characters, which decode fast.
+FIRST_OTHER = 97
 # The last is what a masked token gets, and JSON cannot hold it.
 VALUES = (-0.25, -2.0, -3.0, -numpy.inf)
 
