@@ -1,5 +1,6 @@
 """The `enginegate` command. Commands import what they need as they run, so `--help` is quick."""
 
+import gc
 import io
 import signal
 import sys
@@ -38,6 +39,7 @@ def _complain(text: str, status: int) -> int:
 
 def main() -> None:
     """Run the CLI. Errors get other exit statuses, so that 1 always means a regression."""
+    gc.set_threshold(200_000)  # a run's records are many, and have no cycles
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -40,6 +40,9 @@ REPORTS = (
 )
 DEFAULT_PARENT = Path("enginegate-runs")
 
+# All of a one-format diff, whose reports would otherwise read some batches again.
+BATCHES_KEPT = 128
+
 
 class Item(Record):
     """A test item that the run set out to record."""
@@ -118,7 +121,7 @@ class Run:
         except (ValueError, LookupError, TypeError):
             raise UsageError(f"{path}: is damaged. Record the run again.") from None
         self.plan = self.header.plan
-        self.batch = functools.lru_cache(maxsize=8)(self._read_batch)
+        self.batch = functools.lru_cache(maxsize=BATCHES_KEPT)(self._read_batch)
 
     def _read_batch(self, item: Item) -> Batch:
         """Read an item's batch. A missing, damaged or incomplete one has `problem` set."""
