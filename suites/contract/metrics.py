@@ -92,6 +92,10 @@ def increases(before: str, after: str) -> Facts:
         name: amount for name, amount in added.items() if re.search("seconds_(sum|total)", name)
     }
     found = {f"increase {name}": _time(name, times, http_seconds) for name in times if http_seconds}
+    probed = any(
+        n for name, n in added.items() if name.startswith(HTTP_REQUESTS) and "/health" in name
+    )
+    found[f"increase {HTTP_REQUESTS} for health probes"] = "some" if probed else "0"
     for name, amount in added.items():
         unsteady = noise.STEP_METRICS.search(name) or (
             name.startswith(HTTP_REQUESTS) and "GET" in name

@@ -27,6 +27,7 @@ COMBINATION = "combination/"
 # Of each API. The first rows of a covering array hold most of its pairs.
 QUICK_COMBINATIONS = 5
 PATHS = {"completions": "/v1/completions"} | {name: api.PATH for name, api in APIS.items()}
+OPENAPI = "/openapi.json"
 API_NAMES = ("chat", "completions", "responses", "messages")
 ANSWER = "Six crates."
 # In other groups the model says a single token, which takes a third less time.
@@ -188,7 +189,7 @@ def _is_quick(group: str, entry: str, target: str, streamed: bool) -> bool:
     if entry.startswith(COMBINATION):
         return True
     listed = fixture("contract-quick.yaml")[group].items()
-    words = next((own.split() for pattern, own in listed if matches(entry, (pattern,))), [])
+    words = next((str(own) for pattern, own in listed if matches(entry, (pattern,))), "").split()
     chosen = {"all", target if target in API_NAMES else "routes"} & set(words)
     return bool(chosen) and ("whole" if streamed else "streamed") not in words
 
@@ -250,6 +251,7 @@ def _case(context: Context, server: Server, id: str, target: str, fields: Json) 
         switch = context.format.thinking_switch(on=thinks)
         request["chat_template_kwargs"] = switch | request.get("chat_template_kwargs", {})
     generates = not live and (name in PATHS or "$says" in fields)
+    about = ProbeAbout(tag=tag, unchanging=True) if path == OPENAPI else ProbeAbout(tag=tag)
     return Case(
         id=id.format(name),
         server=server,
@@ -262,7 +264,7 @@ def _case(context: Context, server: Server, id: str, target: str, fields: Json) 
         wants=_wants(context, group, fields, thinks) if generates else (),
         stop_token=fields.get("$stop_token"),
         record=(*RECORDED, "config") if group == "config" else RECORDED,
-        about=WHILE_RUNNING if "$gauges" in fields else ProbeAbout(tag=tag),
+        about=WHILE_RUNNING if "$gauges" in fields else about,
     )
 
 

@@ -33,6 +33,8 @@ class About(BaseModel):
     """The client disconnects after reading this many bytes."""
     then_get: str | None = None
     """A route that is read just before the client disconnects. Its reply is what is recorded."""
+    unchanging: bool = False
+    """The reply follows from the build and its flags alone, so it is cached with them."""
     load: bool = False
     """The case is part of a load test. If the engine dies, the whole load is sent again."""
     reasoning_off: bool = False

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,10 @@ from enginegate import adapters
 from enginegate.adapters import launch_recipes
 from enginegate.checks.jobs import Job
 from enginegate.engines import builds, gpus, recipe
-from enginegate.engines.builds import Build
 from enginegate.engines.named_files import named_files
 from enginegate.engines.pool import Pool
 from enginegate.engines.served import stated_version
+from enginegate.model.cases import Case
 from enginegate.model.cell import Cell
 from enginegate.model.plan import Plan
 from enginegate.model.records import Batch, EngineFacts, Problem
@@ -51,9 +51,32 @@ class Recording:
         )
 
 
+def _read(cached: Path | None) -> Batch:
+    """Return an empty batch if there is no such file, or it is damaged."""
+    with contextlib.suppress(OSError, ValueError, EOFError, zlib.error):
+        return Batch.unpack(cached.read_bytes()) if cached else Batch()
+    return Batch()
+
+
+def _write(cached: Path | None, batch: Batch) -> None:
+    if cached:
+        with contextlib.suppress(OSError):
+            write_atomically(cached, batch.pack())
+
+
 def _send_trials(recording: Recording) -> Batch:
     job, session = recording.job, recording.session
-    observations = session.observe(job.trials)
+    files = {
+        trial.key: recording.recorder.cache_file(job, [trial])
+        for trial in job.trials
+        if trial.about.unchanging
+    }
+    known = {key: each for key, file in files.items() for each in _read(file).observations}
+    sent = iter(session.observe([trial for trial in job.trials if trial.key not in known]))
+    observations = [known.get(trial.key) or next(sent) for trial in job.trials]
+    for each in observations:
+        if each.case.key not in known and each.exchange.status == 200 and not each.exchange.broken:
+            _write(files.get(each.case.key), Batch(observations=(each,)))
     for _ in range(job.check.rounds):
         done = {observation.case.key for observation in observations}
         more = (trial for case in job.check.follow_up(observations) for trial in case.trials())
@@ -83,33 +106,30 @@ class Recorder:
         try:
             gpus.require(launch_recipes.gpu_count(job.cell))  # before a long pull
             build = builds.prepare(job.cell.engine)
-            cached = (
-                self._cache_file(job, build) if job.cell.engine.label == plan.baseline else None
-            )
-            if cached and not plan.fresh:
-                with contextlib.suppress(OSError, ValueError, EOFError, zlib.error):
-                    return Batch.unpack(cached.read_bytes()).model_copy(update={"reused": True})
+            is_baseline = job.cell.engine.label == plan.baseline
+            cached = self.cache_file(job, job.trials) if is_baseline else None
+            if not plan.fresh and (earlier := _read(cached)) != Batch():
+                return earlier.model_copy(update={"reused": True})
             batch = self._run(job, plan, build.facts)
         except CouldNotRun as failure:
             self._session = None
             return Batch(problem=Problem(cause=secrets.scrub(failure.cause), log=failure.log))
-        if cached and not any(each.exchange.timed_out for each in batch.observations):
-            with contextlib.suppress(OSError):
-                write_atomically(cached, batch.pack())
+        if not any(each.exchange.timed_out for each in batch.observations):
+            _write(cached, batch)
         return batch
 
-    def _cache_file(self, job: Job, build: Build) -> Path | None:
-        """Return the cache path, keyed by all that affects the batch, or None if uncacheable."""
-        cell = job.cell
+    def cache_file(self, job: Job, trials: Sequence[Case]) -> Path | None:
+        """Return the cache path, keyed by all that affects these trials, or None if uncacheable."""
+        cell, build = job.cell, builds.prepare(job.cell.engine)
         unknown_code = "PYTHONPATH" in cell.env or cell.engine.mounts
-        if cell.evidence != "scripted" or unknown_code or not job.trials:
+        if cell.evidence != "scripted" or unknown_code or not trials:
             return None
         how = recipe.recipe(cell)
         if (files := named_files([*cell.args, *cell.env.values()], cell.model)) is None:
             return None
-        trials = [trial.model_dump() for trial in job.trials]
+        sent = [trial.model_dump() for trial in trials]
         settings = (build.facts, how, cell.env, [(path, digest_files([path])) for path in files])
-        return cache("baselines", digest(harness_digest(), job.check.name, settings, trials))
+        return cache("baselines", digest(harness_digest(), job.check.name, settings, sent))
 
     def _run(self, job: Job, plan: Plan, facts: EngineFacts) -> Batch:
         cell, recording = job.cell, Recording(job, plan, self)
