@@ -7,9 +7,7 @@ from commands import ROOT
 pytestmark = pytest.mark.acceptance
 
 
-@pytest.mark.parametrize(
-    "batch", ["first", "second", "contract-first", "contract-second", "contract-third"]
-)
+@pytest.mark.parametrize("batch", sorted(p.stem for p in ROOT.glob("benchmarks/faults/*.yaml")))
 def test_full_catches_every_planted_fault_and_passes_every_harmless_change(batch):
     command = [sys.executable, "benchmarks/planted.py", f"benchmarks/faults/{batch}.yaml"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=4 * 3600)

@@ -1,5 +1,6 @@
 """The contract suite, and the expectations of case files that rest on the same facts."""
 
+import forking
 import pytest
 from commands import gate
 
@@ -47,3 +48,17 @@ def test_a_case_file_can_expect_what_the_model_gets(tmp_path, write):
         "cases.other-prompt.prompt-altered",
     }
     assert outcome.summary["not_judged"] == []
+
+
+def test_a_patched_build_does_not_get_its_release_s_cached_openapi_document(tmp_path):
+    field = "    return_prompt_text: bool | None = Field("
+    edit = (
+        "vllm/entrypoints/openai/chat_completion/protocol.py",
+        field,
+        f"    novel: int = 0\n{field}",
+    )
+    patch = forking.patch(tmp_path / "field.patch", "0.31.0", edit)
+    only = ("--format", "hermes", "--suite", "contract", "--case", "fields", "-n", "1")
+    outcome = gate(tmp_path, "diff", "0.31.0", "0.31.0", "--candidate-patch", patch, *only)
+    (finding,) = outcome.expect(0).summary["findings"]
+    assert finding["title"] == "New request fields: novel"
