@@ -22,13 +22,11 @@ accept:
   - {<<: *since-0-31, id: contract.sampling.frequency_penalty}
   - {<<: *since-0-31, id: contract.sampling.presence_penalty}
   - {<<: *since-0-31, id: contract.sampling.thinking_token_budget}
-  - {<<: *since-0-31, id: contract.refused.invalid-budget}
   - {<<: *since-0-31, id: contract.reply.count_tokens.input_tokens}
-  - {<<: *since-0-31, id: contract.reply.logprobs}
   - {<<: *since-0-31, id: contract.metric.vllm_cache_config_info.labels}
   - {<<: *since-0-31, id: contract.field.return_assistant_tokens_mask}
   - &since-0-35
-    id: contract.prompt.system
+    id: contract.prompt.mixed
     reason: Upstream changed this in a release after 0.31.0.
     engines: [0.35.0]
   - {<<: *since-0-35, id: contract.prompt.truncated}
@@ -36,18 +34,15 @@ accept:
   - {<<: *since-0-35, id: contract.sampling.logprobs.of-a-request}
   - {<<: *since-0-35, id: contract.sampling.min_p}
   - {<<: *since-0-35, id: contract.sampling.watermarking}
-  - {<<: *since-0-35, id: contract.refused.logprobs}
   - {<<: *since-0-35, id: contract.reply.usage.input_tokens}
   - {<<: *since-0-35, id: contract.reply.usage.prompt_tokens_details}
-  - {<<: *since-0-35, id: contract.reply.usage.reasoning_tokens}
   - {<<: *since-0-35, id: contract.events.response.completed}
   - {<<: *since-0-35, id: contract.events.response.reasoning_part.added_and_done}
   - {<<: *since-0-35, id: contract.reply.status}
+  - {<<: *since-0-35, id: contract.reply.tokenize.count}
   - {<<: *since-0-35, id: contract.reply.annotations}
-  - {<<: *since-0-35, id: contract.reply.error.message}
   - {<<: *since-0-35, id: contract.reply.error.param}
   - {<<: *since-0-35, id: contract.reply.error.type}
-  - {<<: *since-0-35, id: contract.reply.reasoning}
   - {<<: *since-0-35, id: contract.reply.summary}
   - {<<: *since-0-35, id: contract.reply.text}
   - {<<: *since-0-35, id: contract.header.access-control-allow-origin}
