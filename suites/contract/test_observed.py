@@ -25,6 +25,7 @@ from .probes import BARE, ProbeAbout, ProbeName
 
 NO_ANSWER = "The server does not answer a bare chat request, so there is little to compare."
 NO_SCRIPT = "The script did not reach the model, so what the model received is unknown."
+DROPPED = "The server, or a proxy before it, closed the connection on some invalid requests."
 NO_EFFECT = "These request fields are accepted, and change nothing that the model or client sees."
 NO_VALUE = "These request fields were not sent: no value could be made up from their type."
 # Other groups and suites send these.
@@ -74,7 +75,8 @@ class Observed(NotesGaps):
                         yield probes.with_field(bare[api], field, value)
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
-        ordered = sorted(observations, key=lambda each: each.case.group)
+        # A finding's first trial is its example, and our own flags must not undo its remedy.
+        ordered = sorted(observations, key=lambda e: (len(e.case.server.args), e.case.group))
         for group, own in itertools.groupby(ordered, lambda each: each.case.group):
             yield from _grade_group(group, list(own), context)
 
@@ -166,6 +168,11 @@ def _grade_group(group: str, own: list[Observation], context: Context) -> Iterat
     """Yield one result for each trial's status, and one with the facts of them all."""
     for each in own:
         status = _status(each)
+        # Gateways answer a malformed request in this way. A comparison still shows it as a change.
+        dropped = not (each.exchange.status or each.exchange.timed_out or each.died)
+        live = context.deployment.evidence == "served"
+        if dropped and live and ProbeName.of(each.case.key).invalid:
+            status = expectation.unjudged(each, DROPPED)
         if not ProbeAbout.of(each.case.about).made_up:
             yield status
         elif status.fault:  # the other engine may not have the field

@@ -12,6 +12,9 @@ KEY = "sk-not-to-be-recorded"
 class AnyBody(Handler):
     def do_POST(self):
         sent = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.server.drops and sent == b"[]":
+            self.close_connection = True
+            return None
         if self.path != "/v1/chat/completions":
             return self.reply(404, "{}")
         if b"no-such-model" in sent:  # as a gateway answers for a model that the key may not use
@@ -33,6 +36,7 @@ def server(*, words="Yes", details=None, finish="finish_reason", end="data: [DON
 
 def serving(answer):
     fake = FakeServer(answer)
+    fake.drops = False
     fake.error = {"message": f"No, says {fake.url}", "request_id": f"req-z{fake.server_port}"}
     fake.RequestHandlerClass = AnyBody
     return fake
@@ -87,3 +91,12 @@ def test_a_refused_key_is_an_error_and_no_finding(tmp_path):
         outcome = gate(tmp_path, "check", refusing.url, "--suite", "contract").expect(3)
     assert outcome.summary["findings"] == []
     assert "ENGINEGATE_API_KEY" in outcome.text
+
+
+def test_a_connection_closed_on_a_malformed_request_counts_only_as_a_change(tmp_path):
+    with server() as answering, server() as dropping:
+        dropping.drops = True
+        checked = gate(tmp_path, "check", dropping.url, "--suite", "contract").expect(0)
+        diffed = gate(tmp_path, "diff", answering.url, dropping.url, "--suite", "contract")
+    assert "closed the connection on some invalid requests" in checked.text
+    assert list(diffed.expect(1).findings()) == ["contract.http-5xx.invalid-not-an-object"]
