@@ -14,8 +14,8 @@ PRINTED = {
     7: (r'success_count.*\n.*\n.*\n\{"messages"', "Traceback"),
     8: (r"(?s)(.*: *\n){4}", r"out\.txt|o/"),
     10: ("3 requests, ", "Traceback"),
-    11: (  # 25 requests and those of the contract suite. Accuracy would add 336
-        r'(?s) 1\d\d requests, (.*args: "--tool-strict-level parameter){4} --max-num-seqs 8',
+    11: (  # 25 requests, and 115 of the contract suite. Accuracy would add 336
+        r'(?s) 140 requests, (.*args: "--tool-strict-level parameter){4} --max-num-seqs 8',
         "no args",
     ),
     12: (r"(exit 0 .*\n){3}exit 2 .*\nexit 3 ", "exit 124"),

@@ -67,7 +67,7 @@ def engine(change=lambda name, does: None):
         elif not case.wants:
             body = json.dumps(LISTS)
         elif case.stream:
-            sent = [*map(json.dumps, does["events"]), "[DONE]"][: does.get("cut")]
+            sent = [*map(json.dumps, does["events"]), "[DONE]"]
             body, headers = "".join(f"data: {each}\n\n" for each in sent), EVENTS
         trace = Trace(
             prompt=does["prompt"],
