@@ -16,7 +16,7 @@ from enginegate.model.records import Observation, Trace, without_dates
 from enginegate.util.hashing import digest
 
 from . import metrics, noise, openapi, replies
-from .probes import ProbeAbout, ProbeName
+from .probes import OPENAPI, ProbeAbout, ProbeName
 from .table import ABSENT, Facts, FactTable
 
 LONGEST_PROMPT = 4000
@@ -54,7 +54,7 @@ def _of_trial(observation: Observation, format: Format | None) -> Facts:
         return status | metrics.gauges(exchange.body)
     if case.path == metrics.PATH:
         return status | (metrics.facts(exchange.body, values=format is not None) or UNREADABLE)
-    if case.path == openapi.PATH:
+    if case.path == OPENAPI:
         return status | (openapi.facts(openapi.read(exchange.body)) or UNREADABLE)
     if not (format and observation.trace):
         return status | replies.facts(exchange, values=format is not None)

@@ -8,10 +8,9 @@ from typing import Any
 from enginegate.model.cases import Json
 from enginegate.parsing.config_model import as_list
 
-from .probes import API_NAMES, OPENAPI, PATHS
+from .probes import API_NAMES, PATHS
 from .table import Facts
 
-PATH = OPENAPI
 SAMPLES: Json = {"boolean": [True, False], "integer": [2], "number": [0.5], "string": ["x"]}
 MOST_CHOICES = 2
 BOUNDS = (

@@ -48,7 +48,13 @@ GENERATION_CONFIG: Json = {
     "max_new_tokens": 700,
     "eos_token_id": [4],
 }
-OVERRIDDEN = {"temperature": 0, "top_k": 5, "repetition_penalty": 1.1, "max_new_tokens": 600}
+OVERRIDDEN = {
+    "temperature": 0,
+    "top_k": 5,
+    "repetition_penalty": 1.1,
+    "max_new_tokens": 600,
+    "skip_special_tokens": False,
+}
 OVERRIDES = (
     *("--override-generation-config", json.dumps(OVERRIDDEN)),
     *("--default-chat-template-kwargs", json.dumps({"house_style": 1})),

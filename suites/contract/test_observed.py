@@ -63,7 +63,7 @@ class Observed(NotesGaps):
     def _unlisted_fields(self, observations: Sequence[Observation]) -> Iterator[Case]:
         """Send each field of the engine's OpenAPI document that no listed request has."""
         own = [each for each in observations if each.case.group == "fields"]
-        pages = (each.exchange.body for each in own if each.case.path == openapi.PATH)
+        pages = (each.exchange.body for each in own if each.case.path == probes.OPENAPI)
         document = openapi.read(next(pages, ""))
         named = [(ProbeName.of(each.case.key), each.case) for each in own]
         bare = {name.target: case for name, case in named if name.entry == BARE}

@@ -111,9 +111,13 @@ def _miss(observation: Observation) -> Miss | None:
     forbidden = Breaking.of(observation.case.about).forbidden
     if forbidden is None or expectation.failure(observation):
         return expectation.miss(observation)
-    content = observation.reply.content
-    admitted = forbidden in content
-    return Miss("invalid-admitted", f"The model could say {content!r}") if admitted else None
+    reply = observation.reply
+    if forbidden in reply.content:
+        return Miss("invalid-admitted", f"The model could say {reply.content!r}")
+    # A reply with no text would lack the forbidden one under any mask.
+    if not (reply.content or reply.reasoning):
+        return Miss("content-altered", "The reply has no text.")
+    return None
 
 
 def _saying(text: str, *, reasoning: bool) -> tuple[Want, ...]:
@@ -139,8 +143,7 @@ def _cases(name: str, server: Server, context: Context) -> Iterator[Case]:
         about=about,
     )
     every = context.full or main
-    if every or not server.reasoning:
-        yield case if every else case.but(api=case.api[:1])
+    yield case if every else case.but(api=case.api[:1])
     for number, text in enumerate(constraint.invalid[: None if every else 1], start=1):
         yield case.but(
             id=f"{name}/invalid-{number}",

@@ -79,9 +79,10 @@ def test_a_run_killed_half_way_and_resumed_has_each_request_once(tmp_path):
         release.set()
         (file,) = (tmp_path / "out").glob("record/rows/*")
         file.write_bytes(file.read_bytes()[:-40])
-        kept, asked = len(rows(tmp_path / "out")), len(server.asked)
+        kept = len(rows(tmp_path / "out"))
 
         assert "--resume" in gate(tmp_path, *command).expect(2).text
+        asked = len(server.asked)  # by now the server has read all that the killed run sent
         other = gate(tmp_path, *command, "--resume", "--temperature", "1").expect(2)
         assert "sampling settings" in other.text
         server.version = "2"

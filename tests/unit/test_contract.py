@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from enginegate.suites.contract import metrics, openapi, replies, table
-from enginegate.suites.contract.probes import ProbeName
+from enginegate.suites.contract.probes import API_NAMES, OPENAPI, ProbeName, listed_fields
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from invented import check_plan, diff_plan, judged, record
@@ -62,7 +62,7 @@ def engine(change=lambda name, does: None):
             body = json.dumps({"error": {"message": "no", "type": does.get("type", "BadRequest")}})
         elif case.path == metrics.PATH:
             body = does["metrics"].replace("COUNT", "0" if name.entry == "before" else "10")
-        elif case.path == openapi.PATH:
+        elif case.path == OPENAPI:
             body = json.dumps(does["openapi"])
         elif not case.wants:
             body = json.dumps(LISTS)
@@ -434,3 +434,22 @@ def test_a_server_error_on_a_field_that_only_the_engine_lists_fails_a_check(tmp_
     plan = check_plan(suites=["contract"], only_cases=["fields"])
     judgement = judged(tmp_path / "run", plan, None, with_follow_ups, only=observed)
     assert [each.id for each in judgement.findings if each.fails] == ["contract.http-5xx.level"]
+
+
+def test_quick_sends_each_field_that_is_kept_from_getting_a_made_up_value():
+    trials = [trial for job in jobs(check_plan(suites=["contract"])) for trial in job.trials]
+    named = [(ProbeName.of(each.key).target, each) for each in trials if each.path]
+    sent = {(api, field) for api, trial in named for field in trial.request}
+    listed = {each for each in listed_fields() if each[0] in API_NAMES and each[1][0] != "$"}
+    assert listed - sent == set()
+
+
+def test_a_reply_with_no_text_does_not_prove_a_constraint(tmp_path):
+    def silent(job):
+        body = json.dumps({"choices": [{"message": {"content": ""}, "finish_reason": "stop"}]})
+        exchange = Exchange(status=200, body=body)
+        return Batch(observations=[Observation(case=t, exchange=exchange) for t in job.trials])
+
+    plan = check_plan(suites=["contract"], only_cases=["text-before-reasoning"])
+    (finding,) = judged(tmp_path / "run", plan, None, silent).findings
+    assert finding.id == "contract.text-before-reasoning.content-altered"

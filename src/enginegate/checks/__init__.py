@@ -239,5 +239,5 @@ def suites() -> list[str]:
 @functools.cache
 def fixture(name: str) -> Any:
     """Load a bundled YAML file. The result is cached and shared, so do not modify it."""
-    # Our own files need no line numbers in errors, and libyaml reads them ten times as fast.
+    # Our own files need no line numbers in errors, so the faster C loader will do.
     return yaml.load((bundled("fixtures") / name).read_bytes(), yaml.CSafeLoader)

@@ -1,6 +1,5 @@
 """The `enginegate` command. Commands import what they need as they run, so `--help` is quick."""
 
-import gc
 import io
 import signal
 import sys
@@ -11,6 +10,7 @@ import click
 from enginegate import __version__
 from enginegate.cli import automation, explaining, judging, project, reporting, verifier
 from enginegate.util.errors import CouldNotRun, UsageError
+from enginegate.util.memory import less_frequent_gc
 from enginegate.util.secrets import scrub
 from enginegate.util.text import printable
 
@@ -37,9 +37,9 @@ def _complain(text: str, status: int) -> int:
     return status
 
 
+@less_frequent_gc()
 def main() -> None:
     """Run the CLI. Errors get other exit statuses, so that 1 always means a regression."""
-    gc.set_threshold(200_000)  # a run's records are many, and have no cycles
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -1,10 +1,7 @@
 """Every check's results for every deployment of a recorded run."""
 
-import contextlib
-import gc
 import traceback
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from enginegate.checks import Check, Context, all_checks, expectation, ledger
@@ -14,6 +11,7 @@ from enginegate.model.records import Observation, Problem
 from enginegate.model.results import Result
 from enginegate.store.run import Item, Run
 from enginegate.util.errors import UsageError, tail
+from enginegate.util.memory import less_frequent_gc
 
 
 @dataclass
@@ -78,7 +76,7 @@ def grade(run: Run) -> list[Graded]:
                 "Install the package that provides it."
             )
         grouped[item.check, item.deployment].append(item)
-    with _less_frequent_gc():
+    with less_frequent_gc():
         graded = [
             _grade(Graded(run, all_checks()[check], deployments[label]), items)
             for (check, label), items in grouped.items()
@@ -87,17 +85,6 @@ def grade(run: Run) -> list[Graded]:
         if problem := run.engine_damage(engine):
             each.problems.append((each.recorded[0], problem))
     return graded
-
-
-@contextlib.contextmanager
-def _less_frequent_gc() -> Iterator[None]:
-    """Run the garbage collector less often: records have no cycles, and it slows loading."""
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 def _grade(graded: Graded, items: list[Item]) -> Graded:

@@ -51,11 +51,11 @@ class Recording:
         )
 
 
-def _read(cached: Path | None) -> Batch:
-    """Return an empty batch if there is no such file, or it is damaged."""
+def _read(cached: Path | None) -> Batch | None:
+    """Return None if there is no such file, or it is damaged."""
     with contextlib.suppress(OSError, ValueError, EOFError, zlib.error):
-        return Batch.unpack(cached.read_bytes()) if cached else Batch()
-    return Batch()
+        return Batch.unpack(cached.read_bytes()) if cached else None
+    return None
 
 
 def _write(cached: Path | None, batch: Batch) -> None:
@@ -71,7 +71,7 @@ def _send_trials(recording: Recording) -> Batch:
         for trial in job.trials
         if trial.about.unchanging
     }
-    known = {key: each for key, file in files.items() for each in _read(file).observations}
+    known = {key: batch.observations[0] for key, file in files.items() if (batch := _read(file))}
     sent = iter(session.observe([trial for trial in job.trials if trial.key not in known]))
     observations = [known.get(trial.key) or next(sent) for trial in job.trials]
     for each in observations:
@@ -108,7 +108,7 @@ class Recorder:
             build = builds.prepare(job.cell.engine)
             is_baseline = job.cell.engine.label == plan.baseline
             cached = self.cache_file(job, job.trials) if is_baseline else None
-            if not plan.fresh and (earlier := _read(cached)) != Batch():
+            if not plan.fresh and (earlier := _read(cached)):
                 return earlier.model_copy(update={"reused": True})
             batch = self._run(job, plan, build.facts)
         except CouldNotRun as failure:
