@@ -35,8 +35,10 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
         yield _thinking(pair, bare)
     if edit := _edit(pair):
         # An edit that the bare request has too, once or in each turn, has the same cause.
-        name = bare.name if edit <= _edit(bare) else pair.name
-        yield Changed(f"prompt.{name.topic}", True, f"The prompt of {name.request}", old, new)
+        own = [each for each in edit if each not in _edit(bare)]
+        name = pair.name if own else bare.name
+        subject, first = f"the prompt for {name.request}", (own or edit)[0]
+        yield Changed(f"prompt.{name.topic}", True, subject, old, new, excerpts=first)
     elif old == new and pair.differs("tokens cached") and pair.name.group == "cache":
         cause = "cache_salt" if pair.name.topic == "salt" else "prefix-cache"
         subject = f"The number of cached tokens for {pair.name.request}"
@@ -55,16 +57,16 @@ def _thinking(pair: TrialPair, bare: TrialPair) -> Changed:
     return Changed("thinking", True, "Thinking by default", old, new, (remedy,))
 
 
-def _edit(pair: TrialPair) -> set[tuple[str, str]]:
+def _edit(pair: TrialPair) -> list[tuple[str, str]]:
     """Return each piece of the prompt that was replaced, with what replaced it."""
     prompts: Sequence[str] = pair.values("prompt")
     if not pair.changed("prompt"):
-        return set()
+        return []
     if pair.changed("thinking"):
         prompts = [_THINKING_MARKERS.sub("", each) for each in prompts]
     old, new = (re.findall(r"⟦.*?⟧|\w+|\W", each) for each in prompts)
     steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
-    return {("".join(old[a:b]), "".join(new[c:d])) for how, a, b, c, d in steps if how != "equal"}
+    return [("".join(old[a:b]), "".join(new[c:d])) for how, a, b, c, d in steps if how != "equal"]
 
 
 def _sampling(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:

@@ -21,6 +21,8 @@ class Changed(NamedTuple):
     before: str
     after: str
     remedies: tuple[tuple[str, ...], ...] = ()
+    excerpts: tuple[str, str] | None = None
+    """What a title shows of two long values."""
 
 
 def token_counts(facts: Facts) -> dict[str, int]:

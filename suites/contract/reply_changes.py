@@ -14,6 +14,7 @@ _WRAPPERS = {"choices", "message", "delta", "response", "item", "output", "part"
 # Routes whose replies are like no other's, so that their fields are named after them.
 SMALL_ROUTE = re.compile(r"tokenize|count_tokens|models|version|load|health|ping")
 _REPEATS_THE_PROMPT = re.compile(r"prompt_(text|token_ids|logprobs)|offset|^token(s|_strs)\[")
+_FOLLOWS_THE_REASONING = re.compile(r"reasoning_tokens$|message\.content$")
 
 
 def of_trial(pair: TrialPair, *, only_lost_fields: bool) -> Iterator[Changed]:
@@ -84,6 +85,13 @@ def _is_part_of_the_total(difference: tuple[str, str, str]) -> bool:
     return bool(re.search(r"usage\.(prompt|completion|input|output)_tokens$", difference[0]))
 
 
+def _reasoning_moved(pair: TrialPair) -> bool:
+    """Whether only one of the engines takes some of a chat reply for reasoning."""
+    return pair.changed(fact := "reply choices[0].message.reasoning") and "null" in pair.values(
+        fact
+    )
+
+
 def _is_an_effect(pair: TrialPair, path: str) -> bool:
     """Whether a field only reflects something else that has changed, and that is reported."""
     event, _, own = path.rpartition(IN_EVENT)
@@ -99,6 +107,7 @@ def _is_an_effect(pair: TrialPair, path: str) -> bool:
             and any(map(_is_part_of_the_total, pair.differing("reply")))
         )
         or bool(echoed and pair.differs("prompt"))
+        or (bool(_FOLLOWS_THE_REASONING.search(own)) and _reasoning_moved(pair))
     )
 
 

@@ -35,6 +35,7 @@ NOT_SET = (
     *(each.script_field for each in adapters.ADAPTERS.values()),
 )
 LONGEST_IN_TITLE = 60
+LONGEST_EXCERPT = 36
 
 
 class Observed(NotesGaps):
@@ -132,20 +133,31 @@ class Observed(NotesGaps):
             return (
                 f"{heading}: {', '.join(dict.fromkeys(each.fault.title for each in differences))}"
             )
-        targets = dict.fromkeys(ProbeName.of(each.after.trials[0]).target for each in differences)
-        apis = [each for each in targets if each in probes.API_NAMES]
-        told = apis and not first.id.startswith(("contract.config", "contract.metric"))
-        return f"{first.title} ({', '.join(apis)})" if told else first.title
+        if first.id.startswith(("contract.config", "contract.metric", "contract.field")):
+            return first.title
+        names = [ProbeName.of(each.after.trials[0]) for each in differences]
+        apis = dict.fromkeys(each.target for each in names if each.target in probes.API_NAMES)
+        places = ", ".join(apis or dict.fromkeys(each.path for each in names))
+        if len(apis) == len(probes.API_NAMES):
+            places = "all APIs"
+        return first.title if places in first.title.split() else f"{first.title} ({places})"
 
 
 def _fault(cause: str, title: str) -> Fault:
     return Fault("contract." + re.sub(r"[^\w.-]+", "_", cause), title)
 
 
+def _replacement(old: str, new: str) -> str:
+    was, now = (f'"{one_line(each, LONGEST_EXCERPT)}"' for each in (old, new))
+    return f"{was} is now {now}" if old and new else f"{was} is gone" if old else f"{now} is new"
+
+
 def _difference(change: Changed, trial: str, before: Result, after: Result) -> Difference:
     old, new = change.before, change.after
     if change.cause in changes.LISTS:
         title = change.subject
+    elif change.excerpts:
+        title = f"In {change.subject}, {_replacement(*change.excerpts)}"
     elif "\n" in old + new or "⟦" in old + new:
         title = f"{change.subject} is different"
     else:

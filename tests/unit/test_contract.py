@@ -122,9 +122,12 @@ def replaced(old, new):
 REGRESSIONS = {
     "sampling.temperature": (
         always(sampling={"temperature": 0.7}),
-        "temperature was 1, and is now 0.7 (chat, completions, responses, messages)",
+        "temperature was 1, and is now 0.7 (all APIs)",
     ),
-    "prompt.bare": (always(prompt=lambda old: "<s>" + old), "The prompt of a bare request"),
+    "prompt.bare": (
+        always(prompt=lambda old: "<s>" + old),
+        'In the prompt for a bare request, "<s>" is new',
+    ),
     "prompt.late-system": (
         where(lambda name: name.topic == "late-system", prompt=lambda old: "other" + old),
         "(chat, responses, messages)",
