@@ -36,7 +36,7 @@ def test_a_default_that_starts_to_apply_is_named_and_has_a_remedy(tmp_path):
         f"contract.sampling.{each}_penalty" for each in ("frequency", "presence")
     ]
     finding = found["contract.sampling.presence_penalty"]
-    assert "was 0, and is now 1.5 (chat, completions, responses, messages)" in finding["title"]
+    assert "was 0, and is now 1.5 (all APIs)" in finding["title"]
     assert finding["remedy"]["args"] == ["--override-generation-config", '{"presence_penalty": 0}']
 
 
