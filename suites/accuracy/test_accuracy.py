@@ -38,6 +38,7 @@ class Accuracy(ConfiguresPlan, StreamsRows, JudgesItself):
 
     suite = name = SUITE
     scripted = None
+    echo_limit = "it needs a real model, and not the echo model."
     by_default = False
     quotes_user = True
 

@@ -75,7 +75,7 @@ def counted(traffic: Traffic) -> Traffic:
 
 def configure(plan: Plan, selection: "Selection") -> Plan:
     given = selection.given_traffic
-    real = any(each.evidence != "scripted" for each in plan.deployments())
+    real = any(not each.takes_scripts for each in plan.deployments())
     if SUITE not in plan.suites:
         unused = [name for name in given if not (name == "limit" and selection.replay)]
         if unused or selection.resume:

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 from enginegate.checks import Context, drafts, expectation, raw_expectations
-from enginegate.checks.model_limits import within_limits
+from enginegate.checks.model_limits import needs_media, within_limits
 from enginegate.judge.comparison import Gaps
 from enginegate.judge.coverage import note_real_models
 from enginegate.judge.findings import Finding
@@ -38,7 +38,11 @@ class CaseFiles(NotesGaps):
         for observation in observations:
             name = observation.case.id
             result = expectation.grade(observation, topic=f"cases.{name}", subject=name)
-            result = within_limits(dataclasses.replace(result, case=name), observation.case)
+            result = dataclasses.replace(result, case=name)
+            if not context.deployment.model.echo:
+                result = within_limits(result, observation.case)
+            elif reason := needs_media(observation.case.messages):
+                result = result.masked(reason)
             if not result.fault and (reason := raw_expectations.unknown(observation)):
                 result = result.masked(reason)
             proven = drafts.proven(result, observation, context)

@@ -15,7 +15,7 @@ from enginegate.model.cases import Case
 from enginegate.model.records import Observation, Trace, without_dates
 from enginegate.util.hashing import digest
 
-from . import metrics, noise, openapi, replies
+from . import echoed, metrics, noise, openapi, replies
 from .probes import OPENAPI, ProbeAbout, ProbeName
 from .table import ABSENT, Facts, FactTable
 
@@ -24,10 +24,7 @@ UNREADABLE = {"page": "unreadable"}
 
 
 def of_group(observations: Sequence[Observation], context: Context) -> FactTable:
-    values = context.deployment.evidence == "scripted"
-    table = {
-        each.case.key: _of_trial(each, context.format if values else None) for each in observations
-    }
+    table = {each.case.key: _of_trial(each, context) for each in observations}
     # A route that counts tokens reaches no model, and its counts follow the bare chat's prompt.
     bare = table.get(observations[0].case.key, {})
     for each in observations:
@@ -44,21 +41,25 @@ def of_group(observations: Sequence[Observation], context: Context) -> FactTable
     return table
 
 
-def _of_trial(observation: Observation, format: Format | None) -> Facts:
-    """`format` is None for a real model, whose own words are not compared."""
+def _of_trial(observation: Observation, context: Context) -> Facts:
+    """A real model's own words are not compared."""
     case, exchange = observation.case, observation.exchange
+    values = context.deployment.takes_scripts
     status = {"status": replies.status(exchange)}
     if status["status"] != "200":
-        return status | replies.facts(exchange, values=format is not None)
+        return status | replies.facts(exchange, values=values)
     if case.about.then_get:
         return status | metrics.gauges(exchange.body)
     if case.path == metrics.PATH:
-        return status | (metrics.facts(exchange.body, values=format is not None) or UNREADABLE)
+        return status | (metrics.facts(exchange.body, values=values) or UNREADABLE)
     if case.path == OPENAPI:
         return status | (openapi.facts(openapi.read(exchange.body)) or UNREADABLE)
-    if not (format and observation.trace):
-        return status | replies.facts(exchange, values=format is not None)
-    return status | _of_scripted(observation, observation.trace, format)
+    if context.deployment.model.echo and case.wants:
+        mask = _mask(case, observation.trace) if observation.trace else {}
+        return status | echoed.facts(observation) | mask
+    if not (values and observation.trace):
+        return status | replies.facts(exchange, values=values)
+    return status | _of_scripted(observation, observation.trace, context.format)
 
 
 def _of_scripted(observation: Observation, trace: Trace, format: Format) -> Facts:

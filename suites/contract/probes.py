@@ -36,6 +36,8 @@ ONLY_A_BARE_CHAT = ("config", "routes", "scripted-routes", "metrics", "constrain
 RECORDED: Final = ("headers", "prompt", "constraint", "sampling")
 TAG_CHARACTERS = string.digits + string.ascii_uppercase
 LIVE_GROUPS = ("live", "invalid", "routes")
+RISKY = "invalid-for-the-engine"
+"""The group that might crash an engine, and so is not sent to a URL."""
 LIVE_TOKENS = 16  # the least that OpenAI's Responses API takes
 GENERATION_CONFIG: Json = {
     "temperature": 0.6,
@@ -148,12 +150,14 @@ def _servers(context: Context) -> dict[str, Server]:
 
 
 def cases(context: Context) -> Iterator[Case]:
-    if context.deployment.evidence != "scripted":
+    if not context.deployment.takes_scripts:
         for group in LIVE_GROUPS:
             yield from _of_group(context, context.server, group, _groups()[group].items())
         return
     servers, with_reasoning = _servers(context), Server(reasoning=True)
     for group, entries in _groups().items():
+        if group == RISKY and context.deployment.engine.source.kind == "url":
+            continue
         if group == "defaults" or (context.thorough and group not in ("live", "reasoning")):
             built = combinations.BUILT[group]() if group in combinations.BUILT else ()
             server = servers.get(group, context.server)
@@ -180,7 +184,7 @@ def _of_group(
 ) -> Iterator[Case]:
     targets = "chat" if group in ONLY_A_BARE_CHAT else "all"
     bare: dict[str, Json] = {targets: {}}
-    whole = context.full or context.deployment.evidence != "scripted"
+    whole = context.full or not context.deployment.takes_scripts
     for entry, by_target in [(BARE, bare), *entries]:
         for names, fields in by_target.items():
             stream = fields.get("$stream", False)
@@ -237,7 +241,7 @@ def _tag(*parts: object) -> str:
 
 
 def _case(context: Context, server: Server, id: str, target: str, fields: Json) -> Case:
-    group, live = id.partition("/")[0], context.deployment.evidence != "scripted"
+    group, live = id.partition("/")[0], not context.deployment.takes_scripts
     method, _, path = target.rpartition(" ")
     name = path if path in PATHS else path[1:].replace("/", ":")
     # Where requests come one at a time, each group has one text and uses the cache.
@@ -278,6 +282,7 @@ def _sets_thinking(context: Context, server: Server, group: str, thinks: bool) -
     """Where the engine decides, the request says, so that a new default hides nothing else."""
     format = context.format
     engine_decides = server.engine_defaults and (server.reasoning or format.tokenizer_mode)
+    engine_decides = engine_decides or not context.deployment.configurable
     needed = (engine_decides and group != "defaults") or thinks != server.reasoning
     return bool(needed and format.thinking_switch(on=thinks))
 

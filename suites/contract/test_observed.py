@@ -49,7 +49,7 @@ class Observed(NotesGaps):
     batch_trials = 2000  # each batch starts a fresh server
 
     def left_out(self, context: Context) -> str | None:
-        thinks = context.format.thinking if context.deployment.evidence == "scripted" else True
+        thinks = context.format.thinking if context.deployment.takes_scripts else True
         return None if context.thorough or thinks else FIRST_ONLY
 
     def cases(self, context: Context) -> Iterator[Case]:
@@ -101,7 +101,7 @@ class Observed(NotesGaps):
             for key in (key for own in tables for key in own if "page" in own[key]):
                 reason = f"{ProbeName.of(key).path} could not be read, so it was not compared."
                 # A gateway may answer any route with a page of its own.
-                ours = graded.deployment.evidence == "scripted"
+                ours = graded.deployment.configurable
                 gaps.add(reason, graded.deployment.label, blocking=ours)
 
     def compare(self, before: Result, after: Result) -> Difference | None:
@@ -182,7 +182,7 @@ def _grade_group(group: str, own: list[Observation], context: Context) -> Iterat
         status = _status(each)
         # Gateways answer a malformed request in this way. A comparison still shows it as a change.
         dropped = not (each.exchange.status or each.exchange.timed_out or each.died)
-        live = context.deployment.evidence == "served"
+        live = not context.deployment.own_worker
         if dropped and live and ProbeName.of(each.case.key).invalid:
             status = expectation.unjudged(each, DROPPED)
         if not ProbeAbout.of(each.case.about).made_up:

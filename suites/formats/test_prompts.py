@@ -93,7 +93,7 @@ class Prompts(Check):
                 fault = NO_TURN
             elif not fault and prompt and prompts[case.id, "chat"] not in (None, prompt):
                 fault = APIS_DISAGREE
-            if prompt and case.id == "prompt/typed-marker":
+            if prompt and case.id == "prompt/typed-marker" and context.deployment.own_worker:
                 control = f"a⟦{context.format.turns.stop}⟧b" in prompt
                 word = "becomes a control token" if control else "stays text"
                 mark = TableEntry("prompts", "a marker typed by a user", "result", word)
@@ -169,8 +169,11 @@ def _result(observation: Observation, longest: int | None = None) -> Result:
 
 
 def _prompt(observation: Observation) -> str | None:
-    prompt = observation.trace.prompt if observation.trace else None
-    return prompt and without_dates(prompt)
+    """Of the echo model's prompt, only the length is known."""
+    trace = observation.trace
+    if trace and trace.prompt is None and trace.prompt_tokens:
+        return f"{trace.prompt_tokens} tokens"
+    return without_dates(trace.prompt) if trace and trace.prompt else None
 
 
 test_prompts = Prompts()

@@ -41,6 +41,7 @@ class Tags(Check):
 
     suite = "formats"
     name = "tags"
+    echo_limit = "only the scripted model can read the grammar that the engine built."
 
     def cases(self, context: Context) -> Iterator[Case]:
         for square in squares.SQUARES:

@@ -61,6 +61,10 @@ def servers(context: Context) -> Iterator[tuple[Server, bool]]:
     yield Server(reasoning=modes[-1], drafts=3), lead or context.full
     if lead and len(modes) > 1:
         yield Server(reasoning=False, drafts=3), context.full
+    if context.deployment.model.echo:
+        if context.rank == 0 and context.full:
+            yield Server(reasoning=modes[-1], drafts=2, method="draft_model"), False
+        return
     if lead:
         yield (
             Server(reasoning=modes[-1], drafts=2, method="eagle", scheduling="async"),
@@ -84,8 +88,14 @@ def plans(window: int, thorough: bool) -> Iterator[Drafts]:
         yield Drafts(kind="overrun", shift=position)
 
 
-def drafted(case: Case, server: Server, *, thorough: bool, both_ways: bool) -> Iterator[Case]:
-    yield case.but(server=Server(reasoning=server.reasoning))
+def drafted(
+    case: Case, server: Server, context: Context, *, thorough: bool, both_ways: bool
+) -> Iterator[Case]:
+    echo = context.deployment.model.echo
+    about = case.about.but(like_drafted=True) if echo else case.about
+    if echo:  # `sampled-drafts` tries the rejection sampler's other path
+        case = case.but(request=case.request | {"temperature": 0})
+    yield case.but(server=Server(reasoning=server.reasoning), about=about)
     for number, plan in enumerate(plans(server.drafts, thorough)):
         both = both_ways and plan.kind == "right"
         yield case.but(server=server, drafts=plan, stream=None if both else bool(number % 2))
@@ -112,7 +122,7 @@ class Speculation(Check):
     def cases(self, context: Context) -> Iterator[Case]:
         for server, thorough in servers(context):
             for case in subjects(context, REASONING if server.reasoning else None):
-                yield from drafted(case, server, thorough=thorough, both_ways=context.full)
+                yield from drafted(case, server, context, thorough=thorough, both_ways=context.full)
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         def twin(case: Case) -> tuple[str, bool, bool | None]:
@@ -149,7 +159,7 @@ class DraftedEdges(Speculation):
     def cases(self, context: Context) -> Iterator[Case]:
         for server, _ in servers(context):
             for case in edges(context, REASONING if server.reasoning else None):
-                yield from drafted(case, server, thorough=False, both_ways=False)
+                yield from drafted(case, server, context, thorough=False, both_ways=False)
 
 
 def _json_reply_is_damaged(plain: Observation) -> bool:

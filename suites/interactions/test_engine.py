@@ -25,8 +25,17 @@ SCARCE = (
     "--max-model-len 2048 --num-gpu-blocks-override 140 "
     "--max-num-batched-tokens 256 --max-num-seqs 64"
 )
+# The echo model's prompts hold its scripts. Every attention back end takes blocks of this size.
+SCARCE_FOR_ECHO = (
+    "--max-model-len 4096 --block-size 32 --num-gpu-blocks-override 160 "
+    "--max-num-batched-tokens 256 --max-num-seqs 64"
+)
 # vLLM fills masks in threads above 128 requests, 16 at a time.
 BATCH_SIZE = 150
+
+
+def scarce(context: Context) -> str:
+    return SCARCE_FOR_ECHO if context.deployment.model.echo else SCARCE
 
 
 class OnTheFirstFormat(Check):
@@ -126,7 +135,7 @@ class Preemption(OnTheFirstFormat):
         return bool(case.about.hang_up_after)
 
     def cases(self, context: Context) -> Iterator[Case]:
-        server = self.server(context, "crowd", args=SCARCE)
+        server = self.server(context, "crowd", args=scarce(context))
         for number in range(60 if context.full else 24):
             # Long replies outgrow the cache once a few run together, so preemption is no accident.
             long = number % 3 == 1 and number < 24
@@ -173,6 +182,7 @@ class LargeBatch(OnTheFirstFormat):
     """Enough constrained requests in one step for the engine to fill their masks in threads."""
 
     name = "throng"
+    echo_limit = "only the scripted model can wait until a large batch has formed."
     edition = 2
 
     def left_out(self, context: Context) -> str | None:

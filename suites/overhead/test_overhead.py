@@ -34,6 +34,7 @@ class Overhead(RecordsItself, JudgesItself, NotesGaps):
     by_default = False
     needs = "It needs the scripted model."
     exclusive = True
+    echo_limit = "it times the engine without a model, which needs the scripted one."
     fixtures = {"benchmark": "pytest_benchmark.plugin"}
 
     def left_out(self, context: Context) -> str | None:

@@ -40,7 +40,7 @@ class Replay(ConfiguresPlan):
             plan = plan.model_copy(
                 update={"replayed": cases, "not_replayed": left_out, "command": command}
             )
-        real = any(each.evidence != "scripted" for each in plan.deployments())
+        real = any(not each.takes_scripts for each in plan.deployments())
         if self.suite in plan.suites and (real or not plan.replayed):
             raise UsageError("Replay needs --replay RUN, and an engine with the scripted model.")
         return plan

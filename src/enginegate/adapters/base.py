@@ -29,6 +29,8 @@ class Project:
     """Requirements that are not installed."""
     reported: tuple[str, ...]
     """Packages whose versions the reports show."""
+    locked: tuple[str, ...]
+    """Packages whose versions `bump` takes from a lock file."""
     version_file: str
     requirements_file: str
     binaries: tuple[str, ...]
@@ -115,15 +117,22 @@ class LaunchRecipe:
     parsers: Mapping[str, str] = field(default_factory=dict)
     """The engine's name for a format's parser, where it is not the format's name."""
     reasoning_flag: str | None = None
+    reasoning_parsers: Mapping[str, str] = field(default_factory=dict)
+    """The engine's name for a format's reasoning parser, where it is not the format's own."""
+    trust_flag: str | None = "--trust-remote-code"
+    gguf: bool = False
+    """The engine reads a GGUF file, and not a Hugging Face folder."""
     plugin_flag: str | None = None
     template_flag: str = "--chat-template"
     parallelism: tuple[tuple[str, ...], ...] = ()
     """Groups of flags that mean the same. The product of their values is the number of GPUs."""
+    within: Mapping[str, str] = field(default_factory=dict)
+    """Switches under which a group, named by its first flag, uses the GPUs of the others."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelFiles:
-    """The model that a server with our own worker is given."""
+    """The model that a server is given, if it is not the user's own."""
 
     folder: Path
     served_name: str
@@ -145,7 +154,7 @@ class EngineAdapter(Protocol):
     """The request field that takes a script to the model, and changes nothing else."""
 
     def server_args(self, cell: Cell, files: ModelFiles) -> list[str]:
-        """Return the arguments after `launch.program` for a server with our own worker."""
+        """Return the arguments after `launch.program`, for our own worker or the echo model."""
 
     def thinks(self, cell: Cell) -> bool:
         """Whether the model must close its reasoning before it answers."""

@@ -15,6 +15,7 @@ from enginegate.util import extensions
 PORT = 8000
 """The port that a server listens on inside its container."""
 OURS = ("--host", "--port", "--api-key")
+LISTEN = ("--host", "0.0.0.0", "--port", str(PORT))
 
 
 SGLANG = LaunchRecipe(
@@ -26,9 +27,23 @@ SGLANG = LaunchRecipe(
         "hermes": "qwen",
         "deepseek_v31": "deepseekv31",
         "deepseek_v32": "deepseekv32",
+        "deepseek_v4": "deepseekv4",
+        "deepseek_v41": "deepseekv41",
         "llama3_json": "llama3",
+        "minimax_m2": "minimax-m2",
         "openai": "gpt-oss",
     },
+    reasoning_flag="--reasoning-parser",
+    reasoning_parsers={
+        "glm47": "glm45",
+        "deepseek_v31": "deepseek-v3",
+        "deepseek_v32": "deepseek-v3",
+        "deepseek_v4": "deepseek-v4",
+        "deepseek_v41": "deepseek-v41",
+        "minimax_m2": "minimax",
+        "openai": "gpt-oss",
+    },
+    within={"--enable-dp-attention": "--dp-size"},
     parallelism=(
         ("--tp-size", "--tp", "--tensor-parallel-size"),
         ("--pp-size", "--pipeline-parallel-size"),
@@ -37,7 +52,10 @@ SGLANG = LaunchRecipe(
 )
 TENSORRT_LLM = LaunchRecipe(
     name="tensorrt-llm",
-    program=("trtllm-serve",),
+    # Its image sets the library path in a login shell.
+    program=("bash", "--login", "-c", 'exec "$0" "$@"', "trtllm-serve"),
+    reasoning_flag="--reasoning_parser",
+    trust_flag="--trust_remote_code",
     parser_flag="--tool_parser",
     parsers={"hermes": "qwen3"},
     template_flag="--chat_template",
@@ -51,6 +69,8 @@ LLAMA_CPP = LaunchRecipe(
     hub_flag="--hf-repo",
     always=("--jinja",),
     template_flag="--chat-template-file",
+    trust_flag=None,
+    gguf=True,
 )
 
 
@@ -61,18 +81,19 @@ def recipes() -> dict[str, LaunchRecipe]:
     return {recipe.name: recipe for recipe in (*adapted, SGLANG, TENSORRT_LLM, LLAMA_CPP, *added)}
 
 
-def command(cell: Cell) -> list[str]:
+def command(cell: Cell, weights: str | None = None) -> list[str]:
+    """`weights` replaces those of the cell's model."""
     recipe, model = recipes()[cell.engine.recipe], cell.model
-    assert model.weights
-    flag = (
-        recipe.model_flag if model.weights.startswith("/") else recipe.hub_flag or recipe.model_flag
-    )
+    weights = weights or model.weights
+    assert weights
+    flag = recipe.model_flag if weights.startswith("/") else recipe.hub_flag or recipe.model_flag
     ours = {recipe.template_flag: model.chat_template}
     if recipe.parser_flag:
         ours[recipe.parser_flag] = model.parser or recipe.parsers.get(model.format, model.format)
     if recipe.reasoning_flag and cell.server.reasoning:
         thinking = formats.get(model.format).thinking
-        ours[recipe.reasoning_flag] = thinking.parser if thinking else None
+        named = recipe.reasoning_parsers.get(model.format)
+        ours[recipe.reasoning_flag] = named or (thinking.parser if thinking else None)
     if recipe.plugin_flag:
         ours[recipe.plugin_flag] = model.parser_plugin
     given = [
@@ -81,21 +102,24 @@ def command(cell: Cell) -> list[str]:
         if flags.name(group) not in OURS
         for word in group
     ]
-    words = [*recipe.program, *filter(None, [flag]), model.weights, *recipe.always]
+    words = [*recipe.program, *filter(None, [flag]), weights, *recipe.always]
     for name, value in ours.items():
         if value and flags.value(given, flags.name([name])) is None:
             words += [name, value]
-    if model.trust_remote_code:
-        words.append("--trust-remote-code")
-    return [*words, *given, "--host", "0.0.0.0", "--port", str(PORT)]
+    if model.trust_remote_code and recipe.trust_flag:
+        words.append(recipe.trust_flag)
+    return [*words, *given, *LISTEN]
 
 
 def gpu_count(cell: Cell) -> int:
-    if cell.evidence != "served" or cell.engine.source.kind != "docker":
+    if cell.deployment.own_worker or cell.engine.source.kind != "docker":
         return 0
     if cell.engine.gpus is not None:
         return cell.engine.gpus
-    groups = recipes()[cell.engine.recipe].parallelism
+    recipe = recipes()[cell.engine.recipe]
+    given = {flags.name(group) for group in flags.grouped(cell.args)}
+    inner = [first for switch, first in recipe.within.items() if switch in given]
+    groups = (group for group in recipe.parallelism if group[0] not in inner)
     sizes = (
         next(filter(None, (flags.value(cell.args, f) for f in group)), "1") for group in groups
     )

@@ -83,8 +83,8 @@ class Context:
     @property
     def reasoning_modes(self) -> tuple[bool, ...]:
         """Whether to run without the format's reasoning parser, with it, or both."""
-        if self.deployment.evidence != "scripted":
-            return (bool(self.deployment.model.reasoning),)  # a real model is started once
+        if not self.deployment.configurable:
+            return (bool(self.deployment.model.reasoning),)  # its server is started once
         if self.format.thinking is None:
             return (False,)
         chosen = self.format.needs_reasoning_parser or self.deployment.model.reasoning
@@ -96,7 +96,11 @@ class Check:
     name: str
     """Unique among all checks."""
     scripted: bool | None = True
-    """True: for the scripted model. False: for real models (`cpu`, `served`). None: for both."""
+    """True: for the scripted and echo models. False: for real ones. None: for all."""
+    only_echo = False
+    """The check tests the engine's own model runner, which the scripted model replaces."""
+    echo_limit: str | None = None
+    """Why the check cannot run with the echo model."""
     by_default = True
     """If False, the check's suite runs only on request."""
     first_format_only = False

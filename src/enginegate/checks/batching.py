@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from enginegate.echo import limits
 from enginegate.model.cases import Case, Server
 from enginegate.model.policy import matches
 from enginegate.util.errors import CouldNotRun, UsageError, tail
@@ -27,7 +28,23 @@ class BatchPlan(NamedTuple):
 
 
 def of_cases(check: "Check", context: "Context") -> list[BatchPlan]:
-    return list(_batches(_cases(check, context), check.batch_trials))
+    expressible = [case for case in _cases(check, context) if not _echo_limit(case, context)]
+    alone = all(case.about.always for case in expressible)
+    return [] if alone else list(_batches(expressible, check.batch_trials))
+
+
+def beyond_the_echo_model(check: "Check", context: "Context") -> Iterator[tuple[Case, str]]:
+    """Yield each case that is not sent because the echo model cannot express it, and why."""
+    for case in _cases(check, context) if context.deployment.model.echo else ():
+        if reason := _echo_limit(case, context):
+            yield case, reason
+
+
+def _echo_limit(case: Case, context: "Context") -> str | None:
+    if not context.deployment.model.echo:
+        return None
+    fixed = None if context.deployment.configurable else context.server
+    return limits.of_case(case, context.format, fixed)
 
 
 def _made_by(check: "Check", context: "Context") -> list[Case]:

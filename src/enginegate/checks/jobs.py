@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enginegate import adapters
 from enginegate.checks import Check, Context, all_checks
 from enginegate.checks.batching import BatchPlan
+from enginegate.echo import vocabulary
 from enginegate.model.cases import Case
 from enginegate.model.cell import Cell, Deployment
 from enginegate.model.plan import Plan
@@ -33,29 +34,40 @@ class Job:
 
 
 def selected_checks(plan: Plan, deployment: Deployment) -> list[Check]:
-    scripted = deployment.evidence == "scripted"
-    chosen = (check for check in all_checks().values() if check.suite in plan.suites)
-    return [check for check in chosen if check.scripted in (scripted, None)]
+    return [
+        check
+        for check in all_checks().values()
+        if check.suite in plan.suites
+        and check.scripted in (deployment.takes_scripts, None)
+        and (deployment.model.echo or not check.only_echo)
+    ]
+
+
+def why_left_out(check: Check, context: Context) -> str | None:
+    limit = check.echo_limit if context.deployment.model.echo else None
+    return limit or check.left_out(context)
 
 
 def jobs(plan: Plan) -> list[Job]:
     """Return the plan's jobs, grouped by cell so that each server starts once."""
     plan.check_evidence()
-    batches: dict[tuple[str, str, str], list[BatchPlan]] = {}
+    batches: dict[tuple[str, str, str, bool], list[BatchPlan]] = {}
     by_cell: dict[str, list[Job]] = defaultdict(list)
     for deployment in plan.deployments():
         engine = deployment.engine
-        if engine.recipe not in adapters.ADAPTERS and deployment.evidence != "served":
+        if deployment.model.echo:
+            vocabulary.of(deployment.model.format)  # which refuses a format that it cannot say
+        if engine.recipe not in adapters.ADAPTERS and deployment.own_worker:
             raise UsageError(
-                f"{engine.label}: {engine.recipe} runs only from an image, with weights."
+                f"{engine.label}: {engine.recipe} runs only from an image, with weights or --echo."
             )
         for check in selected_checks(plan, deployment):
             # Cases never depend on the engine, so they are built once for all engines.
             context, shared = (
                 Context(plan, deployment),
-                (check.name, deployment.model.label, deployment.evidence),
+                (check.name, deployment.model.label, deployment.evidence, deployment.configurable),
             )
-            if check.left_out(context):
+            if why_left_out(check, context):
                 continue
             if shared not in batches:
                 batches[shared] = list(check.batches(context))

@@ -12,12 +12,12 @@ from enginegate.util.errors import CouldNotRun, UsageError
 DIFF_OPTIONS = click.option("--options", "more", default="", metavar='"..."', help="For `diff`.")
 
 
-def _diff(baseline: str, candidate: str, more: str, out: Path | None) -> int:
+def _diff(baseline: str, candidate: str, more: str, out: Path | None, *pins: str) -> int:
     try:
         words = shlex.split(more.replace("\\\n", " "))
     except ValueError as error:
         raise UsageError(f"--options: {error}. Quote them as in a shell.") from None
-    arguments = [baseline, candidate, *words, *(["--out", str(out)] if out else [])]
+    arguments = [baseline, candidate, *pins, *words, *(["--out", str(out)] if out else [])]
     return int(diff.main(arguments, "enginegate diff", standalone_mode=False))
 
 
@@ -29,15 +29,17 @@ def _diff(baseline: str, candidate: str, more: str, out: Path | None) -> int:
 def bump(file: Path, since: str, more: str, out: Path | None) -> int:
     """Compare the vLLM release that FILE pins with the one that it pinned before."""
     from enginegate import adapters
-    from enginegate.config.pin import pinned
+    from enginegate.config.pin import dependencies, pinned
     from enginegate.engines import git
     from enginegate.parsing.text import read_text
     from enginegate.report.github import actions
 
-    now = pinned(read_text(file), str(file))
-    before = pinned(git.text_at(file, since), f"{file} at {since}")
-    if before != now:
-        return _diff(before, now, more, out)
+    now = pinned(text := read_text(file), str(file))
+    before = pinned(earlier := git.text_at(file, since), f"{file} at {since}")
+    old, new = dependencies(earlier), dependencies(text)
+    if (before, old) != (now, new):
+        pins = [*(f"--baseline-pin={p}" for p in old), *(f"--candidate-pin={p}" for p in new)]
+        return _diff(before, now, more, out, *pins)
     said = f"{adapters.DEFAULT.project.title} is {now} before and after, so nothing was tested."
     click.echo(said)
     actions.add_summary(said)

@@ -44,8 +44,8 @@ def bisect(
     plan = direct.diff(
         next(ends), next(ends), take_settings(given), direct.Settings(), direct.Settings()
     )
-    builds = bisect.builds_between(*(engine.source for engine in plan.engines))
     plan = with_model(plan, given)
+    builds = bisect.builds_between(*(engine.source for engine in plan.engines))
     plan = Selection(**given).apply(plan)
     judgement = judge(record(plan, out, workers))
     chosen = bisect.choose(judgement, finding)

@@ -230,6 +230,11 @@ def model() -> Callable[[F], F]:
             help="A real model in place of the scripted one. For a URL, its name there.",
         ),
         click.option("--tokenizer", metavar="FOLDER|HUB_ID", help="Your model's own tokenizer."),
+        click.option(
+            "--echo",
+            is_flag=True,
+            help="The unmodified engine serves the echo model. A release means its official image.",
+        ),
         click.option("--chat-template", metavar="FILE", help="Your own chat template."),
         click.option("--trust-remote-code", is_flag=True, help="Run the tokenizer's own code."),
         click.option("--parser", metavar="NAME", help="Your tool parser for the format."),

@@ -15,10 +15,7 @@ SPARE_TOKENS = 256
 
 def script(case: Case, format: Format, thinks: bool) -> Json:
     wants = []
-    for want in case.wants:
-        verbatim = want.raw is not None and (case.server.reasoning or bool(case.path))
-        if thinks and want.reasoning is None and not verbatim:
-            want = want.model_copy(update={"reasoning": "ok"})
+    for want in case.wants_when(thinks=thinks):
         spellings = format.spellings(want, case.request.get("tool_choice"))
         wants.append([_alternate(parts) for parts in spellings])
     closers = [*format.closers, *JSON_CLOSERS]

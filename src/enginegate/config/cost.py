@@ -9,6 +9,7 @@ from enginegate.model.plan import Plan
 
 # A small request with a real model, when many run at once. An assumption, and printed as one.
 REQUEST_SECONDS = 1.0
+ECHO_SECONDS = 90
 
 
 def describe(plan: Plan, start_minutes: float) -> Iterator[str]:
@@ -22,12 +23,13 @@ def describe(plan: Plan, start_minutes: float) -> Iterator[str]:
         cell, count = own[0].cell, sum(job.requests for job in own)
         starts += cell.engine.source.kind != "url"
         requests += count
-        gpu_hours += gpu_count(cell) * (start_minutes / 60 + count * REQUEST_SECONDS / 3600)
+        seconds = start_minutes * 60 + count * REQUEST_SECONDS
+        gpu_hours += gpu_count(cell) * (ECHO_SECONDS if cell.model.echo else seconds) / 3600
         yield f"{label:<{width}}  {cell.evidence:<8}  {gpu_count(cell):>4}  {count:>8,}"
     started = "1 start" if starts == 1 else f"{starts} starts"
     yield f"\n{started}, {requests:,} requests, {gpu_hours:.1f} GPU-hours."
     if gpu_hours:
         yield (
             f"That assumes {start_minutes:g} minutes for a start (--start-minutes) "
-            f"and {REQUEST_SECONDS:g} s for a request."
+            f"and {REQUEST_SECONDS:g} s for a request, or {ECHO_SECONDS} s for an echo cell."
         )

@@ -18,9 +18,9 @@ from enginegate.util.errors import UsageError
 
 MODEL_OPTIONS = (
     *("weights", "tokenizer", "chat_template", "trust_remote_code"),
-    *("parser", "parser_plugin", "reasoning"),
+    *("parser", "parser_plugin", "reasoning", "echo"),
 )
-# The format of small open models, and so of `--weights` where none is given.
+# The format of small open models, and so of `--weights` and `--echo` where none is given.
 WEIGHTS_FORMAT = "hermes"
 
 
@@ -107,12 +107,18 @@ def diff(
 
 def with_model(plan: Plan, chosen: Sequence[str], described: Mapping[str, Any]) -> Plan:
     """Apply the user's model options, such as `--weights`, to the models of a plan."""
+    described = dict.fromkeys(MODEL_OPTIONS) | dict(described)
+    described |= {key: bool(described[key]) for key in ("trust_remote_code", "echo")}
     options = [
         f"--{key.replace('_', '-')}={v}" for key, v in described.items() if isinstance(v, str)
     ]
     names, live = split_commas(chosen), any(e.source.kind == "url" for e in plan.engines)
     models = plan.models
-    if not names and (live or described["weights"]):
+    if described["echo"]:
+        if live and len(names) != 1:
+            raise UsageError("--echo with a URL needs the --format of the model that is served.")
+        plan = plan.model_copy(update={"engines": tuple(map(engines.as_image, plan.engines))})
+    if not names and (live or described["weights"] or described["echo"]):
         only = (
             WEIGHTS_FORMAT if any(e.source.kind != "url" for e in plan.engines) else UNKNOWN_FORMAT
         )
@@ -120,8 +126,8 @@ def with_model(plan: Plan, chosen: Sequence[str], described: Mapping[str, Any]) 
     elif (options or live) and len(names) != 1:
         what = options[0].partition("=")[0] if options else "A URL"
         raise UsageError(f"{what} applies to a single model. Give its --format.")
-    if described["trust_remote_code"]:
-        options.append("--trust-remote-code")
+    options += ["--trust-remote-code"] * described["trust_remote_code"]
+    options += ["--echo"] * described["echo"]
     if described["reasoning"] is not None:
         options.append("--reasoning" if described["reasoning"] else "--no-reasoning")
     found = with_files(models[0].model_copy(update=described), Path())

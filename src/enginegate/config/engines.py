@@ -6,6 +6,7 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from enginegate import adapters
 from enginegate.adapters import launch_recipes
 from enginegate.config.file import EngineEntry
 from enginegate.engines import source
@@ -46,6 +47,14 @@ def resolve(entry: EngineEntry, folder: Path) -> Engine:
         "mounts": tuple(_mount(mount, folder) for mount in entry.mounts),
     }
     return Engine.model_validate(dict(entry) | changes)
+
+
+def as_image(engine: Engine) -> Engine:
+    """Turn a release into its official image, which has the engine's own model runner."""
+    if engine.source.kind != "release" or engine.pins or engine.patches:
+        return engine
+    image = f"docker:{adapters.of(engine).project.image}:v{engine.source.version}"
+    return engine.model_copy(update={"source": source.resolve(image, Path())})
 
 
 def _pins(written: Sequence[str], folder: Path) -> Iterator[str]:

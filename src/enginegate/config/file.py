@@ -64,6 +64,8 @@ class ModelEntry(FileSettings):
     """The `--tool-call-parser` value, if it differs from the format's name."""
     parser_plugin: str | None = None
     """A file for `--tool-parser-plugin`."""
+    echo: bool = False
+    """An image or a URL serves the echo model, through the engine's own model runner."""
 
 
 def _short_for(key: str, entry: Any, short: Any) -> BeforeValidator:

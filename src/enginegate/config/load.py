@@ -125,7 +125,8 @@ def _models(document: Document, file: MatrixFile) -> Iterable[Model]:
         yield Model(label="served", format=UNKNOWN_FORMAT)
         return
     for index, entry in enumerate(file.models or [ModelEntry(format=n) for n in formats.names()]):
-        model = Model.model_validate(dict(entry) | {"label": entry.label or entry.format})
+        label = entry.label or entry.format + "-echo" * entry.echo  # it has snapshots of its own
+        model = Model.model_validate(dict(entry) | {"label": label})
         try:
             yield with_files(model, document.path.parent)
         except UsageError as error:

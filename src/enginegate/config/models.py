@@ -10,6 +10,8 @@ from enginegate.util.files import user_path
 
 def with_files(model: Model, base: Path) -> Model:
     """Return the model with absolute paths, fetching its tokenizer if that is a hub id."""
+    if model.echo and model.tokenizer:
+        raise UsageError("The echo model has its own tokenizer. Give only a chat template.")
     found = {}
     if model.weights and (model.weights[0] in "./~" or (base / model.weights).exists()):
         path = user_path(base, model.weights)

@@ -11,14 +11,20 @@ _NEXT_LINES = r".*\n(?:[ \t]+\w+:[ \t]*\S.*\n){0,3}?[ \t]+"
 _BASELINE = rf"^baseline:\s*{_VERSION}"
 
 
-def _pins(package: str, image: str) -> tuple[str, ...]:
+def _package_pins(package: str) -> tuple[str, ...]:
     return (
         rf"(?<![\w.-]){package}(?:\[[^\]]*\])?\s*===?\s*{_VERSION}",  # requirements, pyproject.toml
         rf"^{package} = (?:{{.*version = )?{_VERSION}",  # Poetry
+        rf"""name = "{package}"\s+version = {_VERSION}""",  # uv.lock, poetry.lock
+    )
+
+
+def _pins(package: str, image: str) -> tuple[str, ...]:
+    return (
+        *_package_pins(package),
         rf"{image}:{_VERSION}",  # a Dockerfile, Compose or Kubernetes
         rf"{image}(?![:\w-]){_NEXT_LINES}tag:\s*{_VERSION}",  # Helm values
         rf"\btag:\s*{_VERSION}{_NEXT_LINES}repository:.*{image}",
-        rf"""name = "{package}"\s+version = {_VERSION}""",  # uv.lock, poetry.lock
         rf"{package}_VERSION[\"']?\s*[:=]\s*{_VERSION}",
         _BASELINE,  # a matrix
     )
@@ -60,3 +66,14 @@ def pinned(text: str, name: str, project: Project = adapters.DEFAULT.project) ->
         listed = " and ".join(f"{version} (line {line})" for version, line in found.items())
         raise UsageError(f"{name}: pins {listed}. Give a file that pins one release.")
     return next(iter(found))
+
+
+def dependencies(text: str, project: Project = adapters.DEFAULT.project) -> list[str]:
+    """Return a lock file's versions of the packages that shape the engine's behaviour."""
+    code = re.sub(r"(?m)(^|\s)#.*", r"\1", text)
+    found = (
+        (name, re.search(pin, code, re.IGNORECASE | re.MULTILINE))
+        for name in project.locked
+        for pin in _package_pins(name)
+    )
+    return [f"{name}=={match[1]}" for name, match in found if match]

@@ -11,7 +11,7 @@ from enginegate.util.errors import UsageError
 
 MOST_SHARDS = 256
 # Assumed seconds for a start and for a request. Only their proportions matter here.
-SECONDS = {"scripted": (2, 0.025), "cpu": (20, 5.0), "served": (600, 1.0)}
+SECONDS = {"scripted": (2, 0.025), "echo": (60, 0.05), "cpu": (20, 5.0), "served": (600, 1.0)}
 
 
 def parse(written: str) -> tuple[int, int]:

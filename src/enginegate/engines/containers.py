@@ -116,6 +116,18 @@ def start(image: str, **options: Any) -> tuple[Any, int]:
     return container, int(bound[0]["HostPort"]) if bound else 0
 
 
+def gpu_requests(cards: list[str]) -> list[Any]:
+    from docker.types import DeviceRequest
+
+    if not cards:
+        return []
+    with reporting("asking for its version"):
+        parts = client().version().get("Components") or ()
+    if any("Podman" in part["Name"] for part in parts):  # which drops any other kind of request
+        return [DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={c}" for c in cards])]
+    return [DeviceRequest(device_ids=cards, capabilities=[["gpu"]])]
+
+
 def remove(container: Any) -> None:
     with contextlib.suppress(CouldNotRun), reporting("removing a container"):
         container.remove(force=True, v=True)

@@ -19,22 +19,33 @@ PATIENCE_SECONDS = 300.0
 POLL_SECONDS = 1.0
 
 
+def _query(what: str) -> list[list[str]]:
+    command = ["nvidia-smi", what, "--format=csv,noheader,nounits"]
+    try:
+        listed = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
+    except subprocess.SubprocessError as error:
+        raise CouldNotRun("nvidia-smi failed. Check the NVIDIA driver.", str(error)) from None
+    return [line.replace(" ", "").split(",") for line in listed.stdout.splitlines()]
+
+
 def memory_used() -> dict[str, int]:
     """Return the MiB in use on each GPU that `CUDA_VISIBLE_DEVICES` allows, by UUID."""
     if not shutil.which("nvidia-smi"):
         return {}
-    query = ["nvidia-smi", "--query-gpu=index,uuid,memory.used", "--format=csv,noheader,nounits"]
-    try:
-        listed = subprocess.run(query, capture_output=True, text=True, timeout=60, check=True)
-    except subprocess.SubprocessError as error:
-        raise CouldNotRun("nvidia-smi failed. Check the NVIDIA driver.", str(error)) from None
-    rows = (line.replace(" ", "").split(",") for line in listed.stdout.splitlines())
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return {
-        card: int(used) if used.isdigit() else 0
-        for index, card, used in rows
-        if visible is None or {index, card} & set(visible.split(","))
-    }
+    names = [] if visible is None else visible.replace(" ", "").split(",")
+    # nvidia-smi gives no memory for a MIG device. One that the user names is theirs to use.
+    found = {name: 0 for name in names if name.startswith("MIG-")}
+    for index, card, used in _query("--query-gpu=index,uuid,memory.used"):
+        shortened = (name for name in names if name.startswith("GPU-") and card.startswith(name))
+        if visible is None or index in names or any(shortened):
+            found[card] = int(used) if used.isdigit() else _guess_memory(card)
+    return found
+
+
+def _guess_memory(card: str) -> int:
+    """A card that shares the host's memory reports none, so any process on it makes it busy."""
+    return (IDLE_MIB + 1) * ([card] in _query("--query-compute-apps=gpu_uuid"))
 
 
 def require(count: int) -> None:
@@ -51,7 +62,7 @@ def _lock(name: str, *, wait: bool = False) -> int | None:
     with contextlib.suppress(FileExistsError):
         folder.mkdir(parents=True)
         folder.chmod(0o1777)
-    path = folder / name
+    path = folder / name.replace("/", "-")  # an older form of MIG name has slashes
     descriptor = os.open(path, os.O_RDONLY | (0 if path.exists() else os.O_CREAT), 0o644)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))

@@ -14,7 +14,7 @@ from enginegate.util.hashing import digest
 
 # Each launcher uses about 1 GB of memory.
 MOST_LAUNCHERS = 3
-START_SECONDS = {"scripted": 600, "cpu": 900, "served": 3600}
+START_SECONDS = {"scripted": 600, "echo": 1200, "cpu": 900, "served": 3600}
 
 
 class Pool:
@@ -56,7 +56,7 @@ class Pool:
         seconds = cell.engine.start_timeout or START_SECONDS[cell.evidence]
         if cell.engine.source.kind == "url":
             self._server = LiveServer(cell)
-        elif cell.evidence == "served":
+        elif not cell.deployment.own_worker:
             self._server = ServedContainer(cell, builds.prepare(cell.engine), seconds, port)
         else:
             self._server = ForkedServer(self.launcher(cell), recipe.recipe(cell), seconds, port)

@@ -1,13 +1,13 @@
-"""Deployed engines: a container with a real model, or an existing server at a URL."""
+"""Deployed engines: a container that runs the engine's own command, or a server at a URL."""
 
+import contextlib
 import json
 import os
-from pathlib import Path
 
 from enginegate import adapters
 from enginegate.adapters import launch_recipes
 from enginegate.client import transport
-from enginegate.engines import containers, gpus
+from enginegate.engines import container_files, containers, echo_folder, gpus
 from enginegate.engines.builds import Build
 from enginegate.engines.server import RunningServer
 from enginegate.model.apis import chat
@@ -20,9 +20,11 @@ KEY_VARIABLES = (
     *(each.startup.api_key_variable for each in adapters.ADAPTERS.values()),
     "OPENAI_API_KEY",
 )
-PASSED_ON = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE")
+PASSED_ON = ("HF_ENDPOINT", "HF_HUB_OFFLINE")
 SHARED_MEMORY_GIB_PER_GPU = 8
 MODELS = "/v1/models"
+# Of vLLM, SGLang and Ollama.
+VERSION_ROUTES = ("/version", "/server_info", "/api/version")
 
 
 class ServedContainer(RunningServer):
@@ -30,19 +32,24 @@ class ServedContainer(RunningServer):
     reply_seconds = 300.0
 
     def __init__(self, cell: Cell, build: Build, seconds: float, port: int = 0) -> None:
-        from docker.types import DeviceRequest
+        from huggingface_hub import get_token
 
         assert build.image
-        assert cell.model.weights
-        self.model, self._env = cell.model.weights, cell.env | in_args(cell.args)
-        self.adapter = build.adapter
-        self.command = launch_recipes.command(cell)
-        hub = Path(os.environ.get("HF_HOME") or Path.home() / ".cache/huggingface")
-        hub.mkdir(parents=True, exist_ok=True)
-        compiled = build.cache / "compiled"
-        compiled.mkdir(exist_ok=True)
-        own_files = (cell.model.weights, cell.model.chat_template, cell.model.parser_plugin)
-        self._container = None
+        echo, self.adapter = cell.model.echo, build.adapter
+        self.model = cell.model.weights or echo_folder.SERVED_NAME
+        self.command = echo_folder.command(cell) if echo else launch_recipes.command(cell)
+        hub = {} if echo else {name: os.environ.get(name) for name in PASSED_ON}
+        hub |= {} if echo else {"HF_TOKEN": get_token(), "HF_HUB_CACHE": container_files.HUB}
+        variables = {
+            # The image's own user is root, whose files in the caches the user could not delete.
+            "HOME": container_files.HOME,
+            "USER": "enginegate",
+            self.adapter.startup.cache_variable: f"{container_files.HOME}/compiled",
+            **self.adapter.startup.served_variables,
+            **{name: value for name, value in hub.items() if value},
+            **adapters.server_env(cell),
+        }
+        self._env, self._container = variables | in_args(cell.args), None
         self._lease = gpus.Lease(launch_recipes.gpu_count(cell))
         cards = self._lease.cards
         try:
@@ -51,21 +58,10 @@ class ServedContainer(RunningServer):
                 port=port,
                 entrypoint=self.command[:1],
                 command=self.command[1:],
-                environment={
-                    "HF_HOME": "/enginegate/hub",
-                    self.adapter.startup.cache_variable: "/enginegate/compiled",
-                    **self.adapter.startup.served_variables,
-                    **{name: os.environ[name] for name in PASSED_ON if name in os.environ},
-                    **adapters.server_env(cell),
-                },
-                volumes=[
-                    f"{hub}:/enginegate/hub",
-                    f"{compiled}:/enginegate/compiled",
-                    *(f"{p}:{p}:ro" for p in own_files if p and Path(p).is_absolute()),
-                    *cell.engine.mounts,
-                ],
-                device_requests=[DeviceRequest(device_ids=cards, capabilities=[["gpu"]])]
-                * bool(cards),
+                environment=variables,
+                user=containers.current_user(),
+                volumes=container_files.volumes(cell, build),
+                device_requests=containers.gpu_requests(cards),
                 shm_size=f"{SHARED_MEMORY_GIB_PER_GPU * max(len(cards), 1)}g",
             )
         except BaseException:
@@ -182,9 +178,9 @@ def served_model(server: RunningServer, wanted: str | None) -> str:
 
 
 def stated_version(server: RunningServer) -> dict[str, str]:
-    try:
-        stated = json.loads(transport.get(f"{server.url}/version", server.headers).body)["version"]
-        text = server.redactor({}).text(str(stated))
-        return {"server": text.encode(errors="backslashreplace").decode()}
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return {"server": "of unknown version"}
+    for route in VERSION_ROUTES:
+        with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+            stated = json.loads(transport.get(server.url + route, server.headers).body)["version"]
+            text = server.redactor({}).text(str(stated))
+            return {"server": text.encode(errors="backslashreplace").decode()}
+    return {"server": "of unknown version"}

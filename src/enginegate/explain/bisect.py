@@ -1,6 +1,7 @@
 """The first release, or commit, at which a finding appears."""
 
 import contextlib
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from enginegate.model.source import Source, release
 from enginegate.runner.recorder import Recorder
 from enginegate.util import progress
 from enginegate.util.errors import UsageError, suggest
+
+IMAGE_TAG = re.compile(r"(?P<before>docker:.+:v?)(?P<release>\d+\.\d+\.\d+)")
 
 
 def narrow(count: int, is_bad: Callable[[int], bool | None]) -> tuple[int, int]:
@@ -47,6 +50,10 @@ def builds_between(good: Source, bad: Source) -> dict[str, Source]:
             )
         between = (each for each in index.releases() if low < each < high)
         return {str(each): release(each) for each in (low, *between, high)}
+    tags = [IMAGE_TAG.fullmatch(end.location) for end in (good, bad)]
+    if tags[0] and tags[1] and tags[0]["before"] == tags[1]["before"]:
+        names = builds_between(release(tags[0]["release"]), release(tags[1]["release"]))
+        return {name: Source(kind="docker", location=tags[0]["before"] + name) for name in names}
     if good.kind == bad.kind == "git" and git.split(good.location)[0] == git.split(bad.location)[0]:
         url = git.split(good.location)[0]
         repository = git.repository(url)
@@ -56,7 +63,10 @@ def builds_between(good: Source, bad: Source) -> dict[str, Source]:
         if not later:
             raise UsageError(f"The good commit {first[:12]} is not an ancestor of {last[:12]}.")
         return {c: Source(kind="git", location=f"git+{url}@{c}") for c in (first, *later)}
-    raise UsageError("Bisect takes two releases, or two commits of one repository (see --repo).")
+    raise UsageError(
+        "Bisect takes two releases, two images that are tagged with releases, "
+        "or two commits of one repository (see --repo)."
+    )
 
 
 def in_repository(repository: Path | None, written: str) -> str:
@@ -127,7 +137,7 @@ def _xgrammar_verdict(reproducer: Reproducer, ends: Sequence[tuple[Engine, Attem
     old, new = (
         attempt.facts.versions.get("xgrammar") if attempt.facts else None for _, attempt in ends
     )
-    if not old or not new or old == new:
+    if not old or not new or old == new or ends[0][0].source.kind == "docker":
         return None
     with progress.step(f"swapping xgrammar {old} and {new}"):
         cured = reproducer.attempt(with_xgrammar(ends[1][0], old)).regressed

@@ -108,7 +108,7 @@ def can_be_reproduced(finding: Finding) -> bool:
     example = finding.example
     return (
         finding.change == "regressed"
-        and example.graded.deployment.evidence == "scripted"
+        and example.graded.deployment.configurable
         and example.difference.before is not None
         and bool(example.difference.after.trials)
     )

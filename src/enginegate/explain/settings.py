@@ -45,7 +45,7 @@ def candidates(
     engine: Engine,
     suggested: Sequence[tuple[str, ...]] = (),
 ) -> list[Setting]:
-    known = after.capabilities["flags"]
+    known = after.capabilities.get("flags", {})
     first = [Setting(args=a) for a in suggested if a[0].replace("--no-", "--", 1) in known]
     changed = {
         each.name: each for each in defaults.differences(before.capabilities, after.capabilities)
@@ -65,7 +65,7 @@ def candidates(
             rank = -topical if topical else 3 if flag["choices"] else 5
         old = changed[name].before if name in changed else None
         ranked += [(rank, Setting(args=args)) for args in _flag_values(name, flag, old)]
-    for name, default in after.capabilities["variables"].items():
+    for name, default in after.capabilities.get("variables", {}).items():
         topical = len(defaults.TOPICAL.findall(name))
         old = changed[name].before if name in changed else None
         value = (

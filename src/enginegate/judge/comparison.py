@@ -207,7 +207,7 @@ class _Side:
             return
         elif found:
             # A real model gets only plain requests, so a server that fails one is broken.
-            broken = self.graded.deployment.evidence != "scripted"
+            broken = not self.graded.deployment.takes_scripts
             yield self._occurs(found, fails=False, undecided=BOTH_BROKEN if broken else None)
         else:
             found = Difference("still-failing", after.fault, None, after)

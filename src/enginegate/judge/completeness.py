@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from enginegate.checks import Context, ledger
+from enginegate.checks.jobs import why_left_out
 from enginegate.judge import snapshots
 from enginegate.judge.comparison import Gaps, snapshots_of
 from enginegate.judge.findings import Finding
@@ -70,7 +71,7 @@ def _mostly_unanswered(run: Run, graded: list[Graded], findings: list[Finding]) 
                 for part in ("", f"{suite}.{each.check.name}", f"the server {cell}"):
                     parts[part].append(answered or excused)
                 # A format may rightly reject a scripted mode, so count only server faults.
-                if each.deployment.evidence == "scripted":
+                if each.deployment.takes_scripts:
                     answered = trial not in each.server_faults
                 for mode in each.modes[trial]:
                     parts[f"{suite} with `{mode}`"].append(answered or excused)
@@ -152,7 +153,7 @@ def _one_sided(run: Run, graded: list[Graded]) -> Reasons:
             expected = [
                 deployment
                 for deployment in candidates.get((each.deployment.label, engine), ())
-                if not each.check.left_out(Context(plan, deployment))
+                if not why_left_out(each.check, Context(plan, deployment))
             ]
             if expected and not any((each.check.name, other.label) in ran for other in expected):
                 name = f"{each.check.suite}.{each.check.name}"

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from enginegate import adapters
 from enginegate.checks import Context
-from enginegate.checks.jobs import selected_checks
+from enginegate.checks.batching import beyond_the_echo_model
+from enginegate.checks.jobs import selected_checks, why_left_out
 from enginegate.judge.comparison import Gaps
 from enginegate.judge.grading import Graded
 from enginegate.model.policy import matches
@@ -17,17 +18,25 @@ def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
     for deployment in {each.deployment.label: each.deployment for each in graded}.values():
         args = [*deployment.model.args, *deployment.engine.args, *deployment.flags.args]
         unused = adapters.of(deployment.engine).command_line.not_exercised(args)
-        for flag in unused if deployment.evidence != "served" else ():
+        for flag in unused if deployment.own_worker else ():
             gaps.add(f"Our own worker cannot exercise {flag}; it was left off.", deployment.label)
+        _note_echo_limits(Context(run.plan, deployment), gaps)
     if count := run.header.deselected:
         gaps.add(f"{count:,} tests of the matrix were not selected.", "pytest")
     if not run.plan.only_cases:
         _note_left_out(run, graded, gaps)
 
 
+def _note_echo_limits(context: Context, gaps: Gaps) -> None:
+    checks = selected_checks(context.plan, context.deployment)
+    for check in (each for each in checks if not why_left_out(each, context)):
+        for case, reason in beyond_the_echo_model(check, context):
+            gaps.add(reason, f"{check.suite}.{check.name}: {check.case_name(case)}")
+
+
 def note_real_models(graded: Sequence[Graded], what: str, gaps: Gaps) -> None:
     """Add a blocking gap for each real model, for a request that needs the scripted model."""
-    for each in (each for each in graded if each.deployment.evidence != "scripted"):
+    for each in (each for each in graded if not each.deployment.takes_scripts):
         reason = f"{what} the scripted model, but this deployment has a real one."
         gaps.add(reason, each.deployment.label, blocking=True)
 
@@ -37,7 +46,7 @@ def _note_left_out(run: Run, graded: list[Graded], gaps: Gaps) -> None:
         by_reason: dict[str, list[str]] = defaultdict(list)
         for check in selected_checks(run.plan, deployment):
             newer = "it is newer than the recorded run." * (check.edition > run.header.edition)
-            if reason := newer or check.left_out(Context(run.plan, deployment)):
+            if reason := newer or why_left_out(check, Context(run.plan, deployment)):
                 by_reason[reason].append(f"{check.suite}.{check.name}")
         for reason, names in by_reason.items():
             left = f"{names[0]} was" if len(names) == 1 else f"Each of {listed(names)} was"
@@ -57,7 +66,7 @@ def never_executed(run: Run, graded: list[Graded], engine: str) -> list[str]:
 
 
 def note_forks(run: Run, graded: list[Graded], gaps: Gaps) -> None:
-    own_worker = (g.deployment.engine for g in graded if g.deployment.evidence != "served")
+    own_worker = (g.deployment.engine for g in graded if g.deployment.own_worker)
     for engine, adapter in {each.label: adapters.of(each) for each in own_worker}.items():
         facts, gpu_side = run.engine(engine), adapter.project.gpu_side
         if facts.differing is None:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from enginegate.checks import Check, Context, all_checks, expectation, ledger
+from enginegate.echo import limits
 from enginegate.judge.hooks import JudgesItself, Measurement
 from enginegate.model.cell import Deployment
 from enginegate.model.records import Observation, Problem
@@ -125,7 +126,8 @@ def _grade(graded: Graded, items: list[Item]) -> Graded:
 def _note_answer(graded: Graded, observation: Observation) -> None:
     key, status = observation.case.key, observation.reply.status
     if observation.skipped:
-        graded.skipped.add(observation.skipped)
+        if observation.skipped != limits.NO_PLACE:  # a known limit, which the result names
+            graded.skipped.add(observation.skipped)
         return
     if expectation.server_fault(observation):
         graded.server_faults[key] = ledger.answer(graded.check, observation)

@@ -39,6 +39,8 @@ class About(BaseModel):
     """The case is part of a load test. If the engine dies, the whole load is sent again."""
     reasoning_off: bool = False
     """A real model is asked not to reason, since no mask applies while it does."""
+    like_drafted: bool = False
+    """The echo model gets the same prompt and tokens as it would with drafts."""
 
     def given(self) -> dict[str, Any]:
         """The fields that were set, by the names under which they are stored."""

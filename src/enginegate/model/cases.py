@@ -220,6 +220,13 @@ class Case(ConfigModel):
         choice = self.request.get("tool_choice") or "auto"
         return choice if isinstance(choice, str) else "named"
 
+    def wants_when(self, *, thinks: bool) -> Iterator[Want]:
+        """Yield the wants, with some reasoning where a model that thinks needs it."""
+        for want in self.wants:
+            verbatim = want.raw is not None and (self.server.reasoning or bool(self.path))
+            lacks = thinks and want.reasoning is None and not verbatim
+            yield want.model_copy(update={"reasoning": "ok"}) if lacks else want
+
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 

@@ -14,7 +14,7 @@ DEFAULT_RECIPE = "vllm"
 # The format of a model behind a URL, where the user has not said.
 UNKNOWN_FORMAT = "unknown"
 
-Evidence = Literal["scripted", "cpu", "served"]
+Evidence = Literal["scripted", "echo", "cpu", "served"]
 
 
 class Axis(BaseModel):
@@ -53,6 +53,8 @@ class Model(Axis):
     trust_remote_code: bool = False
     parser: str | None = None
     parser_plugin: str | None = None
+    echo: bool = False
+    """The unmodified engine serves the echo model."""
 
 
 class FlagSet(Axis):
@@ -69,9 +71,27 @@ class Deployment:
     def evidence(self) -> Evidence:
         """The kind of model that answers. A real model never falls back to the scripted one."""
         kind = self.engine.source.kind
+        if self.model.echo:
+            return "echo"
         if kind in ("url", "recording") or (kind == "docker" and self.model.weights):
             return "served"
         return "cpu" if self.model.weights else "scripted"
+
+    @property
+    def takes_scripts(self) -> bool:
+        """Whether a case can tell the model what to say."""
+        return self.evidence in ("scripted", "echo")
+
+    @property
+    def own_worker(self) -> bool:
+        """Whether our worker replaces the engine's model runner."""
+        return self.evidence in ("scripted", "cpu")
+
+    @property
+    def configurable(self) -> bool:
+        """Whether we can start a server with the flags that a case asks for."""
+        ours = self.engine.source.kind != "url" and self.engine.recipe == DEFAULT_RECIPE
+        return self.takes_scripts and ours
 
     @property
     def setting(self) -> str:

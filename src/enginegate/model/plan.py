@@ -115,6 +115,13 @@ class Plan(BaseModel):
                     f"{engine.label} is a running server, and cannot be given the flags "
                     f"{deployment.flags.label!r}. Add that pair to `exclude`."
                 )
+            if deployment.model.echo and deployment.model.weights and engine.source.kind != "url":
+                raise UsageError(f"{deployment.label} cannot have both weights and the echo model.")
+            if deployment.model.echo and engine.source.kind not in ("docker", "url"):
+                raise UsageError(
+                    f"{engine.label} has only our CPU worker, and the echo model needs the "
+                    "engine's own. Give docker:IMAGE or a URL, or leave that pair out."
+                )
             if other and (other.evidence == "scripted") != (deployment.evidence == "scripted"):
                 raise UsageError(
                     f"{other.engine.label} has a {other.evidence} model and {engine.label} a "

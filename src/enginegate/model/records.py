@@ -40,8 +40,12 @@ class Refusal(Record):
     said: str
     refused: str
     """The part of the want that the mask refused. Empty if it refused to let the model stop."""
+    located: bool = True
+    """False if the place is unknown, as where the echo model left its script."""
 
     def __str__(self) -> str:
+        if not self.located:
+            return "the model could not say it to its end"
         blocked = repr(self.refused[:24]) if self.refused else "the end of the reply"
         return f"the mask refused {blocked} " + (
             f"after {self.said[-32:]!r}" if self.said else "at the start"
@@ -56,7 +60,7 @@ class Window(Record):
 
 
 class Trace(Record):
-    """What the scripted model reported from inside the engine."""
+    """What the scripted model reported from inside the engine, or the echo model's reply shows."""
 
     constraint_kind: str | None = None
     constraint: Any = None
@@ -80,6 +84,10 @@ class Trace(Record):
     """The number of tokens generated, including the stop token."""
     largest_batch: int | None = None
     """The largest number of constrained requests in any step that included this request."""
+    wanted: str | None = None
+    """The echo model's first want."""
+    on_script: bool = True
+    """False if the echo model's reply has text that none of its wants has."""
 
     @classmethod
     def of(cls, events: list[Json]) -> "Trace | None":
@@ -116,6 +124,8 @@ class Observation(Record):
     @property
     def wanted(self) -> str:
         """The text of the model's first want."""
+        if self.trace and self.trace.wanted:
+            return self.trace.wanted
         carriers = (value for value in self.request.values() if isinstance(value, dict))
         scripts = (each[SCRIPT_KEY] for each in carriers if isinstance(each.get(SCRIPT_KEY), dict))
         return next(("".join(each["wants"][0][0]) for each in scripts if "wants" in each), "")

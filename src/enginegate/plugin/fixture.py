@@ -37,7 +37,8 @@ class EngineUnderTest:
     def __init__(self, session: ServerSession, *, marked: bool = False) -> None:
         self._session, self._marked = session, marked
         self._replies: deque[tuple[Want, ...]] = deque()
-        self._relay = Relay(session.server.url, self._add_script) if session.scripted else None
+        takes_scripts = session.cell.deployment.takes_scripts and session.server.restartable
+        self._relay = Relay(session.server.url, self._add_script) if takes_scripts else None
         self.url: str = self._relay.url if self._relay else session.server.url
         """The server's base URL, without `/v1`."""
         self.model: str = session.server.model
@@ -52,8 +53,8 @@ class EngineUnderTest:
         """
         if not wants or not all(isinstance(want, Want) for want in wants):
             raise TypeError('will_say takes one or more of Want, such as Want(text="Hello").')
-        if not self._session.scripted:
-            reason = f"{self.label} has a real model, which cannot be told what to say"
+        if not self._relay:
+            reason = f"{self.label} has a real model or is a URL, so it cannot be told what to say"
             (pytest.fail if self._marked else pytest.skip)(reason)
         self._replies.append(wants)
 
@@ -66,6 +67,8 @@ class EngineUnderTest:
             return body
         cell, choice = self._session.cell, _as_in_chat(body.get("tool_choice"))
         case = Case(id="will-say", server=cell.server, request={"tool_choice": choice}, wants=wants)
+        if echo := self._session.echo:
+            return echo.for_a_client(case.but(path=path), body)
         wanted = script.script(case, formats.get(cell.model.format), self._session.thinks)
         return body | script.carrying(wanted, self._session.adapter)
 
@@ -107,7 +110,6 @@ def _marked(mark: pytest.Mark) -> Iterator[Deployment]:
     if not (mark.args and format and all(isinstance(each, str) for each in (*mark.args, format))):
         raise UsageError('give engines and a format, as in ("0.35.0", format="hermes").')
     of_model = {name: options.pop(name, None) for name in direct.MODEL_OPTIONS}
-    of_model["trust_remote_code"] = bool(of_model["trust_remote_code"])
     settings = _engine_settings(options)
     for written in mark.args:
         plan = direct.with_model(direct.check(written, settings), [format], of_model)
@@ -128,7 +130,7 @@ def _engine_settings(options: Mapping[str, Any]) -> direct.Settings:
 
 def _cell(deployment: Deployment) -> Cell:
     reasoning = bool(deployment.model.reasoning)
-    if deployment.evidence == "scripted":
+    if deployment.configurable:
         format = formats.get(deployment.model.format)
         reasoning = format.thinking is not None and (reasoning or format.needs_reasoning_parser)
     return Cell(deployment, Server(reasoning=reasoning))

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from enginegate.model import flags
 from enginegate.model.cases import Json
+from enginegate.model.records import EngineFacts
 from enginegate.store.run import Run
 
 KINDS = {
@@ -16,6 +17,7 @@ KINDS = {
     "tool_parsers": "tool parser",
     "reasoning_parsers": "reasoning parser",
     "draft_methods": "speculative method",
+    "packages": "package",
 }
 UNKNOWN = "..."
 """Stands for a default that is an object, a path or random."""
@@ -43,6 +45,8 @@ class ChangedDefault:
             "removed": "is gone",
             "default": f"defaulted to {self.before}, and now to {self.after}",
         }
+        if self.kind == KINDS["packages"]:
+            what |= {"added": "is new", "default": f"was {self.before}, and is now {self.after}"}
         return f"{self.kind} {self.name} {what[self.change]}" + (", and you use it" * self.used)
 
 
@@ -89,12 +93,17 @@ def changed_defaults(run: Run) -> dict[str, list[ChangedDefault]]:
         *(word for axis in axes for word in (*axis.args, *axis.env)),
         *(model.parser or model.format for model in plan.models if plan.narrowed or plan.snapshots),
     ]
-    before = run.engine(plan.baseline).capabilities if plan.baseline else {}
-    offered = {
-        e.label: run.engine(e.label).capabilities for e in plan.engines if e.label != plan.baseline
-    }
-    return {
-        label: differences(before, after, used)
-        for label, after in offered.items()
-        if before and after
-    }
+    before = _offered(run.engine(plan.baseline)) if plan.baseline else {}
+    found = {}
+    for label in (each.label for each in plan.engines if each.label != plan.baseline):
+        after = _offered(run.engine(label))
+        if shared := before.keys() & after.keys():
+            old, new = ({key: side[key] for key in shared} for side in (before, after))
+            found[label] = differences(old, new, used)
+    return found
+
+
+def _offered(facts: EngineFacts) -> Json:
+    """An image's packages are its own, and not what a fresh install would resolve."""
+    packages = {name: each for name, each in facts.versions.items() if name != "server"}
+    return facts.capabilities | ({"packages": packages} if facts.image and packages else {})

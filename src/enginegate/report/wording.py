@@ -21,6 +21,7 @@ REPORTED = (
 WIDTH = 100
 EVIDENCE = {
     "scripted": "a real engine with a scripted model",
+    "echo": "the unmodified engine with the echo model",
     "cpu": "a real engine with real weights on a CPU",
     "served": "the engine as it is served",
 }
@@ -36,7 +37,9 @@ def basis(judgement: Judgement) -> str:
 
 def beyond_the_run(judgement: Judgement) -> Iterator[str]:
     """What this kind of run cannot show, whatever it finds."""
-    if "served" not in judgement.evidence:
+    if judgement.evidence == ["echo"]:
+        yield "A real model's architecture, and what it prefers to say, were not tested."
+    elif not {"served", "echo"} & set(judgement.evidence):
         yield "The GPU worker, the sampler and the kernels did not run."
     ran = {each.check.suite for each in judgement.graded}
     if others := [suite for suite in suites() if suite not in ran]:

@@ -62,8 +62,11 @@ def merge(
     labels = [engine.label for engine in originals]
     if labels[0] == labels[1]:
         labels = [f"{labels[0]}-baseline", f"{labels[1]}-candidate"]
-    if len({each.evidence == "scripted" for run in runs for each in run.plan.deployments()}) > 1:
-        raise UsageError("A run with the scripted model cannot be compared with a real model's.")
+    if len({(d.takes_scripts, d.model.echo) for run in runs for d in run.plan.deployments()}) > 1:
+        raise UsageError(
+            "These runs cannot be compared: the scripted model, the echo model and a real one "
+            "never stand in for each other."
+        )
     traffic = candidate.plan.traffic
     if traffic and margin:
         traffic = traffic.model_copy(update={"margin": margin})

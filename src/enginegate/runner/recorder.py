@@ -11,7 +11,7 @@ from typing import Any
 from enginegate import adapters
 from enginegate.adapters import launch_recipes
 from enginegate.checks.jobs import Job
-from enginegate.engines import builds, gpus, recipe
+from enginegate.engines import builds, gpus, image_facts, recipe
 from enginegate.engines.named_files import named_files
 from enginegate.engines.pool import Pool
 from enginegate.engines.served import stated_version
@@ -88,7 +88,7 @@ def _send_trials(recording: Recording) -> Batch:
 
 
 def _lacking(pool: Pool, cell: Cell) -> str | None:
-    if cell.evidence == "served":
+    if not cell.deployment.own_worker:
         return None
     return adapters.of(cell.engine).lacking(cell, pool.launcher(cell).capabilities)
 
@@ -133,8 +133,13 @@ class Recorder:
 
     def _run(self, job: Job, plan: Plan, facts: EngineFacts) -> Batch:
         cell, recording = job.cell, Recording(job, plan, self)
-        if cell.evidence == "served":
-            facts = facts.model_copy(update={"versions": stated_version(recording.session.server)})
+        if not cell.deployment.own_worker:
+            facts = self._of_an_unmodified_engine(cell, facts, compared=bool(plan.baseline))
+            offers = facts.capabilities
+            if offers and (missing := adapters.of(cell.engine).lacking(cell, offers)):
+                return Batch(absent=missing, engine=facts)
+            versions = facts.versions | stated_version(recording.session.server)
+            facts = facts.model_copy(update={"versions": versions})
         else:
             capabilities = dict(self._pool.launcher(cell).capabilities)
             versions = capabilities.pop("versions") | facts.versions
@@ -149,6 +154,20 @@ class Recorder:
                 raise
             self._session = None
             return Batch(absent=f"the flag {failure.flag}", engine=facts)
+
+    def _of_an_unmodified_engine(
+        self, cell: Cell, facts: EngineFacts, *, compared: bool
+    ) -> EngineFacts:
+        """Add an image's packages. A comparison with the echo model also needs its flags."""
+        if not (image := builds.prepare(cell.engine).image):
+            return facts
+        found: dict[str, Any] = {"versions": image_facts.packages(image, cell.engine.mounts)}
+        if compared and cell.deployment.configurable:
+            # They only serve remedies, so an image that our worker does not fit still runs.
+            with contextlib.suppress(CouldNotRun):
+                found["capabilities"] = dict(self._pool.launcher(cell).capabilities)
+                del found["capabilities"]["versions"]
+        return facts.model_copy(update=found)
 
     @contextlib.contextmanager
     def fresh_sessions(self, cell: Cell, beside: Cell | None) -> Iterator[list[ServerSession]]:

@@ -25,6 +25,7 @@ from enginegate.model.cases import VERBATIM, Case, Json
 from enginegate.model.cell import Cell
 from enginegate.model.exchange import Exchange
 from enginegate.model.records import Observation, Trace
+from enginegate.runner.echo_sender import EchoSender
 from enginegate.runner.reasoning import fields_that_stop_reasoning
 from enginegate.util.errors import CouldNotRun, tail
 
@@ -54,11 +55,15 @@ class ServerSession:
         self._log = ""
         self._counters: Counter[str] = Counter()
         self._counted: dict[str, float] = {}
+        self.echo: EchoSender | None = None
         self.server = self._start()
 
     def _start(self) -> RunningServer:
         self.server, self._counted = self.pool.start(self.cell), {}
-        if self.cell.server.untouched or not self.scripted:
+        if self.cell.model.echo:
+            self.echo = EchoSender(self.cell, self.server.model, self._post)
+            self.echo.prove()
+        if self.cell.server.untouched or not self.cell.deployment.configurable:
             return self.server
         # Up to 0.31 the first constrained request fixes the grammar backend for good. It must
         # not be whichever trial happens to arrive first.
@@ -135,6 +140,8 @@ class ServerSession:
         return [each or next(later) for each in sent]
 
     def send(self, trial: Case) -> Observation:
+        if self.echo:
+            return self.echo.send(trial)
         return self._send_scripted(trial) if self.scripted else self._send_plain(trial)
 
     def _exchange(self, trial: Case, body: Json) -> Exchange:
@@ -158,6 +165,9 @@ class ServerSession:
         body = script.plain_request(trial, self.server.model)
         if trial.about.reasoning_off:
             body |= self._fields_that_stop_reasoning()
+        return self._post(trial, body)
+
+    def _post(self, trial: Case, body: Json) -> Observation:
         for pause in PAUSES_WHEN_BUSY:
             exchange = self._exchange(trial, body)
             if (

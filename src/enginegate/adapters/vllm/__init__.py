@@ -1,5 +1,6 @@
 """The adapter for vLLM."""
 
+import itertools
 import json
 
 from enginegate import formats
@@ -24,6 +25,10 @@ class VllmAdapter:
 
     def server_args(self, cell: Cell, files: ModelFiles) -> list[str]:
         given, args = self.command_line.exercised(cell.args), [str(files.folder)]
+        if cell.model.echo:
+            own = flags.grouped([*cell.model.args, *cell.engine.args, *cell.deployment.flags.args])
+            kept = (group for group in own if not facts.NOT_FOR_ECHO.fullmatch(flags.name(group)))
+            given = [*itertools.chain(*kept), *cell.server.args]
         args += ["--served-model-name", files.served_name, *cell.server.aliases]
         for flag, value in self._our_flags(cell, files).items():
             if flags.value(given, flag) is None:
@@ -32,11 +37,9 @@ class VllmAdapter:
 
     def _our_flags(self, cell: Cell, files: ModelFiles) -> dict[str, str | None]:
         format, model, server = formats.get(cell.model.format), cell.model, cell.server
-        ours: dict[str, str | None] = {
-            "--enforce-eager": None,
-            "--enable-auto-tool-choice": None,
-            "--tool-call-parser": model.parser or format.name,
-        }
+        ours: dict[str, str | None] = {} if model.echo else {"--enforce-eager": None}
+        ours["--enable-auto-tool-choice"] = None
+        ours["--tool-call-parser"] = model.parser or format.name
         if not server.engine_defaults:
             ours["--disable-uvicorn-access-log"] = None
         if model.parser_plugin:
@@ -57,6 +60,8 @@ class VllmAdapter:
             ours["--default-chat-template-kwargs"] = json.dumps(thinking)
         if server.drafts:
             speculation = {"method": server.method, "num_speculative_tokens": server.drafts}
+            if model.echo and server.method.startswith("ngram"):
+                speculation |= {"prompt_lookup_min": 3, "prompt_lookup_max": 8}
             if files.drafter:
                 speculation["model"] = str(files.drafter)
             ours["--speculative-config"] = json.dumps(speculation)

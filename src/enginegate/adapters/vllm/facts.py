@@ -19,6 +19,7 @@ PROJECT = Project(
         r"|fastsafetensors|instanttensor|quack|tokenspeed|humming|xformers"
     ),
     reported=("vllm", "xgrammar", "transformers", "torch"),
+    locked=("xgrammar", "llguidance", "transformers"),
     version_file="vllm/_version.py",
     requirements_file="requirements/common.txt",
     binaries=("*.so", "*.cubin", "vllm-rs"),
@@ -42,6 +43,7 @@ LAUNCH = LaunchRecipe(
         ("--tensor-parallel-size", "-tp"),
         ("--pipeline-parallel-size", "-pp"),
         ("--data-parallel-size", "-dp"),
+        ("--prefill-context-parallel-size", "-pcp"),
     ),
 )
 COMMAND_LINE = CommandLine(
@@ -55,7 +57,7 @@ COMMAND_LINE = CommandLine(
         r"|kv-cache-dtype|(tensor|pipeline|data|decode-context|prefill-context)-parallel-.*"
         r"|enable-expert-parallel|distributed-executor-backend|nnodes|node-rank|master-(addr|port)"
         r"|worker-cls|gpu-memory-utilization|cpu-offload-gb|compilation-config|attention-backend"
-        r"|kv-transfer-config|enable-lora|lora-modules)|-(tp|pp|dp|dcp|q|cc|O\d?)"
+        r"|kv-transfer-config|enable-lora|lora-modules)|-(tp|pp|dp|dcp|pcp|q|cc|O\d?)"
     ),
     file_flags=(
         "--chat-template",
@@ -71,6 +73,12 @@ COMMAND_LINE = CommandLine(
         "--tokenizer-mode",
     ),
     parser_aliases={"qwen3_xml": "qwen3_coder", "glm45": "glm47", "llama4_json": "llama3_json"},
+)
+# Flags about the user's own weights or the network, which a server of the echo model is not given.
+NOT_FOR_ECHO = re.compile(
+    r"--(host|port|uds|api-key|ssl-.*|root-path|model|served-model-name|revision|tokenizer"
+    r"|load-format|quantization|kv-cache-dtype|max-model-len|enable-lora|lora-modules"
+    r"|enable-expert-parallel)|-q"
 )
 STARTUP = Startup(
     variables={

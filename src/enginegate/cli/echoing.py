@@ -1,0 +1,75 @@
+"""The commands of the echo model."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from enginegate.cli import options
+from enginegate.cli.judging import take_settings
+from enginegate.util.errors import CouldNotRun, UsageError
+from enginegate.util.text import one_line
+
+
+@click.command("echo-model")
+@click.argument("folder", metavar="DIR", type=options.PATH)
+@click.option("--format", required=True, metavar="NAME", help="Whose markup it can say.")
+@click.option("--chat-template", type=options.PATH, metavar="FILE", help="Default: ours.")
+def echo_model(folder: Path, format: str, chat_template: Path | None) -> None:
+    """Write a small model that says what its prompt spells, for any engine to serve."""
+    from enginegate import formats
+    from enginegate.echo import checkpoint, vocabulary
+    from enginegate.parsing.text import read_text
+
+    vocabulary.of(format)
+    template = checkpoint.usable(read_text(chat_template), chat_template) if chat_template else None
+    theirs = [name for name in checkpoint.FILES if (folder / name).exists()]
+    if folder.is_file() or (theirs and checkpoint.GGUF not in theirs):
+        raise UsageError(f"{folder}: this would replace files of yours. Name a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    checkpoint.write(folder, formats.get(format), template)
+    click.echo(one_line(f"Wrote {folder}. Serve it, or its {checkpoint.GGUF}, and then run:"))
+    click.echo(f"enginegate check URL --echo --format {format}")
+
+
+@click.command()
+@click.argument("engine")
+@options.selection()
+@options.server()
+@click.option("--reasoning/--no-reasoning", default=None, help="Default: both.")
+@options.running()
+def agree(
+    engine: str, reasoning: bool | None, out: Path | None, workers: int | None, **given: Any
+) -> int:
+    """Run an image with the scripted model and with the echo model, and list what differs."""
+    from enginegate.config import direct
+    from enginegate.config.selection import Selection
+    from enginegate.judge import agreement
+    from enginegate.judge.verdict import judge
+    from enginegate.plugin.session import record
+    from enginegate.report import files
+
+    plan = direct.check(engine, take_settings(given))
+    if plan.engines[0].source.kind not in ("docker", "release"):
+        raise UsageError("Both models need an engine that we start. Give docker:IMAGE.")
+    models = {"scripted": {"reasoning": reasoning}, "echo": {"reasoning": reasoning, "echo": True}}
+    plans = {
+        name: Selection(**given).apply(direct.with_model(plan, given["formats"], described))
+        for name, described in models.items()
+    }
+    judged = [judge(record(own, out and out / name, workers)) for name, own in plans.items()]
+    for judgement in judged:
+        files.write(judgement, judgement.run.folder)
+        click.echo(f"Report: {judgement.run.folder / 'report.html'}")
+    both = list(agreement.side_by_side(*judged))
+    differing = [each for each in both if each.scripted != each.echo]
+    for each in differing:
+        click.echo(one_line(f"{each.place}: scripted {each.scripted}, echo {each.echo}"))
+    click.echo(f"The two models disagree on {len(differing):,} of {len(both):,} results.")
+    errors = [error.cause for judgement in judged for error in judgement.errors]
+    if not differing and (errors or not both):
+        raise CouldNotRun(errors[0] if errors else "No result was judged with both models.")
+    return int(bool(differing))
+
+
+COMMANDS = (echo_model, agree)

@@ -1,0 +1,1 @@
+"""The echo model: a Llama checkpoint that says what its prompt spells. See docs/echo-model.md."""

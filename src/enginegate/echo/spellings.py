@@ -1,0 +1,71 @@
+"""A case's wants as tokens, in the groups in which they are tried.
+
+A script holds one or two spellings, of different lengths, so that the count of generated tokens
+tells which was said. If neither was, the request is sent again with the next group.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from enginegate.echo import vocabulary
+from enginegate.formats import Format
+from enginegate.formats.base import Gap
+from enginegate.model.cases import Case
+
+
+class EchoSpelling(NamedTuple):
+    want: int
+    text: str
+    tokens: tuple[int, ...]
+    """They end with the stop token."""
+
+
+Group = tuple[EchoSpelling, ...]
+# Which of a spelling's optional whitespace is kept: its first piece, and the others.
+KEPT_GAPS = ((True, True), (False, False), (False, True), (True, False))
+
+
+def groups(case: Case, format: Format, thinks: bool) -> list[Group]:
+    """Return the groups, best first. The wants of a group are written in the same style."""
+    choice = case.request.get("tool_choice")
+    ways = [format.spellings(want, choice) for want in case.wants_when(thinks=thinks)]
+    found: list[Group] = []
+    for way, kept in itertools.product(range(max(map(len, ways), default=0)), KEPT_GAPS):
+        texts: dict[str, int] = {}
+        for want, own in enumerate(ways):
+            texts.setdefault(_joined(own[min(way, len(own) - 1)], kept), want)
+        listed = list(texts.items())
+        for start in range(0, len(listed), 2):
+            found += _tokenised(listed[start : start + 2], case, format)
+    return list(dict.fromkeys(found))
+
+
+def shared_length(sequences: Sequence[Sequence[object]]) -> int:
+    """How many items all the sequences start with."""
+    columns = zip(*sequences, strict=False)
+    return sum(1 for _ in itertools.takewhile(lambda items: len(set(items)) == 1, columns))
+
+
+def _joined(parts: Sequence[str], kept: tuple[bool, bool]) -> str:
+    keeps = itertools.chain(kept[:1], itertools.repeat(kept[1]))
+    return "".join(part for part in filter(None, parts) if type(part) is not Gap or next(keeps))
+
+
+def _tokenised(texts: list[tuple[str, int]], case: Case, format: Format) -> Iterator[Group]:
+    own = vocabulary.of(format.name)
+    encoded = [text.encode(errors="surrogatepass") for text, _ in texts]
+    stop = own.stop if case.stop_token is None else case.stop_token
+    # An n-gram drafter drafts from the prompt, whose tokens are single bytes.
+    longest = 1 if case.drafts or case.about.like_drafted else case.token_bytes
+    tokens = [[*own.tokens(each, longest, [shared_length(encoded)]), stop] for each in encoded]
+    if len(tokens) == 2 and len(tokens[0]) == len(tokens[1]):
+        tokens[1] = own.with_a_split(tokens[1], shared_length(tokens)) or tokens[1]
+    group = tuple(
+        EchoSpelling(want, text, tuple(each))
+        for (text, want), each in zip(texts, tokens, strict=True)
+    )
+    if len({len(each) for each in tokens}) == len(tokens):
+        yield group
+    else:
+        yield from ((each,) for each in group)

@@ -1,0 +1,35 @@
+"""Where a run with the scripted model and one with the echo model disagree about one engine."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from enginegate.judge.verdict import Judgement
+from enginegate.model.results import Result
+
+
+class Outcomes(NamedTuple):
+    place: str
+    scripted: str
+    echo: str
+
+
+def _outcome(result: Result) -> str:
+    """Values that only the scripted model can record, such as a prompt, are left out."""
+    level = result.mark.text if result.mark and result.value else ""
+    return " ".join(filter(None, (level, result.fault.kind if result.fault else "ok")))
+
+
+def _judged(judgement: Judgement) -> dict[str, Result]:
+    return {
+        f"{graded.deployment.setting} {graded.check.suite}.{graded.check.name} {key}": result
+        for graded in judgement.graded
+        for key, result in graded.results.items()
+        if result.status != "unjudged"
+    }
+
+
+def side_by_side(scripted: Judgement, echo: Judgement) -> Iterator[Outcomes]:
+    """Yield both outcomes of each result that both runs judged."""
+    first, second = _judged(scripted), _judged(echo)
+    for place in filter(second.__contains__, first):
+        yield Outcomes(place, _outcome(first[place]), _outcome(second[place]))

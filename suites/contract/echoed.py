@@ -1,0 +1,32 @@
+"""The facts of a reply from the echo model, which runs on real kernels and at its own pace."""
+
+import re
+
+from enginegate.model.records import Observation
+
+from . import replies
+from .table import Facts
+
+# With these the sampler may leave the script, and what it says then is a matter of chance.
+LEAVING_THE_SCRIPT = (
+    *("logit_bias", "allowed_token_ids", "ignore_eos", "min_tokens", "use_beam_search"),
+    *("truncate_prompt_tokens", "truncation", "repetition_penalty", "thinking_token_budget"),
+)
+# Logprobs are real numbers with ties, and an engine merges the deltas that it has not yet sent.
+UNSTEADY = re.compile(r"logprob|^deltas$|text_offset")
+RUNNING_COUNT = re.compile(r"usage.*tokens$")
+
+
+def facts(observation: Observation) -> Facts:
+    """Values are compared only where the reply is known to follow the script."""
+    case, trace = observation.case, observation.trace
+    steady = not any(case.request.get(name) for name in LEAVING_THE_SCRIPT)
+    exact = bool(trace and trace.on_script and steady)
+    found = {}
+    for name, value in replies.facts(observation.exchange, values=exact).items():
+        if not UNSTEADY.search(name):
+            found[name] = value.rpartition(", ")[2] if RUNNING_COUNT.search(name) else value
+        elif name.endswith("logprobs"):
+            found[name] = ", ".join(sorted(set(value.split(", ")) - {"null"})) or "null"
+    counted = trace and trace.prompt_tokens
+    return found | {"prompt": f"{counted} tokens" if counted else "of unknown length"}
