@@ -6,7 +6,7 @@ baseline: 0.30.0
 models: [hermes, kimi_k2, qwen3_coder]
 
 # Upstream's regressions since the baseline. docs/releases.md has the faults that it shares.
-accept:
+accept: &upstream
   - id: enforcement.arguments-unconstrained
     reason: From 0.31.0 only strict tools have their arguments held, unless --tool-strict-level is set.
     engines: [0.31.0, 0.35.0]
@@ -57,6 +57,9 @@ profiles:
       - {source: "docker:vllm/vllm-openai:v0.35.0", label: 0.35.0}
     baseline: 0.30.0
     models:
+      - {format: hermes, echo: true}
+      - {format: kimi_k2, echo: true}
+      - {format: qwen3_coder, echo: true}
       - {format: hermes, weights: Qwen/Qwen3-4B, reasoning: true, args: --max-model-len 8192}
     flags:
       default:
@@ -68,4 +71,8 @@ profiles:
         --speculative-config '{"method": "ngram", "num_speculative_tokens": 3}'
     exclude:
       - {engines: 0.30.0, flags: "strict*"}
-    accuracy: {max_tokens: 2048}
+      # The echo model's cases start their own servers with drafts.
+      - {models: "*-echo", flags: ["strict*", drafts]}
+    accept: *upstream
+    # The 336 bundled requests cannot rule out a smaller drop once about 20 replies flip each way.
+    accuracy: {max_tokens: 2048, margin: 7}

@@ -51,6 +51,14 @@ def image():
 
 
 @pytest.fixture(scope="session")
+def runner_image(image):
+    """vLLM 0.31.0 with its own model runner for a CPU, as an engine's name."""
+    import images
+
+    return f"docker:{images.build_with_runner('0.31.0')}"
+
+
+@pytest.fixture(scope="session")
 def small_model():
     from enginegate.engines import weights
     from enginegate.util.errors import CouldNotRun

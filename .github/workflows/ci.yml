@@ -13,7 +13,7 @@ concurrency:
 
 jobs:
   test:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04 # later images have no conda, from which .ci/run takes actionlint
     timeout-minutes: 45
     permissions:
       contents: read

@@ -51,10 +51,11 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.11"
-      - run: pip install --quiet .
+      # setup-python has builds only for Ubuntu and RHEL, so the machine's own Python is used.
+      - run: |
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install --quiet .
+          echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
       # With exec, a cancellation reaches enginegate and not only the shell.
       - id: record
         run: exec enginegate run --profile "$PROFILE" --shard "$SHARD" --out shard

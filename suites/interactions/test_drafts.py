@@ -61,10 +61,8 @@ def servers(context: Context) -> Iterator[tuple[Server, bool]]:
     yield Server(reasoning=modes[-1], drafts=3), lead or context.full
     if lead and len(modes) > 1:
         yield Server(reasoning=False, drafts=3), context.full
-    if context.deployment.model.echo:
-        if context.rank == 0 and context.full:
-            yield Server(reasoning=modes[-1], drafts=2, method="draft_model"), False
-        return
+    if context.deployment.model.echo and context.rank == 0 and context.full:
+        yield Server(reasoning=modes[-1], drafts=2, method="draft_model"), False
     if lead:
         yield (
             Server(reasoning=modes[-1], drafts=2, method="eagle", scheduling="async"),

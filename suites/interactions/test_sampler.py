@@ -1,6 +1,6 @@
 """The engine's own sampler, on logits that are known.
 
-With no script, the echo model gives each letter a logit of 0, and its stop token 30. `logit_bias`
+With no script, the echo model gives each letter a logit of 0, and its stop token 50. `logit_bias`
 then makes Q, X and Z the only likely tokens, with probabilities of 0.51, 0.31 and 0.19.
 """
 

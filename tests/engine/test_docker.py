@@ -55,6 +55,7 @@ def test_two_images_differ_as_their_releases_do(tmp_path, image):
     before, after = outcome.summary["engines"]
     assert (before["versions"]["vllm"], after["versions"]["vllm"]) == ("0.30.0", "0.31.0")
     assert "@sha256:" in after["image"]
+    assert "package vllm was 0.30.0, and is now 0.31.0" in (outcome.out / "report.html").read_text()
     assert ours(image("0.31.0")) == []
 
 

@@ -13,7 +13,7 @@ from invented import LAX, STRICT, diff_plan, record
 from enginegate.checks.jobs import jobs
 from enginegate.config import shards
 from enginegate.config.load import load
-from enginegate.config.pin import pinned
+from enginegate.config.pin import dependencies, pinned
 from enginegate.config.selection import Selection
 from enginegate.judge.verdict import judge
 from enginegate.runner.shards import join
@@ -127,6 +127,17 @@ def test_forks_reach_no_own_runner_and_inputs_reach_no_shell(path):
 @pytest.mark.parametrize("version", ["0.31.0+fork2", "0.31.0b1", "0.31.0rc1.dev5", "0.31.0.post1"])
 def test_a_forks_version_is_not_taken_for_its_release(version):
     assert pinned(f"vllm=={version}", "f") == version
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "vllm==0.30.0\nxgrammar==0.2.7 \\\n    --hash=sha256:00\n# transformers==4.0\n",
+        '[[package]]\nname = "xgrammar"\nversion = "0.2.7"\n',
+    ],
+)
+def test_a_lock_file_gives_its_own_xgrammar(text):
+    assert dependencies(text) == ["xgrammar==0.2.7"]
 
 
 def test_a_night_without_any_shard_is_news(tmp_path):

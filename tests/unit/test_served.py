@@ -1,8 +1,10 @@
 """Probes, GPU leases and launch recipes, on what no machine here can produce on demand."""
 
+import dataclasses
 import json
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from commands import ENGINEGATE, ROOT, run
@@ -13,7 +15,7 @@ from enginegate.adapters import launch_recipes
 from enginegate.checks import Context, all_checks
 from enginegate.checks.builders import unit
 from enginegate.config import direct
-from enginegate.engines import gpus
+from enginegate.engines import container_files, containers, gpus
 from enginegate.model.cases import Server
 from enginegate.model.cell import Cell
 from enginegate.model.exchange import Exchange
@@ -157,6 +159,40 @@ def test_nvidia_smi_is_read_and_narrowed_to_the_visible_cards(write, monkeypatch
     assert gpus.memory_used() == {"GPU-b": 9000}
 
 
+@pytest.mark.parametrize(
+    ("visible", "busy"),
+    [
+        ("GPU-a1", {"GPU-a1b2": False}),
+        ("MIG-7", {"MIG-7": False}),
+        ("1,2", {"GPU-c": True, "GPU-d": False}),
+    ],
+)
+def test_short_uuids_mig_devices_and_cards_without_a_memory_figure(
+    write, monkeypatch, visible, busy
+):
+    cards = "echo '0, GPU-a1b2, 5'; echo '1, GPU-c, [N/A]'; echo '2, GPU-d, [N/A]'"
+    program = write(
+        "bin/nvidia-smi", f"#!/bin/sh\ncase $1 in *apps*) echo GPU-c;; *) {cards};; esac"
+    )
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert {card: used > gpus.IDLE_MIB for card, used in gpus.memory_used().items()} == busy
+
+
+def test_podman_is_asked_for_gpus_by_cdi(monkeypatch):
+    podman = SimpleNamespace(version=lambda: {"Components": [{"Name": "Podman Engine"}]})
+    monkeypatch.setattr(containers, "client", lambda: podman)
+    (request,) = containers.gpu_requests(["GPU-a"])
+    assert (request["Driver"], request["DeviceIDs"]) == ("cdi", ["nvidia.com/gpu=GPU-a"])
+
+
+def test_the_blobs_of_a_hub_snapshot_are_mounted_with_it(tmp_path, write):
+    blob, snapshot = write("blobs/1f", "weights"), write("snapshots/main/README", "").parent
+    (snapshot / "model.safetensors").symlink_to("../../blobs/1f")
+    assert list(container_files.with_link_targets(snapshot)) == [snapshot, blob]
+
+
 def served(written, **settings):
     described = dict.fromkeys(direct.MODEL_OPTIONS) | {
         "weights": "org/model",
@@ -176,6 +212,8 @@ def served(written, **settings):
             "sglang.launch_server --model-path org/model --tool-call-parser qwen",
             2,
         ),
+        ("vllm", "-tp 2 -pcp 2", "vllm serve", 4),
+        ("sglang", "--tp 8 --dp 8 --enable-dp-attention", "sglang.launch_server", 8),
         ("tensorrt-llm", "--tp_size 8", "trtllm-serve org/model --tool_parser qwen3", 8),
         ("llama.cpp", "--port 1 --api-key k", "llama-server --hf-repo org/model --jinja --host", 1),
     ],
@@ -184,6 +222,20 @@ def test_each_engine_is_launched_in_its_own_way(recipe, args, command, count):
     cell = served("docker:image:1", recipe=recipe, args=args.split())
     assert command in " ".join(launch_recipes.command(cell))
     assert (launch_recipes.gpu_count(cell), cell.evidence) == (count, "served")
+
+
+@pytest.mark.parametrize(
+    ("recipe", "words"),
+    [
+        ("sglang", "-parser deepseekv4 --reasoning-parser deepseek-v4 --trust-remote-code"),
+        ("tensorrt-llm", "--reasoning_parser deepseek_v4 --trust_remote_code"),
+    ],
+)
+def test_reasoning_and_remote_code_are_asked_for_in_each_engines_words(recipe, words):
+    deployment = served("docker:image:1", recipe=recipe).deployment
+    model = deployment.model.model_copy(update={"format": "deepseek_v4", "trust_remote_code": True})
+    cell = Cell(dataclasses.replace(deployment, model=model), Server(reasoning=True))
+    assert words in " ".join(launch_recipes.command(cell))
 
 
 @pytest.mark.parametrize("path", ["", "/", "/v1", "/v1/", "/v1/chat/completions"])

@@ -6,13 +6,14 @@ A parser may drop or repair what was said, so the reply's own count of tokens de
 import contextlib
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from enginegate.echo.spellings import EchoSpelling, Group
 from enginegate.model.cases import Json
 from enginegate.model.exchange import Exchange
-from enginegate.model.reply import events
+from enginegate.model.reply import UNREADABLE, Reply, events
 from enginegate.parsing.config_model import as_list
 
 LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
@@ -63,14 +64,23 @@ def read(exchange: Exchange) -> EchoReply:
     )
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[^0-9A-Za-z]", "", text)
+def text_of_calls(reply: Reply) -> str:
+    """Escapes that a parser adds to the arguments are taken out again."""
+    return "".join(
+        call.name
+        + (
+            call.arguments
+            if call.parsed is UNREADABLE
+            else json.dumps(call.parsed, ensure_ascii=False)
+        )
+        for call in reply.calls
+    )
 
 
 def could_come_from(text: str, spelling: EchoSpelling) -> bool:
     """Whether the reply has no letter too many. Order says nothing: a parser moves text."""
-    spelled = _letters(spelling.text)
-    return all(_letters(text).count(each) <= spelled.count(each) for each in set(_letters(text)))
+    letters = Counter(re.sub(r"\\.|[^0-9a-z]", "", text.lower()))  # a parser may add escapes
+    return letters <= Counter(spelling.text.lower())
 
 
 def said(group: Group, reply: EchoReply, body: Json, uncounted: int) -> EchoSpelling | None:

@@ -39,9 +39,9 @@ KEY, QUERY, REST_QUERY, FLAG_QUERY = 32, math.sqrt(HEAD), 354, 128
 
 # A first choice gets a logit of 125, a second one 78, and no other token more than 41.
 PER_DIGIT, SECOND_CHOICE = 25, 0.625
-STOP_DIGITS = 4
+STOP_DIGITS = 3
 # With no script left, the model stops, or closes what is open.
-STOP_LOGIT, CLOSER_LOGITS, UNWANTED_LOGIT, LETTER_LOGIT = 30, {'"': 12, "}": 10, "]": 8}, -6, -60
+STOP_LOGIT, CLOSER_LOGITS, UNWANTED_LOGIT, LETTER_LOGIT = 50, {'"': 12, "}": 10, "]": 8}, -6, -60
 MARKER_LOGIT = 10
 
 

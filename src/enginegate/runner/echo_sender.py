@@ -76,12 +76,15 @@ class EchoSender:
             reply = reading.read(seen.exchange)
             said = reading.said(group, reply, body, self._uncounted)
             cut = reading.may_be_cut(group, body)
-            plausible = any(reading.could_come_from(reply.text, each) for each in group)
-            if said and reading.could_come_from(reply.text, said):
+            shown = reply.text + reading.text_of_calls(seen.reply)
+            if said and reading.could_come_from(shown, said):
                 refusals = _refusals(said, group, groups[:number])
                 return self._traced(seen, group, said=said.text, refusals=refusals)
-            if said or (plausible and (cut or reply.generated is None)):
-                return self._traced(seen, group, on_script=plausible)
+            if said:
+                return seen  # the count and the text disagree, so what was said is unknown
+            plausible = any(reading.could_come_from(shown, each) for each in group)
+            if plausible and (cut or reply.generated is None):
+                return self._traced(seen, group)
             first = first or self._traced(seen, group, on_script=False)
             if not any(body.get(name) for name in CONSTRAINING):
                 return first  # no mask can have refused anything
