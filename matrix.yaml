@@ -25,12 +25,19 @@ accept: &upstream
   - {<<: *since-0-31, id: contract.reply.count_tokens.input_tokens}
   - {<<: *since-0-31, id: contract.metric.vllm_cache_config_info.labels}
   - {<<: *since-0-31, id: contract.field.return_assistant_tokens_mask}
+  - {<<: *since-0-31, id: contract.thinking.thinking-field}
+  - {<<: *since-0-31, id: contract.refused.invalid-budget}
+  - {<<: *since-0-31, id: contract.reply.logprobs}
   - &since-0-35
     id: contract.prompt.mixed
     reason: Upstream changed this in a release after 0.31.0.
     engines: [0.35.0]
   - {<<: *since-0-35, id: contract.prompt.truncated}
   - {<<: *since-0-35, id: contract.prompt.turn-order}
+  - {<<: *since-0-35, id: contract.prompt.refusal}
+  - {<<: *since-0-35, id: contract.prompt.system}
+  - {<<: *since-0-35, id: contract.refused.logprobs}
+  - {<<: *since-0-35, id: contract.sampling.skip_special_tokens}
   - {<<: *since-0-35, id: contract.sampling.logprobs.of-a-request}
   - {<<: *since-0-35, id: contract.sampling.min_p}
   - {<<: *since-0-35, id: contract.sampling.watermarking}
@@ -43,6 +50,8 @@ accept: &upstream
   - {<<: *since-0-35, id: contract.reply.annotations}
   - {<<: *since-0-35, id: contract.reply.error.param}
   - {<<: *since-0-35, id: contract.reply.error.type}
+  - {<<: *since-0-35, id: contract.reply.error.message}
+  - {<<: *since-0-35, id: contract.reply.reasoning}
   - {<<: *since-0-35, id: contract.reply.summary}
   - {<<: *since-0-35, id: contract.reply.text}
   - {<<: *since-0-35, id: contract.header.access-control-allow-origin}

@@ -89,10 +89,7 @@ def plans(window: int, thorough: bool) -> Iterator[Drafts]:
 def drafted(
     case: Case, server: Server, context: Context, *, thorough: bool, both_ways: bool
 ) -> Iterator[Case]:
-    echo = context.deployment.model.echo
-    about = case.about.but(like_drafted=True) if echo else case.about
-    if echo:  # `sampled-drafts` tries the rejection sampler's other path
-        case = case.but(request=case.request | {"temperature": 0})
+    about = case.about.but(like_drafted=True) if context.deployment.model.echo else case.about
     yield case.but(server=Server(reasoning=server.reasoning), about=about)
     for number, plan in enumerate(plans(server.drafts, thorough)):
         both = both_ways and plan.kind == "right"
@@ -177,6 +174,14 @@ def _why_not_judged(plain: Observation | None) -> str | None:
     return None
 
 
+def _spelling_lost(observation: Observation, plain: Observation) -> expectation.Miss | None:
+    """The echo model tries another spelling after a damaged reply, which must not hide that one."""
+    ours, usual = (each.trace.discarded if each.trace else () for each in (observation, plain))
+    if len(ours) > len(usual):
+        return expectation.Miss("value-altered", f"An earlier try came back as {ours[len(usual)]}")
+    return None
+
+
 def _against(observation: Observation, plain: Observation) -> Result:
     case, topic = observation.case, str(observation.case.about.topic)
     expect = case.expect.model_copy(update={"finish_reason": plain.reply.finish_reason})
@@ -185,7 +190,7 @@ def _against(observation: Observation, plain: Observation) -> Result:
             update={"content": plain.reply.content, "reasoning": plain.reply.reasoning}
         )
     expecting_plain = observation.model_copy(update={"case": case.but(expect=expect)})
-    miss = expectation.miss(expecting_plain)
+    miss = expectation.miss(expecting_plain) or _spelling_lost(observation, plain)
     fault = None
     if miss and miss.kind in SERVER_FAULTS:
         fault = expectation.fault("interactions.drafts", "With drafts", miss.kind)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from enginegate.checks import Context, expectation
 from enginegate.checks.builders import counting
 from enginegate.model.about import About
-from enginegate.model.cases import Case, Expect, Want
+from enginegate.model.cases import Case, Expect, Json, Want
 from enginegate.model.records import Observation
 from enginegate.model.results import Fault, Result
 
@@ -32,7 +32,7 @@ class Isolation(OnTheFirstFormat):
         server = self.server(context, "crowd", args=scarce(context)) if ours else context.server
         for number in range(120 if context.full else 40):
             # Requests share a system prompt, and then the start of their script, of many lengths.
-            system = {"role": "system", "content": counting(40 + 67 * (number % 4))}
+            system: Json = {"role": "system", "content": counting(40 + 67 * (number % 4))}
             words = (f"{_name(number)}{n}" for n in range(12 + 7 * (number % 7)))
             text = f"{counting(2 + 31 * (number % 3))} {' '.join(words)}"
             yield Case(

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from enginegate.checks import Context, drafts, expectation
 from enginegate.checks.builders import counting
-from enginegate.model.cases import Case, Expect, Want
+from enginegate.model.cases import Case, Expect, Json, Want
 from enginegate.model.records import Observation
 from enginegate.model.results import Result
 
 from .test_drafts import plans, servers
 from .test_engine import OnTheFirstFormat
 
-SAMPLINGS = (
+SAMPLINGS: tuple[Json, ...] = (
     {"temperature": 1},
     {"temperature": 0.7, "top_p": 0.9, "top_k": 20},
     {"temperature": 0},

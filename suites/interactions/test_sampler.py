@@ -18,12 +18,14 @@ from enginegate.model.results import Difference, Fault, Result
 
 from .test_engine import OnTheFirstFormat
 
-BIAS = {str(ord(letter)): bias for letter, bias in (("Q", 100), ("X", 99.5), ("Z", 99))}
+BIAS: Json = {str(ord(letter)): bias for letter, bias in (("Q", 100), ("X", 99.5), ("Z", 99))}
 # So many that a letter which may come is missing less than once in a hundred million runs.
 DRAWS = 96
-GREEDY, DRAWN = {"temperature": 0, "max_tokens": 9}, {"temperature": 1, "max_tokens": DRAWS}
+GREEDY: Json = {"temperature": 0, "max_tokens": 9}
+DRAWN: Json = {"temperature": 1, "max_tokens": DRAWS}
 ALL_THREE, TWO = "(?=.*Q)(?=.*X)(?=.*Z)[QXZ]+", "(?=.*Q)(?=.*X)[QX]+"
 CONTROL, LOGPROBS = "logit_bias", "logprobs"
+USUAL: Json = {CONTROL: BIAS, "top_p": 1}
 NO_BIAS = "The sampler was not judged: its cases need `logit_bias`, which has no effect."
 EXTENSION = "Sampling fields outside OpenAI's API have no effect, and this engine may lack them."
 OTHER_LOGPROBS = Fault("interactions.sampler.logprobs", "The same logits give other logprobs")
@@ -73,7 +75,7 @@ class Sampler(OnTheFirstFormat):
                 server=context.server,
                 stream=False,
                 messages=({"role": "user", "content": "Q"},),
-                request={CONTROL: BIAS, "top_p": 1} | sampling.request,
+                request=USUAL | sampling.request,
                 about=About(together=len(SAMPLINGS)),
             )
 
@@ -85,14 +87,17 @@ class Sampler(OnTheFirstFormat):
             miss = expectation.failure(observation)
             if not (miss or _is_right(name, said)):
                 miss = expectation.Miss("content-altered", f"Expected {_expected(name)}")
+            logprobs = _logprobs(observation) if name == LOGPROBS else ""
+            if logprobs is None and not miss:
+                miss = expectation.Miss("field-altered", "Expected a logprob for each token")
             topic, subject = f"interactions.sampler.{field}", f"Sampling with {field}"
             result = expectation.of_miss(observation, miss, topic, subject)
             if name != CONTROL and not _is_right(CONTROL, said):
                 result = result.masked(NO_BIAS)
             elif miss and sampling.extension and not context.deployment.configurable:
                 result = result.masked(EXTENSION)
-            elif name == LOGPROBS and not miss:
-                result = dataclasses.replace(result, value=_logprobs(observation))
+            elif logprobs and not miss:
+                result = dataclasses.replace(result, value=logprobs)
             yield dataclasses.replace(result, features=frozenset())
 
     def compare(self, before: Result, after: Result) -> Difference | None:
@@ -117,14 +122,14 @@ def _expected(name: str) -> str:
     return of_seeds.get(name) or words.get(pattern) or f"a text that matches {pattern}"
 
 
-def _logprobs(observation: Observation) -> str:
+def _logprobs(observation: Observation) -> str | None:
     """The model's logits are whole numbers, so rounding hides only the arithmetic's noise."""
     try:
         entries = json.loads(observation.exchange.body)["choices"][0]["logprobs"]["content"]
         listed = (each for entry in entries for each in (entry, *entry["top_logprobs"]))
-        return " ".join(f"{each['token']!r}={round(each['logprob'])}" for each in listed)
+        return " ".join(f"{each['token']!r}={round(each['logprob'])}" for each in listed) or None
     except (LookupError, TypeError, ValueError, OverflowError):
-        return "none"
+        return None
 
 
 test_sampler = Sampler()

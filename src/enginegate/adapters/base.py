@@ -54,6 +54,8 @@ class CommandLine:
     context_length: str
     hardware: re.Pattern[str]
     """Flags about hardware, weights or the network, which our own worker cannot honour."""
+    not_for_echo: re.Pattern[str]
+    """Flags about the user's own weights or the network, which the echo model is not given."""
     file_flags: tuple[str, ...]
     """Flags whose values are files or models of the deployment."""
     select_format: tuple[str, ...]
@@ -61,12 +63,14 @@ class CommandLine:
     parser_aliases: Mapping[str, str]
     """Tool parsers that read the markup of a format with another name."""
 
-    def exercised(self, args: Sequence[str]) -> list[str]:
-        kept = (g for g in flags.grouped(args) if not self.hardware.fullmatch(flags.name(g)))
+    def exercised(self, args: Sequence[str], *, echo: bool = False) -> list[str]:
+        unused = self.not_exercised(args, echo=echo)
+        kept = (group for group in flags.grouped(args) if flags.name(group) not in unused)
         return [word for group in kept for word in group]
 
-    def not_exercised(self, args: Sequence[str]) -> list[str]:
-        return list(filter(self.hardware.fullmatch, map(flags.name, flags.grouped(args))))
+    def not_exercised(self, args: Sequence[str], *, echo: bool = False) -> list[str]:
+        pattern = self.not_for_echo if echo else self.hardware
+        return list(filter(pattern.fullmatch, map(flags.name, flags.grouped(args))))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -67,6 +67,7 @@ def agree(
         click.echo(one_line(f"{each.place}: scripted {each.scripted}, echo {each.echo}"))
     click.echo(f"The two models disagree on {len(differing):,} of {len(both):,} results.")
     errors = [error.cause for judgement in judged for error in judgement.errors]
+    errors += [gap.reason for judgement in judged for gap in judgement.gaps if gap.blocking]
     if not differing and (errors or not both):
         raise CouldNotRun(errors[0] if errors else "No result was judged with both models.")
     return int(bool(differing))

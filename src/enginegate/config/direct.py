@@ -126,8 +126,8 @@ def with_model(plan: Plan, chosen: Sequence[str], described: Mapping[str, Any]) 
     elif (options or live) and len(names) != 1:
         what = options[0].partition("=")[0] if options else "A URL"
         raise UsageError(f"{what} applies to a single model. Give its --format.")
-    options += ["--trust-remote-code"] * described["trust_remote_code"]
-    options += ["--echo"] * described["echo"]
+    options += ["--trust-remote-code"] * bool(described["trust_remote_code"])
+    options += ["--echo"] * bool(described["echo"])
     if described["reasoning"] is not None:
         options.append("--reasoning" if described["reasoning"] else "--no-reasoning")
     found = with_files(models[0].model_copy(update=described), Path())

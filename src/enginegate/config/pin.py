@@ -71,6 +71,8 @@ def pinned(text: str, name: str, project: Project = adapters.DEFAULT.project) ->
 def dependencies(text: str, project: Project = adapters.DEFAULT.project) -> list[str]:
     """Return a lock file's versions of the packages that shape the engine's behaviour."""
     code = re.sub(r"(?m)(^|\s)#.*", r"\1", text)
+    if re.search(_BASELINE, code, re.MULTILINE):
+        return []  # a matrix's pins belong to single engines
     found = (
         (name, re.search(pin, code, re.IGNORECASE | re.MULTILINE))
         for name in project.locked

@@ -7,11 +7,11 @@ import contextlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from enginegate.echo.spellings import EchoSpelling, Group
-from enginegate.model.cases import Json
+from enginegate.model.cases import Json, Want
 from enginegate.model.exchange import Exchange
 from enginegate.model.reply import UNREADABLE, Reply, events
 from enginegate.parsing.config_model import as_list
@@ -50,7 +50,8 @@ def _texts(value: Any, name: str = "") -> Iterator[str]:
 
 
 def read(exchange: Exchange) -> EchoReply:
-    bodies, usage = [each for each in _bodies(exchange) if isinstance(each, dict)], {}
+    bodies = [each for each in _bodies(exchange) if isinstance(each, dict)]
+    usage: dict[str, int] = {}
     for body in bodies:
         for holder in (body, body.get("message"), body.get("response")):
             if isinstance(holder, dict) and isinstance(holder.get("usage"), dict):
@@ -92,6 +93,17 @@ def said(group: Group, reply: EchoReply, body: Json, uncounted: int) -> EchoSpel
             if reply.text.strip() and spelling.text.strip().endswith(reply.text.strip()):
                 return spelling
         elif reply.generated == choices * (len(spelling.tokens) - uncounted):
+            return spelling
+    return None
+
+
+def with_the_calls_of(reply: Reply, group: Group, wants: Sequence[Want]) -> EchoSpelling | None:
+    """Find a want of calls alone that came back. No mask refused it, whatever the count says."""
+    got = json.dumps([(c.name, c.parsed) for c in reply.calls], default=repr, sort_keys=True)
+    for spelling in group:
+        want = wants[spelling.want]
+        calls = json.dumps([(c.name, c.arguments) for c in want.calls], sort_keys=True)
+        if want.calls and want == Want(calls=want.calls, reasoning=want.reasoning) and got == calls:
             return spelling
     return None
 

@@ -172,4 +172,5 @@ def remove_orphans() -> int:
 def current_user() -> str:
     """Return the uid:gid for a container, chosen so that we can delete the files it writes."""
     rootless = "name=rootless" in client().info().get("SecurityOptions", ())
-    return "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
+    ours = "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
+    return os.environ.get("ENGINEGATE_CONTAINER_USER") or ours

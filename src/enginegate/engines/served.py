@@ -39,7 +39,9 @@ class ServedContainer(RunningServer):
         self.model = cell.model.weights or echo_folder.SERVED_NAME
         self.command = echo_folder.command(cell) if echo else launch_recipes.command(cell)
         hub = {} if echo else {name: os.environ.get(name) for name in PASSED_ON}
-        hub |= {} if echo else {"HF_TOKEN": get_token(), "HF_HUB_CACHE": container_files.HUB}
+        if not echo:  # HF_HUB_CACHE would outrank the user's own HF_HOME
+            ours = None if "HF_HOME" in cell.env else container_files.HUB
+            hub |= {"HF_TOKEN": get_token(), "HF_HUB_CACHE": ours}
         variables = {
             # The image's own user is root, whose files in the caches the user could not delete.
             "HOME": container_files.HOME,

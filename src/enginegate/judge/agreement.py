@@ -13,8 +13,10 @@ class Outcomes(NamedTuple):
     echo: str
 
 
-def _outcome(result: Result) -> str:
+def _outcome(result: Result | None) -> str:
     """Values that only the scripted model can record, such as a prompt, are left out."""
+    if result is None:
+        return "not judged"
     level = result.mark.text if result.mark and result.value else ""
     return " ".join(filter(None, (level, result.fault.kind if result.fault else "ok")))
 
@@ -29,7 +31,9 @@ def _judged(judgement: Judgement) -> dict[str, Result]:
 
 
 def side_by_side(scripted: Judgement, echo: Judgement) -> Iterator[Outcomes]:
-    """Yield both outcomes of each result that both runs judged."""
+    """Yield the outcomes of each result that both runs judged, and of each other failure."""
     first, second = _judged(scripted), _judged(echo)
-    for place in filter(second.__contains__, first):
-        yield Outcomes(place, _outcome(first[place]), _outcome(second[place]))
+    for place in first | second:
+        both = first.get(place), second.get(place)
+        if all(both) or any(each and each.fault for each in both):
+            yield Outcomes(place, *map(_outcome, both))

@@ -17,9 +17,11 @@ from enginegate.util.text import listed
 def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
     for deployment in {each.deployment.label: each.deployment for each in graded}.values():
         args = [*deployment.model.args, *deployment.engine.args, *deployment.flags.args]
-        unused = adapters.of(deployment.engine).command_line.not_exercised(args)
-        for flag in unused if deployment.own_worker else ():
-            gaps.add(f"Our own worker cannot exercise {flag}; it was left off.", deployment.label)
+        echo = deployment.model.echo
+        unused = adapters.of(deployment.engine).command_line.not_exercised(args, echo=echo)
+        who = "The echo model" if echo else "Our own worker"
+        for flag in unused if deployment.own_worker or deployment.configurable else ():
+            gaps.add(f"{who} cannot exercise {flag}; it was left off.", deployment.label)
         _note_echo_limits(Context(run.plan, deployment), gaps)
     if count := run.header.deselected:
         gaps.add(f"{count:,} tests of the matrix were not selected.", "pytest")

@@ -87,7 +87,9 @@ class Trace(Record):
     wanted: str | None = None
     """The echo model's first want."""
     on_script: bool = True
-    """False if the echo model's reply has text that none of its wants has."""
+    """False if the echo model's reply is none of its wants, token for token."""
+    discarded: tuple[str, ...] = ()
+    """The echo model's earlier replies, to spellings that it could not say."""
 
     @classmethod
     def of(cls, events: list[Json]) -> "Trace | None":

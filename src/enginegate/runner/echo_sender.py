@@ -1,10 +1,11 @@
 """Sending a trial to the echo model, and working out from the reply what the mask refused."""
 
+import contextlib
 import json
 import threading
 from collections.abc import Callable
 
-from enginegate import formats
+from enginegate import adapters, formats
 from enginegate.client import script
 from enginegate.echo import drafts, layout, limits, reading, requests, spellings, vocabulary
 from enginegate.echo.spellings import EchoSpelling, Group
@@ -18,6 +19,14 @@ from enginegate.util.errors import CouldNotRun
 SPARE_TOKENS = 24
 CONSTRAINING = ("tools", "response_format", "structured_outputs", "text", "output_config")
 CONTROL = 'Sphinx of black quartz, judge my vow: {"é": [1, 23]}!'
+NOT_MEASURED = (
+    "The echo model could not be given a script: "
+    "the server failed the plain request that measures the end of its prompt."
+)
+
+
+class NoScript(Exception):
+    """Why a request cannot be given a script."""
 
 
 class EchoSender:
@@ -25,21 +34,24 @@ class EchoSender:
         self._cell, self._model, self._post = cell, model, post
         self._format = formats.get(cell.model.format)
         self._vocabulary = vocabulary.of(cell.model.format)
-        self._thinks = cell.server.reasoning
-        self._tails: dict[str, int | None] = {}
+        self._thinks = adapters.of(cell.engine).thinks(cell)
+        self._lengths: dict[str, int] = {}
         self._measuring = threading.Lock()
         self._uncounted = 0
 
     def prove(self) -> None:
         """Raise unless the server says a near and a far script exactly, and counts the tokens."""
         switch = self._thinking_switch()
-        request = {"temperature": 0} | ({"chat_template_kwargs": switch} if switch else {})
+        request: Json = {"chat_template_kwargs": switch} if switch else {}
         wants = (Want(text=CONTROL),)
         case = Case(id="echo", server=self._cell.server, stream=False, request=request, wants=wants)
         (group, *_) = spellings.groups(case, self._format, self._thinks)
         body, whole = self._body(case, group), len(group[0].tokens)
         for distance in (layout.DISTANCES[0], layout.DISTANCES[-1]):
-            seen = self._post(case, self._with_script(case, body, group, distance) or body)
+            scripted = body  # whose reply shows the user what the server is
+            with contextlib.suppress(NoScript):
+                scripted = self._with_script(case, body, group, distance)
+            seen = self._post(case, scripted)
             count = reading.read(seen.exchange).generated
             if seen.reply.content.strip() != CONTROL or count not in (whole, whole - 1):
                 cause = self._likely_cause(seen, far=distance > layout.DISTANCES[0])
@@ -63,49 +75,66 @@ class EchoSender:
         )
 
     def send(self, trial: Case) -> Observation:
+        """Send each group of spellings in turn, until the model can say one."""
         groups = spellings.groups(trial, self._format, self._thinks)
-        first = None
-        for number, group in enumerate(groups):
-            body = self._body(trial, group)
-            scripted = None if VERBATIM in body else self._with_script(trial, body, group)
-            if scripted is None:
-                return self._unscripted(trial, body)
-            seen = self._post(trial, scripted)
-            if (seen.exchange if trial.path else seen.reply).status != 200 or seen.exchange.broken:
-                return seen
-            reply = reading.read(seen.exchange)
-            said = reading.said(group, reply, body, self._uncounted)
-            cut = reading.may_be_cut(group, body)
-            shown = reply.text + reading.text_of_calls(seen.reply)
-            if said and reading.could_come_from(shown, said):
-                refusals = _refusals(said, group, groups[:number])
-                return self._traced(seen, group, said=said.text, refusals=refusals)
-            if said:
-                return seen  # the count and the text disagree, so what was said is unknown
-            plausible = any(reading.could_come_from(shown, each) for each in group)
-            if plausible and (cut or reply.generated is None):
-                return self._traced(seen, group)
-            first = first or self._traced(seen, group, on_script=False)
-            if not any(body.get(name) for name in CONSTRAINING):
-                return first  # no mask can have refused anything
-        if first is None or first.trace is None:
+        if not groups:
             return self._post(trial, self._body(trial, ()))
-        lost = {each.want: _somewhere(each) for group in reversed(groups) for each in group}
-        refused = first.trace.model_copy(update={"refusals": tuple(lost.values())})
-        return first.model_copy(update={"trace": refused})
+        lost: list[Observation] = []
+        for number, group in enumerate(groups):
+            seen, left_it = self._attempt(trial, group, groups[:number])
+            if left_it:
+                lost.append(seen)
+            elif not lost:
+                return seen
+            elif not self._attempt(trial, groups[0], [])[1]:
+                return lost[0]  # a mask would refuse it each time, so that reply was damaged
+            else:
+                return _amended(seen, discarded=tuple(str(each.reply) for each in lost))
+        if unclear := [each for each in lost if each.trace is None]:
+            return unclear[0]
+        refused = {each.want: _somewhere(each) for group in reversed(groups) for each in group}
+        return _amended(lost[0], refusals=tuple(refused.values()))
+
+    def _attempt(self, trial: Case, group: Group, earlier: list[Group]) -> tuple[Observation, bool]:
+        """Also return whether the model left its script where a mask may have made it."""
+        body = self._body(trial, group)
+        try:
+            scripted = self._with_script(trial, body, group)
+        except NoScript as reason:
+            return self._unscripted(trial, body, str(reason)), False
+        seen = self._post(trial, scripted)
+        if (seen.exchange if trial.path else seen.reply).status != 200 or seen.exchange.broken:
+            return seen, False
+        reply = reading.read(seen.exchange)
+        said = reading.said(group, reply, body, self._uncounted)
+        shown = reply.text + reading.text_of_calls(seen.reply)
+        masked = any(body.get(name) for name in CONSTRAINING)
+        if said and reading.could_come_from(shown, said):
+            refusals = _refusals(said, group, earlier)
+            return self._traced(seen, group, said=said.text, refusals=refusals), False
+        if called := reading.with_the_calls_of(seen.reply, group, trial.wants):
+            refusals = _refusals(called, group, earlier)
+            return self._traced(seen, group, on_script=False, refusals=refusals), False
+        if said:
+            return seen, masked  # the count and the text disagree, so what was said is unknown
+        plausible = any(reading.could_come_from(shown, each) for each in group)
+        if plausible and (reading.may_be_cut(group, body) or reply.generated is None):
+            return self._traced(seen, group), False
+        return self._traced(seen, group, on_script=False), masked
 
     def for_a_client(self, case: Case, body: Json) -> Json:
         """Script a request that cannot be sent again, and so gets only the first group."""
         (group, *_) = spellings.groups(case, self._format, self._thinks)
-        if scripted := self._with_script(case, body, group):
-            return scripted
-        raise CouldNotRun(f"{limits.TOO_LONG} Or the request has no text to which to add it.")
+        try:
+            return self._with_script(case, body, group)
+        except NoScript as reason:
+            raise CouldNotRun(str(reason)) from None
 
-    def _unscripted(self, trial: Case, body: Json) -> Observation:
+    def _unscripted(self, trial: Case, body: Json, reason: str) -> Observation:
         """A request that is refused needs no script, and another endpoint's shape still shows."""
         seen = self._post(trial, body)
         judged = trial.path or seen.reply.status != 200
-        return seen if judged else seen.model_copy(update={"skipped": limits.NO_PLACE})
+        return seen if judged else seen.model_copy(update={"skipped": reason})
 
     def _traced(self, seen: Observation, group: Group, **facts: object) -> Observation:
         counted, letters = reading.read(seen.exchange).prompt, self._vocabulary.count_letters
@@ -117,7 +146,8 @@ class EchoSender:
         if trial.path:
             return script.plain_request(trial, self._model)
         room = max((len(each.tokens) for each in group), default=0) + SPARE_TOKENS
-        body = {"model": self._model, **APIS[trial.api[0]].request(trial, room)}
+        # Greedy, so that what the model says once it has left its script can be repeated.
+        body = {"model": self._model, "temperature": 0, **APIS[trial.api[0]].request(trial, room)}
         body["stream"] = bool(trial.stream)
         if trial.stream and trial.api[0] == "chat":
             body["stream_options"] = {"include_usage": True} | (body.get("stream_options") or {})
@@ -130,31 +160,38 @@ class EchoSender:
     def _thinking_switch(self) -> Json:
         return dict(self._format.thinking_switch(on=self._thinks))
 
-    def _with_script(self, trial: Case, body: Json, group: Group, nearest: int = 0) -> Json | None:
-        """Return None if the request has no place for the script, or no room."""
-        if (tail := self._tail(trial, body)) is None:
-            return None
+    def _with_script(self, trial: Case, body: Json, group: Group, nearest: int = 0) -> Json:
+        tail = self._tail(trial, body)
         text = layout.script([each.tokens for each in group], tail, self._vocabulary, nearest)
         if text and (plan := trial.drafts or (Drafts() if trial.about.like_drafted else None)):
             text = drafts.source(group, plan, self._format, self._thinks) + text
-        return requests.with_script(body, text) if text else None
+        if scripted := text and requests.with_script(body, text):
+            return scripted
+        raise NoScript(limits.NO_PLACE)
 
-    def _tail(self, trial: Case, body: Json) -> int | None:
+    def _tail(self, trial: Case, body: Json) -> int:
         """Measure how many tokens the server writes after a script, once for each ending."""
         path = trial.path or APIS[trial.api[0]].PATH
         limit = "max_output_tokens" if path == APIS["responses"].PATH else "max_tokens"
         ruler = layout.ruler(self._vocabulary)
         asked = requests.measuring(body, ruler, {limit: layout.RULER_LENGTH + 1})
-        if asked is None:
-            return None
+        if asked is None or VERBATIM in body:
+            raise NoScript(limits.NO_PLACE)
         with self._measuring:
-            if (key := json.dumps([path, asked])) not in self._tails:
+            if (key := json.dumps([path, asked])) not in self._lengths:
                 seen = self._post(Case(id="echo-ruler", path=path, stream=False), asked)
-                if seen.exchange.broken or seen.exchange.status >= 500:
-                    return None  # which may pass, so it is not remembered
-                length = sum(map(reading.read(seen.exchange).text.count, vocabulary.RULER_TEXT))
-                self._tails[key] = layout.RULER_LENGTH - length if length else None
-            return self._tails[key]
+                text = reading.read(seen.exchange).text.strip()
+                exact = (vocabulary.RULER_TEXT * layout.RULER_LENGTH).endswith(text)
+                if seen.exchange.broken or seen.exchange.status != 200 or not exact:
+                    raise NoScript(NOT_MEASURED)
+                self._lengths[key] = len(text)
+        if not self._lengths[key]:
+            raise NoScript(limits.NO_PLACE)  # the tail is longer than the ruler
+        return layout.RULER_LENGTH - self._lengths[key]
+
+
+def _amended(seen: Observation, **facts: object) -> Observation:
+    return seen.model_copy(update={"trace": seen.trace and seen.trace.model_copy(update=facts)})
 
 
 def _somewhere(spelling: EchoSpelling) -> Refusal:

@@ -48,7 +48,7 @@ class ServerSession:
         self.pool, self.cell = pool, cell
         self.adapter = adapters.of(cell.engine)
         self.scripted = cell.evidence == "scripted"
-        self.thinks = self.scripted and self.adapter.thinks(cell)
+        self.thinks = cell.deployment.takes_scripts and self.adapter.thinks(cell)
         self._keys = itertools.count()
         self._asking_lock = threading.Lock()
         self._reasoning_off: Json | None = None
@@ -63,14 +63,14 @@ class ServerSession:
         if self.cell.model.echo:
             self.echo = EchoSender(self.cell, self.server.model, self._post)
             self.echo.prove()
-        if self.cell.server.untouched or not self.cell.deployment.configurable:
-            return self.server
         # Up to 0.31 the first constrained request fixes the grammar backend for good. It must
         # not be whichever trial happens to arrive first.
-        if self._fatal(self.send(WARM_UP)):
+        warm_up = self.cell.deployment.configurable and not self.cell.server.untouched
+        if warm_up and self._fatal(self.send(WARM_UP)):
             self.server = self.pool.start(self.cell)
-        self._count()
-        self._counters.clear()
+        if warm_up or self.echo:  # what the metrics have counted so far proves nothing
+            self._count()
+            self._counters.clear()
         return self.server
 
     def restart(self) -> None:

@@ -1,6 +1,5 @@
 """The adapter for vLLM."""
 
-import itertools
 import json
 
 from enginegate import formats
@@ -26,9 +25,8 @@ class VllmAdapter:
     def server_args(self, cell: Cell, files: ModelFiles) -> list[str]:
         given, args = self.command_line.exercised(cell.args), [str(files.folder)]
         if cell.model.echo:
-            own = flags.grouped([*cell.model.args, *cell.engine.args, *cell.deployment.flags.args])
-            kept = (group for group in own if not facts.NOT_FOR_ECHO.fullmatch(flags.name(group)))
-            given = [*itertools.chain(*kept), *cell.server.args]
+            own = [*cell.model.args, *cell.engine.args, *cell.deployment.flags.args]
+            given = [*self.command_line.exercised(own, echo=True), *cell.server.args]
         args += ["--served-model-name", files.served_name, *cell.server.aliases]
         for flag, value in self._our_flags(cell, files).items():
             if flags.value(given, flag) is None:

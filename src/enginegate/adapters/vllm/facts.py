@@ -59,6 +59,11 @@ COMMAND_LINE = CommandLine(
         r"|worker-cls|gpu-memory-utilization|cpu-offload-gb|compilation-config|attention-backend"
         r"|kv-transfer-config|enable-lora|lora-modules)|-(tp|pp|dp|dcp|pcp|q|cc|O\d?)"
     ),
+    not_for_echo=re.compile(
+        r"--(host|port|uds|api-key|ssl-.*|root-path|model|served-model-name|revision|tokenizer"
+        r"|load-format|quantization|kv-cache-dtype|max-model-len|enable-lora|lora-modules"
+        r"|enable-expert-parallel|speculative-config.*|hf-overrides.*)|-(q|sc)"
+    ),
     file_flags=(
         "--chat-template",
         "--tokenizer",
@@ -73,12 +78,6 @@ COMMAND_LINE = CommandLine(
         "--tokenizer-mode",
     ),
     parser_aliases={"qwen3_xml": "qwen3_coder", "glm45": "glm47", "llama4_json": "llama3_json"},
-)
-# Flags about the user's own weights or the network, which a server of the echo model is not given.
-NOT_FOR_ECHO = re.compile(
-    r"--(host|port|uds|api-key|ssl-.*|root-path|model|served-model-name|revision|tokenizer"
-    r"|load-format|quantization|kv-cache-dtype|max-model-len|enable-lora|lora-modules"
-    r"|enable-expert-parallel)|-q"
 )
 STARTUP = Startup(
     variables={
