@@ -29,12 +29,10 @@ accept: &upstream
   - {<<: *since-0-31, id: contract.refused.invalid-budget}
   - {<<: *since-0-31, id: contract.reply.logprobs}
   - &since-0-35
-    id: contract.prompt.mixed
+    id: contract.prompt.refusal
     reason: Upstream changed this in a release after 0.31.0.
     engines: [0.35.0]
   - {<<: *since-0-35, id: contract.prompt.truncated}
-  - {<<: *since-0-35, id: contract.prompt.turn-order}
-  - {<<: *since-0-35, id: contract.prompt.refusal}
   - {<<: *since-0-35, id: contract.prompt.system}
   - {<<: *since-0-35, id: contract.refused.logprobs}
   - {<<: *since-0-35, id: contract.sampling.skip_special_tokens}

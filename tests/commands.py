@@ -31,6 +31,13 @@ class Outcome:
     def summary(self):
         return json.loads((self.out / "summary.json").read_bytes())
 
+    @property
+    def grid(self):
+        """The level of each square, in a run that has one grid."""
+        (tables,) = self.summary["tables"].values()
+        rows = tables["enforcement"].items()
+        return {(choice, strict): level for choice, row in rows for strict, level in row.items()}
+
     def findings(self, *changes):
         listed = self.summary["findings"]
         return {f["id"]: f for f in listed if not changes or f["change"] in changes}

@@ -107,7 +107,8 @@ class EchoEngine:
         self.asked.append(body)
         prompt = "".join(f"<{m['role']}>{m['content']}" for m in body["messages"]) + self.tail
         masked = self.grammar and (body.get("tools") or body.get("response_format"))
-        said, _ = self.model.generate(prompt, body["max_tokens"], *[self._allowed] * bool(masked))
+        most = body.get("max_tokens", 99)
+        said, _ = self.model.generate(prompt, most, *[self._allowed] * bool(masked))
         own = self.model.vocabulary
         text = own.bytes_of(t for t in said if t != own.stop).decode(errors="replace")
         finish = "stop" if own.stop in said else "length"

@@ -40,7 +40,7 @@ if __name__ == "__main__":
 # The image has no compiler and no Triton, and shares two cores.
 RUNNER_SETTINGS = (
     *("VLLM_CPU_KVCACHE_SPACE=1", "VLLM_CPU_OMP_THREADS_BIND=nobind", "OMP_NUM_THREADS=1"),
-    *("TORCHDYNAMO_DISABLE=1", "VLLM_WORKER_MULTIPROC_METHOD=fork"),
+    *("TORCHDYNAMO_DISABLE=1", "VLLM_ENABLE_V1_MULTIPROCESSING=0"),
     "PYTHONPYCACHEPREFIX=/enginegate/home/bytecode",
 )
 RUNNER_OPTIONS = [*MOUNT_OPTIONS, "--gpus", "0", "--args", "--enforce-eager --dtype float32"]

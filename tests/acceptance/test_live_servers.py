@@ -3,15 +3,13 @@
 import contextlib
 import json
 import re
-import shutil
-import socket
 import subprocess
 
 import forking
 import pytest
-from commands import ENGINEGATE, gate, lacking, wait_for
+from commands import ENGINEGATE, gate
+from other_engines import llama_server
 
-from enginegate.client import transport
 from enginegate.engines import weights
 
 pytestmark = pytest.mark.acceptance
@@ -29,11 +27,6 @@ def serving(*arguments):
             server.terminate()
 
 
-def grid(outcome):
-    (tables,) = outcome.summary["tables"].values()
-    return {(c, s): level for c, row in tables["enforcement"].items() for s, level in row.items()}
-
-
 def test_probes_agree_with_the_scripted_grid(tmp_path, small_model):
     patch = forking.patch(tmp_path / "all.patch", "0.30.0", forking.CONSTRAIN_EVERYTHING)
     engines = {
@@ -44,11 +37,11 @@ def test_probes_agree_with_the_scripted_grid(tmp_path, small_model):
     }
     auto = {}
     for name, engine in engines.items():
-        scripted = grid(
-            gate(tmp_path, "check", *engine, *GRID, "--format", "hermes", "--no-reasoning")
-        )
+        scripted = gate(
+            tmp_path, "check", *engine, *GRID, "--format", "hermes", "--no-reasoning"
+        ).grid
         with serving(*engine, "--weights", small_model) as url:
-            probed = grid(gate(tmp_path, "check", f"{url}/v1", *GRID, out=name).expect(0))
+            probed = gate(tmp_path, "check", f"{url}/v1", *GRID, out=name).expect(0).grid
         for (choice, strict), level in probed.items():
             allowed = [scripted[choice, strict], *["unknown"] * (choice in ("none", "auto"))]
             assert level in allowed, (name, choice, strict)
@@ -59,27 +52,8 @@ def test_probes_agree_with_the_scripted_grid(tmp_path, small_model):
     ]
 
 
-@contextlib.contextmanager
-def llama_server(model, *arguments):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
-    command = ["llama-server", "-m", model, "--jinja", "--host", "127.0.0.1", "--port", port]
-    with subprocess.Popen(
-        [*command, "-np", "1", "--threads", "1", "--device", "none", *arguments],
-        stderr=subprocess.DEVNULL,
-    ) as server:
-        try:
-            url = f"http://127.0.0.1:{port}"
-            wait_for(lambda: transport.get(f"{url}/health").status == 200, 120)
-            yield url
-        finally:
-            server.kill()
-
-
 @pytest.fixture(scope="module")
 def gguf_file(tmp_path_factory, small_model):
-    if not shutil.which("llama-server"):
-        lacking("llama-server is not on PATH")
     from gguf_model import convert
 
     return convert(weights.fetch(small_model), tmp_path_factory.mktemp("gguf") / "model.gguf")
@@ -92,7 +66,7 @@ def test_a_probe_that_does_not_work_on_llama_cpp_is_not_believed(tmp_path, share
         outcome = gate(tmp_path, "check", url, *chosen, "--demand", "auto/true=arguments")
     # It has a grammar, and takes its logprobs before the mask.
     assert "masked logprobs" not in json.dumps(outcome.summary["tables"])
-    assert "none" not in [level for (choice, _), level in grid(outcome).items() if choice != "none"]
+    assert "none" not in [level for (choice, _), level in outcome.grid.items() if choice != "none"]
     assert outcome.expect(3).summary["verdict"] == "inconclusive"
 
 

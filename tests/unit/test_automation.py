@@ -138,6 +138,7 @@ def test_a_forks_version_is_not_taken_for_its_release(version):
 )
 def test_a_lock_file_gives_its_own_xgrammar(text):
     assert dependencies(text) == ["xgrammar==0.2.7"]
+    assert dependencies(f"baseline: 0.30.0\n{text}") == []  # a matrix's pins are one engine's
 
 
 def test_a_night_without_any_shard_is_news(tmp_path):

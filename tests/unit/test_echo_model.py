@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from enginegate import formats
-from enginegate.checks import Context
+from enginegate.checks import Context, all_checks
 from enginegate.checks.batching import beyond_the_echo_model
 from enginegate.checks.builders import SET_UNIT, kelvin_then_c, response_format, unit
 from enginegate.checks.jobs import jobs, selected_checks, why_left_out
@@ -17,9 +17,10 @@ from enginegate.config import direct
 from enginegate.config.selection import Selection
 from enginegate.echo import checkpoint, layout, limits, requests
 from enginegate.engines import echo_folder
-from enginegate.model.cases import Case, Server, Want
+from enginegate.model.about import About
+from enginegate.model.cases import Case, Expect, Server, Want
 from enginegate.model.cell import Cell
-from enginegate.runner.echo_sender import EchoSender
+from enginegate.runner.echo_sender import NOT_MEASURED, EchoSender
 from enginegate.util.errors import CouldNotRun, UsageError
 
 MODEL = Llama()
@@ -113,6 +114,63 @@ def test_a_forced_reply_of_the_same_length_is_not_taken_for_the_want():
     assert sender(EchoEngine(["[8]"])).send(case).trace is None
 
 
+def damaging(times):
+    """Garble the first replies that have a call, as a fault of the engine might."""
+    left = [times]
+
+    def edit(reply):
+        message = reply["choices"][0]["message"]
+        if "set_unit" in message["content"] and left[0]:
+            left[0] -= 1
+            message["content"], reply["usage"]["completion_tokens"] = "QQ", 3
+
+    return edit
+
+
+def test_a_damaged_reply_is_not_hidden_by_the_next_spelling():
+    assert sender(EchoEngine(edit=damaging(1))).send(CALL).reply.content == "QQ"
+
+
+def test_drafts_that_damage_one_spelling_each_time_are_a_finding():
+    def no_newlines(reply):
+        if "\n" in reply["choices"][0]["message"]["content"]:
+            damaging(1)(reply)
+
+    case = CALL.but(about=About(topic="free"), expect=Expect())
+    plain = sender(EchoEngine()).send(case)
+    drafted = sender(EchoEngine(edit=no_newlines)).send(case.but(server=Server(drafts=3)))
+    assert drafted.trace.said
+    assert "QQ" in drafted.trace.discarded[0]
+    context = Context(plan := plan_of(URL), plan.deployments()[0])
+    results = list(all_checks()["drafts"].grade([plain, drafted], context))
+    assert [each.status for each in results] == ["ok", "failed"]
+
+
+def test_a_call_that_came_back_was_not_refused_whatever_the_count():
+    def miscounting(reply):
+        call = {"id": "1", "function": {"name": "set_unit", "arguments": '{"unit": "kelvin"}'}}
+        if "kelvin" in reply["choices"][0]["message"]["content"]:
+            reply["choices"][0]["message"] = {"tool_calls": [call]}
+            reply["usage"]["completion_tokens"] = 99
+
+    assert sender(EchoEngine(edit=miscounting)).send(CALL).trace.refusals == ()
+
+
+def test_a_ruler_that_fails_is_not_taken_for_a_limit_of_the_model():
+    engine = EchoEngine(edit=lambda reply: reply["choices"][0]["message"].update(content="xyzzy"))
+    assert sender(engine).send(CALL).skipped == NOT_MEASURED
+    assert sender(EchoEngine(tail="<" * 70)).send(CALL).skipped == limits.NO_PLACE
+
+
+def test_a_request_that_might_never_stop_gets_a_limit():
+    def limit(**fields):
+        request = {"messages": [{"role": "user", "content": "Hi"}], **fields}
+        case = Case(id="c", path="/v1/chat/completions", request=request, wants=(Want(text="6"),))
+        return sender(EchoEngine()).send(case).request.get("max_tokens")
+
+    assert (limit(), limit(ignore_eos=True), limit(ignore_eos=True, max_tokens=3)) == (None, 26, 3)
+
+
 @pytest.mark.parametrize("tail", ["", "<" * 50])
 def test_the_control_measures_any_template(tail):
     engine = EchoEngine(tail=tail)
@@ -174,10 +232,10 @@ def test_the_command_writes_the_same_bytes_each_time_and_keeps_a_users_files(tmp
 def test_a_release_means_its_image_which_starts_with_its_own_defaults():
     plan = plan_of("0.31.0")
     assert plan.engines[0].source.location == "docker:vllm/vllm-openai:v0.31.0"
-    own = plan.engines[0].model_copy(update={"args": ("-tp", "2", "--quantization", "fp8")})
+    own = plan.engines[0].model_copy(update={"args": ("-tp", "2", "-q", "fp8", "-sc", "{}")})
     deployment = plan.model_copy(update={"engines": (own,)}).deployments()[0]
     command = echo_folder.command(Cell(deployment, Server()))
-    assert {"-tp", "--enforce-eager", "--quantization"} & set(command) == {"-tp"}
+    assert {"-tp", "--enforce-eager", "-q", "-sc"} & set(command) == {"-tp"}
 
 
 def test_what_cannot_serve_the_echo_model_is_refused():

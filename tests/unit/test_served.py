@@ -251,5 +251,5 @@ def test_one_kind_of_model_never_stands_in_for_another():
 def test_plan_prices_the_gpu_profile_and_the_default_needs_no_gpu():
     assert " 0.0 GPU-hours" in run([*ENGINEGATE, "plan"], ROOT).expect(0).text
     priced = run([*ENGINEGATE, "plan", "--profile", "gpu", "--start-minutes", "30"], ROOT).expect(0)
-    assert "10 starts" in priced.text
-    assert "6.4 GPU-hours" in priced.text
+    assert "79 starts" in priced.text
+    assert "8.1 GPU-hours" in priced.text

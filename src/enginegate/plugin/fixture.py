@@ -118,7 +118,8 @@ def _marked(mark: pytest.Mark) -> Iterator[Deployment]:
 
 def _engine_settings(options: Mapping[str, Any]) -> direct.Settings:
     """Read engine settings from a mark's options, which have the same names as in a matrix."""
-    fields = {"args": "args", "env": "env", "pins": "pin", "patches": "patch", "base": "base"}
+    fields = {name: name for name in ("args", "env", "base", "gpus")}
+    fields |= {"pins": "pin", "patches": "patch", "mounts": "mount"}
     for name in options.keys() - fields.keys():
         known = ["format", *fields, *direct.MODEL_OPTIONS]
         raise UsageError(f"unknown option {name!r}. {suggest(name, known)}")

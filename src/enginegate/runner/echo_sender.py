@@ -18,6 +18,7 @@ from enginegate.util.errors import CouldNotRun
 # What the model may add to a reply once it has left its script, to close what is open.
 SPARE_TOKENS = 24
 CONSTRAINING = ("tools", "response_format", "structured_outputs", "text", "output_config")
+MAY_NEVER_STOP = ("allowed_token_ids", "logit_bias", "ignore_eos")
 CONTROL = 'Sphinx of black quartz, judge my vow: {"é": [1, 23]}!'
 NOT_MEASURED = (
     "The echo model could not be given a script: "
@@ -143,9 +144,13 @@ class EchoSender:
         return seen.model_copy(update={"trace": Trace.model_validate(known | facts)})
 
     def _body(self, trial: Case, group: Group) -> Json:
-        if trial.path:
-            return script.plain_request(trial, self._model)
         room = max((len(each.tokens) for each in group), default=0) + SPARE_TOKENS
+        if trial.path:
+            body = script.plain_request(trial, self._model)
+            endless = any(body.get(name) for name in (*CONSTRAINING, *MAY_NEVER_STOP))
+            # Completions has a small limit of its own.
+            unlimited = "prompt" not in body and not body.keys() & set(reading.LIMITS)
+            return body | ({_limit(trial.path): room} if group and endless and unlimited else {})
         # Greedy, so that what the model says once it has left its script can be repeated.
         body = {"model": self._model, "temperature": 0, **APIS[trial.api[0]].request(trial, room)}
         body["stream"] = bool(trial.stream)
@@ -172,9 +177,8 @@ class EchoSender:
     def _tail(self, trial: Case, body: Json) -> int:
         """Measure how many tokens the server writes after a script, once for each ending."""
         path = trial.path or APIS[trial.api[0]].PATH
-        limit = "max_output_tokens" if path == APIS["responses"].PATH else "max_tokens"
         ruler = layout.ruler(self._vocabulary)
-        asked = requests.measuring(body, ruler, {limit: layout.RULER_LENGTH + 1})
+        asked = requests.measuring(body, ruler, {_limit(path): layout.RULER_LENGTH + 1})
         if asked is None or VERBATIM in body:
             raise NoScript(limits.NO_PLACE)
         with self._measuring:
@@ -188,6 +192,10 @@ class EchoSender:
         if not self._lengths[key]:
             raise NoScript(limits.NO_PLACE)  # the tail is longer than the ruler
         return layout.RULER_LENGTH - self._lengths[key]
+
+
+def _limit(path: str) -> str:
+    return "max_output_tokens" if path == APIS["responses"].PATH else "max_tokens"
 
 
 def _amended(seen: Observation, **facts: object) -> Observation:
