@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from enginegate.checks import Context, drafts, expectation
 from enginegate.checks.builders import counting
+from enginegate.model.about import About
 from enginegate.model.cases import Case, Expect, Json, Want
 from enginegate.model.records import Observation
 from enginegate.model.results import Result
@@ -38,6 +39,7 @@ class SampledDrafts(OnTheFirstFormat):
                     request=request,
                     wants=(Want(text=text),),
                     expect=Expect(content=text, finish_reason="stop"),
+                    about=About(load=True),
                 )
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:

@@ -31,7 +31,8 @@ from enginegate.util.errors import CouldNotRun, tail
 
 PAUSES_WHEN_BUSY = (1, 2, 4, 8, 16)
 TRY_AGAIN = (429, 502, 503, 504)
-MOST_HANGS = 2
+# A hang costs a timeout, and an engine with its own model runner takes minutes to start.
+MOST_SLOW_RESTARTS = 2
 WARM_UP = round_trip(
     "warm-up",
     unit("c"),
@@ -221,14 +222,20 @@ class ServerSession:
             return False
         return self.server.died() or observation.exchange.timed_out
 
+    def _unexplained(self) -> CouldNotRun:
+        cause = "The engine died or hung, and no single case does it again on a fresh server."
+        if logged := self.server.first_exception():
+            cause += f" It logged: {logged}"
+        return CouldNotRun(cause, tail(self.server.log()))
+
     def _repeat_load(self, trials: Sequence[Case]) -> list[Observation]:
         """Resend a whole load test to a fresh server, and blame the load only if that dies too."""
-        log = self.server.log()
+        unexplained = self._unexplained()
         self.restart()
         with ThreadPoolExecutor(self.server.concurrency) as threads:
             sent = list(threads.map(self.send, trials))
         if not any(map(self._fatal, sent)):
-            raise _unexplained(log)
+            raise unexplained
         died = {"died": self.server.first_exception() or "it ended and gave no reason"}
         return [each.model_copy(update=died) if _suspect(each) else each for each in sent]
 
@@ -236,7 +243,7 @@ class ServerSession:
         self, trials: Sequence[Case], answered: Sequence[Observation | None]
     ) -> list[Observation]:
         """Resend unanswered trials one by one, and confirm each fatal one on a fresh server."""
-        log = self.server.log()
+        unexplained = self._unexplained()
         observations: list[Observation] = []
 
         def restart() -> None:
@@ -247,20 +254,20 @@ class ServerSession:
                         self.send(earlier)
 
         restarted = False
-        hangs = 0
+        slow = 0
         for trial, observation in zip(trials, answered, strict=True):
             if observation is None and not restarted:
                 restarted = True
                 restart()
-            if observation is None and hangs >= MOST_HANGS:
-                reason = "Other cases of its batch kept hanging the engine."
+            if observation is None and slow >= MOST_SLOW_RESTARTS:
+                reason = "Other cases of its batch kept hanging or killing the engine."
                 observation = Observation(case=trial.without_secrets(), skipped=reason)
             elif observation is None and self._fatal(observation := self.send(trial)):
-                log = self.server.log()
+                unexplained = self._unexplained()
                 restart()
                 if not self._fatal(observation := self.send(trial)):
-                    raise _unexplained(log)
-                hangs += observation.exchange.timed_out
+                    raise unexplained
+                slow += observation.exchange.timed_out or not self.cell.deployment.own_worker
                 how = observation.exchange.broken if observation.exchange.timed_out else None
                 died = how or self.server.first_exception() or "it ended and gave no reason"
                 observation = observation.model_copy(update={"died": died})
@@ -268,7 +275,7 @@ class ServerSession:
             assert observation
             observations.append(observation)
         if not any(observation.died for observation in observations):
-            raise _unexplained(log)
+            raise unexplained
         return observations
 
 
@@ -279,8 +286,3 @@ def _cut_off(observation: Observation) -> bool:
 def _suspect(observation: Observation) -> bool:
     reply = observation.reply
     return _cut_off(observation) or reply.status >= 500 or "stream-unfinished" in reply.flaws
-
-
-def _unexplained(log: str) -> CouldNotRun:
-    cause = "The engine died or hung, and no single case does it again on a fresh server."
-    return CouldNotRun(cause, tail(log))
