@@ -83,7 +83,9 @@ class Observed(NotesGaps):
 
     def untried(self, results: Iterable[Result], context: Context) -> dict[str, str]:
         fields = next((each.value for each in results if each.key == "fields"), "")
-        return dict(_untried_fields(table.decode(fields))) if fields else {}
+        found = _untried_fields(table.decode(fields)) if fields else ()
+        # The echo model does not show what the worker receives, so an effect may go unseen.
+        return {f: why for f, why in found if why != NO_EFFECT or not context.deployment.model.echo}
 
     def note_gaps(
         self, run: Run, every: Sequence[Graded], findings: Sequence[Finding], gaps: Gaps

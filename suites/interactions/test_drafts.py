@@ -89,9 +89,12 @@ def plans(window: int, thorough: bool) -> Iterator[Drafts]:
 def drafted(
     case: Case, server: Server, context: Context, *, thorough: bool, both_ways: bool
 ) -> Iterator[Case]:
-    about = case.about.but(like_drafted=True) if context.deployment.model.echo else case.about
+    echo = context.deployment.model.echo
+    about = case.about.but(like_drafted=True) if echo else case.about
+    # The metrics must show a rejection, and a real drafter may get all of a right plan right.
+    rejected = [Drafts(kind="wrong")] * (echo and not thorough)
     yield case.but(server=Server(reasoning=server.reasoning), about=about)
-    for number, plan in enumerate(plans(server.drafts, thorough)):
+    for number, plan in enumerate((*plans(server.drafts, thorough), *rejected)):
         both = both_ways and plan.kind == "right"
         yield case.but(server=server, drafts=plan, stream=None if both else bool(number % 2))
 

@@ -114,6 +114,27 @@ def test_a_forced_reply_of_the_same_length_is_not_taken_for_the_want():
     assert sender(EchoEngine(["[8]"])).send(case).trace is None
 
 
+def test_a_reply_that_has_the_wants_length_by_chance_is_not_taken_for_it():
+    def asked(grammar):
+        wants = (Want(text='{"a":"1.5"}'),)
+        case = Case(id="json", stream=False, request=response_format(), wants=wants)
+        return sender(EchoEngine([grammar], edit=no_blanks)).send(case)
+
+    def no_blanks(reply):
+        message = reply["choices"][0]["message"]
+        message["content"] = message["content"].replace("~", "").replace("1.5", "1")
+
+    assert asked('{"a":"1~"}').refusal
+    assert not asked('{"a":"1.5"}').refusal
+
+
+def test_a_refused_line_break_is_not_a_refused_second_call():
+    two = Want(calls=(unit("c"), unit("f")))
+    case = CALL.but(wants=(two, Want(calls=two.calls[:1])))
+    seen = sender(EchoEngine([spelled("c"), spelled("c") + spelled("f")])).send(case)
+    assert (seen.refusal, seen.trace.said) == (None, spelled("c") + spelled("f"))
+
+
 def damaging(times):
     """Garble the first replies that have a call, as a fault of the engine might."""
     left = [times]
@@ -199,6 +220,10 @@ def test_a_server_that_does_not_echo_is_an_error_with_its_likely_cause(edit, cau
     [
         ({"prompt": ["a", "b"]}, {"prompt": ["a!", "b!"]}),
         ({"prompt": [70]}, None),
+        (
+            {"messages": [{"role": "user", "content": "a"}] * 2},
+            {"messages": [{"role": "user", "content": "a"}, {"role": "user", "content": "a!"}]},
+        ),
         ({"input": "a"}, {"input": "a!"}),
         ({"messages": [7, {"role": "user"}]}, None),
         (

@@ -1,6 +1,6 @@
 """Putting a script into a request of any API, after the last text that the client wrote."""
 
-import copy
+import json
 from typing import Any
 
 from enginegate.model.cases import Json
@@ -42,7 +42,8 @@ def with_script(body: Json, script: str, *, alone: bool = False) -> Json | None:
     field = next((name for name in CONVERSATIONS if name in body), None)
     if field is None:
         return None
-    body = body | {field: (turns := copy.deepcopy(body[field]))}
+    # Unlike deepcopy, this keeps apart two turns that are one object.
+    body = body | {field: (turns := json.loads(json.dumps(body[field])))}
     if isinstance(turns, str):
         return body if _append(body, field, script, replace=alone) else None
     if not (isinstance(turns, list) and turns):

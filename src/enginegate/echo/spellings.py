@@ -29,7 +29,11 @@ KEPT_GAPS = ((True, True), (False, False), (False, True), (True, False))
 def groups(case: Case, format: Format, thinks: bool) -> list[Group]:
     """Return the groups, best first. The wants of a group are written in the same style."""
     choice = case.request.get("tool_choice")
-    ways = [format.spellings(want, choice) for want in case.wants_when(thinks=thinks)]
+    # In reasoning that is still open, no mask would stop a call that is written as plain JSON.
+    ways = [
+        format.spellings(want, choice)[: None if want.close_reasoning else 1]
+        for want in case.wants_when(thinks=thinks)
+    ]
     found: list[Group] = []
     for way, kept in itertools.product(range(max(map(len, ways), default=0)), KEPT_GAPS):
         texts: dict[str, int] = {}
@@ -38,7 +42,15 @@ def groups(case: Case, format: Format, thinks: bool) -> list[Group]:
         listed = list(texts.items())
         for start in range(0, len(listed), 2):
             found += _tokenised(listed[start : start + 2], case, format)
+    if any(map(_part_at_whitespace, found)):
+        found = sorted(((each,) for group in found for each in group), key=lambda g: g[0].want)
     return list(dict.fromkeys(found))
+
+
+def _part_at_whitespace(group: Group) -> bool:
+    """If the mask refuses only that, the first want must be tried without it before the second."""
+    shared = shared_length([each.text for each in group])
+    return len(group) > 1 and group[0].text[shared : shared + 1].isspace()
 
 
 def shared_length(sequences: Sequence[Sequence[object]]) -> int:

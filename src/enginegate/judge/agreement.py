@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from enginegate.judge.verdict import Judgement
 from enginegate.model.results import Result
+from enginegate.model.squares import LEVELS
 
 
 class Outcomes(NamedTuple):
@@ -17,7 +18,7 @@ def _outcome(result: Result | None) -> str:
     """Values that only the scripted model can record, such as a prompt, are left out."""
     if result is None:
         return "not judged"
-    level = result.mark.text if result.mark and result.value else ""
+    level = result.value if result.value in LEVELS else ""
     return " ".join(filter(None, (level, result.fault.kind if result.fault else "ok")))
 
 

@@ -87,14 +87,11 @@ class EchoSender:
                 lost.append(seen)
             elif not lost:
                 return seen
-            elif not self._attempt(trial, groups[0], [])[1]:
+            elif (again := self._attempt(trial, groups[0], [])[0].trace) and again.said:
                 return lost[0]  # a mask would refuse it each time, so that reply was damaged
             else:
                 return _amended(seen, discarded=tuple(str(each.reply) for each in lost))
-        if unclear := [each for each in lost if each.trace is None]:
-            return unclear[0]
-        refused = {each.want: _somewhere(each) for group in reversed(groups) for each in group}
-        return _amended(lost[0], refusals=tuple(refused.values()))
+        return _never_said(lost, groups)
 
     def _attempt(self, trial: Case, group: Group, earlier: list[Group]) -> tuple[Observation, bool]:
         """Also return whether the model left its script where a mask may have made it."""
@@ -110,18 +107,34 @@ class EchoSender:
         said = reading.said(group, reply, body, self._uncounted)
         shown = reply.text + reading.text_of_calls(seen.reply)
         masked = any(body.get(name) for name in CONSTRAINING)
-        if said and reading.could_come_from(shown, said):
+        called = reading.with_the_calls_of(seen.reply, group, trial.wants)
+        altered = said and said is not called and said.text.strip() != reply.text.strip()
+        if said and altered and masked and self._was_chance(trial, said):
+            said = None
+        if said and not reading.could_come_from(shown, said):
+            return seen, masked  # the count and the text disagree, so what was said is unknown
+        if said:
             refusals = _refusals(said, group, earlier)
             return self._traced(seen, group, said=said.text, refusals=refusals), False
-        if called := reading.with_the_calls_of(seen.reply, group, trial.wants):
-            refusals = _refusals(called, group, earlier)
-            return self._traced(seen, group, on_script=False, refusals=refusals), False
-        if said:
-            return seen, masked  # the count and the text disagree, so what was said is unknown
         plausible = any(reading.could_come_from(shown, each) for each in group)
         if plausible and (reading.may_be_cut(group, body) or reply.generated is None):
             return self._traced(seen, group), False
-        return self._traced(seen, group, on_script=False), masked
+        admitted = called and called.want == 0
+        return self._traced(seen, group, on_script=False), masked and not admitted
+
+    def _was_chance(self, trial: Case, said: EchoSpelling) -> bool:
+        """A reply that left its script may have the right length. Try the text in more tokens."""
+        if not (tokens := self._vocabulary.with_a_split(list(said.tokens), 0)):
+            return False
+        longer = (said._replace(tokens=tuple(tokens)),)
+        body = self._body(trial, longer)
+        try:
+            seen = self._post(trial, self._with_script(trial, body, longer))
+        except NoScript:
+            return False
+        reply = reading.read(seen.exchange)
+        counted = reply.generated is not None and not reading.may_be_cut(longer, body)
+        return counted and not reading.said(longer, reply, body, self._uncounted)
 
     def for_a_client(self, case: Case, body: Json) -> Json:
         """Script a request that cannot be sent again, and so gets only the first group."""
@@ -200,6 +213,17 @@ def _limit(path: str) -> str:
 
 def _amended(seen: Observation, **facts: object) -> Observation:
     return seen.model_copy(update={"trace": seen.trace and seen.trace.model_copy(update=facts)})
+
+
+def _never_said(lost: list[Observation], groups: list[Group]) -> Observation:
+    """Every want was refused, up to one whose calls came back all the same."""
+    best = {each.want: each for group in reversed(groups) for each in group}
+    tried, wants = tuple(best[want] for want in sorted(best)), lost[0].case.wants
+    for seen in lost:
+        if called := reading.with_the_calls_of(seen.reply, tried, wants):
+            return _amended(seen, refusals=tuple(map(_somewhere, tried[: tried.index(called)])))
+    unclear = (each for each in lost if each.trace is None)
+    return next(unclear, _amended(lost[0], refusals=tuple(map(_somewhere, tried))))
 
 
 def _somewhere(spelling: EchoSpelling) -> Refusal:

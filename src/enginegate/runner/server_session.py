@@ -31,8 +31,8 @@ from enginegate.util.errors import CouldNotRun, tail
 
 PAUSES_WHEN_BUSY = (1, 2, 4, 8, 16)
 TRY_AGAIN = (429, 502, 503, 504)
-# A hang costs a timeout, and an engine with its own model runner takes minutes to start.
-MOST_SLOW_RESTARTS = 2
+# A death counts too where the engine has its own model runner, and so takes minutes to start.
+MOST_HANGS = 2
 WARM_UP = round_trip(
     "warm-up",
     unit("c"),
@@ -259,7 +259,7 @@ class ServerSession:
             if observation is None and not restarted:
                 restarted = True
                 restart()
-            if observation is None and slow >= MOST_SLOW_RESTARTS:
+            if observation is None and slow >= MOST_HANGS:
                 reason = "Other cases of its batch kept hanging or killing the engine."
                 observation = Observation(case=trial.without_secrets(), skipped=reason)
             elif observation is None and self._fatal(observation := self.send(trial)):
