@@ -17,14 +17,21 @@ RUNNER = (*images.RUNNER_OPTIONS, *HERMES, "--no-reasoning")
 PLANTED = Batch.read(ROOT / "benchmarks/faults/runner/first.yaml")
 # A small part of the default suites, since each request runs on a CPU.
 CASES = ("sampler", "isolation", "sampled-drafts", "drafted-*", "required-strict-true", "crowd")
-# Without Triton the build writes each request's temperature to a copy, and so samples with garbage.
-MENDED = Edit(
-    file="vllm/utils/cpu_triton_utils.py",
-    find="    torch.ops._C.expand_kernel_impl(\n",
-    put="    values = torch.where(input_val == replace_from, replace_to, input_val)\n"
-    "    counts = cu_num_tokens.diff(prepend=cu_num_tokens.new_zeros(1))\n"
-    "    return output.copy_(values.repeat_interleave(counts))\n"
-    "    torch.ops._C.expand_kernel_impl(\n",
+# The CPU build's own two faults, which docs/echo-model.md describes, would hide others.
+MENDS = (
+    Edit(
+        file="vllm/utils/cpu_triton_utils.py",
+        find="    torch.ops._C.expand_kernel_impl(\n",
+        put="    values = torch.where(input_val == replace_from, replace_to, input_val)\n"
+        "    counts = cu_num_tokens.diff(prepend=cu_num_tokens.new_zeros(1))\n"
+        "    return output.copy_(values.repeat_interleave(counts))\n"
+        "    torch.ops._C.expand_kernel_impl(\n",
+    ),
+    Edit(
+        file="vllm/v1/worker/gpu_model_runner.py",
+        find="gen.set_offset(gen.get_offset() - 4)",
+        put="pass",
+    ),
 )
 SEEN_BY_THE_SCRIPTED_MODEL = set()
 CLIENT = """
@@ -41,6 +48,18 @@ def test_it(engine):
     )
     assert reply.choices[0].message.content == "no"
 """
+
+
+def edited(folder, edits=()):
+    """Options that mount mended and edited files over the image's own."""
+    tree, texts = images.runner_files("0.31.0"), {}
+    for edit in (*MENDS, *edits):
+        text = texts.get(edit.file) or (tree / edit.file).read_text()
+        assert text.count(edit.find) == 1
+        texts[edit.file] = text.replace(edit.find, edit.put)
+    for name, text in texts.items():
+        (copy := folder / name.replace("/", "-")).write_text(text)
+        yield f"--mount={copy}:{tree / name}:ro"
 
 
 @pytest.fixture
@@ -84,6 +103,11 @@ def test_the_real_drafter_is_counted_and_its_sampling_fault_is_found(tmp_path, r
     assert [gap for gap in outcome.summary["not_judged"] if "metrics" in gap["reason"]] == []
 
 
+def test_the_two_models_agree_on_a_sound_engine(tmp_path, runner_image):
+    options = (*images.RUNNER_OPTIONS, *HERMES, *edited(tmp_path))
+    assert "disagree on 0 of" in gate(tmp_path, "agree", runner_image, *options).expect(0).text
+
+
 def test_the_lost_enforcement_has_a_remedy_and_a_first_bad_image(tmp_path, image):
     ends = []
     for release in ("0.30.0", "0.31.0"):
@@ -98,7 +122,7 @@ def test_the_lost_enforcement_has_a_remedy_and_a_first_bad_image(tmp_path, image
 
 
 def test_an_image_keeps_its_own_contract(tmp_path, runner_image):
-    options = ("--echo", *RUNNER, "--suite", "contract", "--no-remedy")
+    options = ("--echo", *RUNNER, *edited(tmp_path), "--suite", "contract", "--no-remedy")
     outcome = gate(tmp_path, "diff", runner_image, runner_image, *options).expect(0)
     assert outcome.findings("regressed", "changed", "fixed") == {}
 
@@ -111,30 +135,22 @@ def test_will_say_scripts_a_real_runner_in_bfloat16(tmp_path, write, runner_imag
 
 
 def recorded(folder, image, model, edits):
-    """Run `check` on the image, with the edited files mounted over its own."""
-    tree, options = images.runner_files("0.31.0"), []
-    for name in {edit.file for edit in edits}:
-        text = (tree / name).read_text()
-        for edit in (edit for edit in edits if edit.file == name):
-            assert text.count(edit.find) == 1
-            text = text.replace(edit.find, edit.put)
-        (copy := folder / name.replace("/", "-")).write_text(text)
-        options += ["--mount", f"{copy}:{tree / name}:ro"]
+    options = [*RUNNER, *edited(folder, edits), "-n", "1"]
     if model == "echo":
         options += ["--echo", *(f"--case={each}" for each in CASES)]
-    return gate(folder, "check", image, *RUNNER, *options, "-n", "1").out
+    return gate(folder, "check", image, *options).out
 
 
 @pytest.fixture(scope="module", params=["echo", "scripted"])
 def baseline(request, tmp_path_factory, runner_image):
     folder = tmp_path_factory.mktemp("baseline")
-    return request.param, recorded(folder, runner_image, request.param, [MENDED])
+    return request.param, recorded(folder, runner_image, request.param, ())
 
 
 @pytest.mark.parametrize("change", [*PLANTED.faults, *PLANTED.harmless], ids=lambda each: each.id)
 def test_a_planted_fault_regresses(tmp_path, runner_image, baseline, change):
     model, before = baseline
-    after = recorded(tmp_path, runner_image, model, [MENDED, *change.edits])
+    after = recorded(tmp_path, runner_image, model, change.edits)
     visible = model == "echo" or change.id in SEEN_BY_THE_SCRIPTED_MODEL
     outcome = gate(tmp_path, "compare", before, after, out="compared")
     print(model, change.id, outcome.summary["verdict"], *outcome.findings("regressed"))

@@ -106,6 +106,7 @@ STARTUP = Startup(
     log_noise=re.compile(r"^.*kv_transfer_params.*no KVConnector.*\n", re.MULTILINE),
     secondary_errors=re.compile(
         r"Engine core initialization failed|EngineDeadError|validation error"
+        r"|response already started"
     ),
     out_of_memory=re.compile(
         r"out of memory|OutOfMemoryError|No available memory for the cache|Free memory on device"
