@@ -89,7 +89,7 @@ class Sampler(OnTheFirstFormat):
                 miss = expectation.Miss("content-altered", f"Expected {_expected(name)}")
             logprobs = _logprobs(observation) if name == LOGPROBS else ""
             if logprobs is None and not miss:
-                miss = expectation.Miss("field-altered", "Expected a logprob for each token")
+                miss = expectation.Miss("field-altered", "Expected logprobs for both tokens")
             topic, subject = f"interactions.sampler.{field}", f"Sampling with {field}"
             result = expectation.of_miss(observation, miss, topic, subject)
             if name != CONTROL and not _is_right(CONTROL, said):
@@ -126,8 +126,11 @@ def _logprobs(observation: Observation) -> str | None:
     """The model's logits are whole numbers, so rounding hides only the arithmetic's noise."""
     try:
         entries = json.loads(observation.exchange.body)["choices"][0]["logprobs"]["content"]
-        listed = (each for entry in entries for each in (entry, *entry["top_logprobs"]))
-        return " ".join(f"{each['token']!r}={round(each['logprob'])}" for each in listed) or None
+        listed = [each for entry in entries for each in (entry, *entry["top_logprobs"])]
+        shape = [(entry["token"], len(entry["top_logprobs"]) >= 2) for entry in entries]
+        if shape != [("Q", True)] * 2 or any(each["logprob"] > 0 for each in listed):
+            return None
+        return " ".join(f"{each['token']!r}={round(each['logprob'])}" for each in listed)
     except (LookupError, TypeError, ValueError, OverflowError):
         return None
 

@@ -152,6 +152,24 @@ def test_a_damaged_reply_is_not_hidden_by_the_next_spelling():
     assert sender(EchoEngine(edit=damaging(1))).send(CALL).reply.content == "QQ"
 
 
+def test_a_damaged_or_miscounted_reply_to_the_only_spelling_is_no_refusal():
+    case = Case(id="json", stream=False, request=response_format(), wants=(Want(text="set_unit"),))
+    assert sender(EchoEngine(edit=damaging(1))).send(case).trace.refusals == ()
+
+    def miscounting(reply):
+        reply["usage"]["completion_tokens"] += "set_unit" in str(reply)
+
+    assert sender(EchoEngine(edit=miscounting)).send(case).trace.refusals == ()
+
+
+def test_a_parsers_damage_to_one_spelling_is_kept():
+    def doubling(reply):
+        message = reply["choices"][0]["message"]
+        message["content"] *= 1 + ("<tool_call>" in message["content"])
+
+    assert sender(EchoEngine(edit=doubling)).send(CALL).reply.content == spelled("kelvin") * 2
+
+
 def test_drafts_that_damage_one_spelling_each_time_are_a_finding():
     def no_newlines(reply):
         if "\n" in reply["choices"][0]["message"]["content"]:
@@ -177,8 +195,9 @@ def test_a_call_that_came_back_was_not_refused_whatever_the_count():
     assert sender(EchoEngine(edit=miscounting)).send(CALL).trace.refusals == ()
 
 
-def test_a_ruler_that_fails_is_not_taken_for_a_limit_of_the_model():
-    engine = EchoEngine(edit=lambda reply: reply["choices"][0]["message"].update(content="xyzzy"))
+@pytest.mark.parametrize("text", ["xyzzy", "xy", ""])
+def test_a_ruler_that_fails_is_not_taken_for_a_limit_of_the_model(text):
+    engine = EchoEngine(edit=lambda reply: reply["choices"][0]["message"].update(content=text))
     assert sender(engine).send(CALL).skipped == NOT_MEASURED
     assert sender(EchoEngine(tail="<" * 70)).send(CALL).skipped == limits.NO_PLACE
 

@@ -42,7 +42,7 @@ def agree(
     engine: str, reasoning: bool | None, out: Path | None, workers: int | None, **given: Any
 ) -> int:
     """Run an image with the scripted model and with the echo model, and list what differs."""
-    from enginegate.config import direct
+    from enginegate.config import direct, engines
     from enginegate.config.selection import Selection
     from enginegate.judge import agreement
     from enginegate.judge.verdict import judge
@@ -50,8 +50,9 @@ def agree(
     from enginegate.report import files
 
     plan = direct.check(engine, take_settings(given))
-    if plan.engines[0].source.kind not in ("docker", "release"):
-        raise UsageError("Both models need an engine that we start. Give docker:IMAGE.")
+    plan = plan.model_copy(update={"engines": tuple(map(engines.as_image, plan.engines))})
+    if plan.engines[0].source.kind != "docker":
+        raise UsageError("Both models need one image. Give docker:IMAGE, or a release as it is.")
     models = {"scripted": {"reasoning": reasoning}, "echo": {"reasoning": reasoning, "echo": True}}
     plans = {
         name: Selection(**given).apply(direct.with_model(plan, given["formats"], described))

@@ -7,12 +7,13 @@ import contextlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from enginegate.echo.spellings import EchoSpelling, Group
 from enginegate.model.cases import Json, Want
 from enginegate.model.exchange import Exchange
+from enginegate.model.records import Observation
 from enginegate.model.reply import UNREADABLE, Reply, events
 from enginegate.parsing.config_model import as_list
 
@@ -84,7 +85,7 @@ def could_come_from(text: str, spelling: EchoSpelling) -> bool:
     return letters <= Counter(spelling.text.lower())
 
 
-def said(group: Group, reply: EchoReply, body: Json, uncounted: int) -> EchoSpelling | None:
+def by_its_count(group: Group, reply: EchoReply, body: Json, uncounted: int) -> EchoSpelling | None:
     """`uncounted` is 1 if the engine leaves the stop token out of its count."""
     prompts = body.get("prompt")
     choices = (body.get("n") or 1) * (len(prompts) if isinstance(prompts, list) else 1)
@@ -97,13 +98,15 @@ def said(group: Group, reply: EchoReply, body: Json, uncounted: int) -> EchoSpel
     return None
 
 
-def with_the_calls_of(reply: Reply, group: Group, wants: Sequence[Want]) -> EchoSpelling | None:
-    """Find a want of calls alone that came back. No mask refused it, whatever the count says."""
-    got = json.dumps([(c.name, c.parsed) for c in reply.calls], default=repr, sort_keys=True)
+def that_came_back(seen: Observation, group: Group) -> EchoSpelling | None:
+    """Find a spelling that the reply has whole. No mask refused it, whatever the count says."""
+    text, calls = read(seen.exchange).text.strip(), seen.reply.calls
+    got = json.dumps([(c.name, c.parsed) for c in calls], default=repr, sort_keys=True)
     for spelling in group:
-        want = wants[spelling.want]
-        calls = json.dumps([(c.name, c.arguments) for c in want.calls], sort_keys=True)
-        if want.calls and want == Want(calls=want.calls, reasoning=want.reasoning) and got == calls:
+        want = seen.case.wants[spelling.want]
+        wanted = json.dumps([(c.name, c.arguments) for c in want.calls], sort_keys=True)
+        only_calls = want.calls and want == Want(calls=want.calls, reasoning=want.reasoning)
+        if (only_calls and got == wanted) or (text and text == spelling.text.strip()):
             return spelling
     return None
 

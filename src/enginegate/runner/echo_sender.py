@@ -1,9 +1,11 @@
 """Sending a trial to the echo model, and working out from the reply what the mask refused."""
 
 import contextlib
+import itertools
 import json
 import threading
 from collections.abc import Callable
+from typing import NamedTuple
 
 from enginegate import adapters, formats
 from enginegate.client import script
@@ -12,6 +14,7 @@ from enginegate.echo.spellings import EchoSpelling, Group
 from enginegate.model.apis import APIS
 from enginegate.model.cases import VERBATIM, Case, Drafts, Json, Want
 from enginegate.model.cell import Cell
+from enginegate.model.exchange import Exchange
 from enginegate.model.records import Observation, Refusal, Trace
 from enginegate.util.errors import CouldNotRun
 
@@ -28,6 +31,12 @@ NOT_MEASURED = (
 
 class NoScript(Exception):
     """Why a request cannot be given a script."""
+
+
+class EchoAttempt(NamedTuple):
+    observation: Observation
+    maybe_refused: bool = False
+    """The model left its script, and the request has a constraint that may have made it."""
 
 
 class EchoSender:
@@ -82,45 +91,46 @@ class EchoSender:
             return self._post(trial, self._body(trial, ()))
         lost: list[Observation] = []
         for number, group in enumerate(groups):
-            seen, left_it = self._attempt(trial, group, groups[:number])
-            if left_it:
-                lost.append(seen)
-            elif not lost:
-                return seen
-            elif (again := self._attempt(trial, groups[0], [])[0].trace) and again.said:
-                return lost[0]  # a mask would refuse it each time, so that reply was damaged
-            else:
-                return _amended(seen, discarded=tuple(str(each.reply) for each in lost))
-        return _never_said(lost, groups)
+            seen, maybe_refused = self._attempt(trial, group, groups[:number])
+            if not maybe_refused:
+                break
+            lost.append(seen)
+        if not lost:
+            return seen
+        retry = self._attempt(trial, groups[0], []).observation
+        if retry.trace and retry.trace.said:
+            return lost[0]  # a mask would refuse it each time, so that reply was damaged
+        if len(lost) == len(groups):
+            return _never_said(lost, groups)
+        return _amended(seen, discarded=tuple(str(each.reply) for each in lost))
 
-    def _attempt(self, trial: Case, group: Group, earlier: list[Group]) -> tuple[Observation, bool]:
-        """Also return whether the model left its script where a mask may have made it."""
+    def _attempt(self, trial: Case, group: Group, earlier: list[Group]) -> EchoAttempt:
         body = self._body(trial, group)
         try:
             scripted = self._with_script(trial, body, group)
         except NoScript as reason:
-            return self._unscripted(trial, body, str(reason)), False
+            return EchoAttempt(self._unscripted(trial, body, str(reason)))
         seen = self._post(trial, scripted)
         if (seen.exchange if trial.path else seen.reply).status != 200 or seen.exchange.broken:
-            return seen, False
+            return EchoAttempt(seen)
         reply = reading.read(seen.exchange)
-        said = reading.said(group, reply, body, self._uncounted)
+        counted = reading.by_its_count(group, reply, body, self._uncounted)
         shown = reply.text + reading.text_of_calls(seen.reply)
         masked = any(body.get(name) for name in CONSTRAINING)
-        called = reading.with_the_calls_of(seen.reply, group, trial.wants)
-        altered = said and said is not called and said.text.strip() != reply.text.strip()
-        if said and altered and masked and self._was_chance(trial, said):
-            said = None
-        if said and not reading.could_come_from(shown, said):
-            return seen, masked  # the count and the text disagree, so what was said is unknown
-        if said:
-            refusals = _refusals(said, group, earlier)
-            return self._traced(seen, group, said=said.text, refusals=refusals), False
+        intact = reading.that_came_back(seen, group)
+        if counted and counted is not intact and masked and self._was_chance(trial, counted):
+            counted = None
+        if counted and reading.could_come_from(shown, counted):
+            refusals = _refusals(counted, group, earlier)
+            return EchoAttempt(self._traced(seen, group, said=counted.text, refusals=refusals))
+        if counted:  # either a parser damaged it, or the mask forced another want of its length
+            every = itertools.chain(*spellings.groups(trial, self._format, self._thinks))
+            return EchoAttempt(seen, masked and bool(reading.that_came_back(seen, tuple(every))))
         plausible = any(reading.could_come_from(shown, each) for each in group)
         if plausible and (reading.may_be_cut(group, body) or reply.generated is None):
-            return self._traced(seen, group), False
-        admitted = called and called.want == 0
-        return self._traced(seen, group, on_script=False), masked and not admitted
+            return EchoAttempt(self._traced(seen, group))
+        admitted = intact and intact.want == 0
+        return EchoAttempt(self._traced(seen, group, on_script=False), masked and not admitted)
 
     def _was_chance(self, trial: Case, said: EchoSpelling) -> bool:
         """A reply that left its script may have the right length. Try the text in more tokens."""
@@ -134,7 +144,7 @@ class EchoSender:
             return False
         reply = reading.read(seen.exchange)
         counted = reply.generated is not None and not reading.may_be_cut(longer, body)
-        return counted and not reading.said(longer, reply, body, self._uncounted)
+        return counted and not reading.by_its_count(longer, reply, body, self._uncounted)
 
     def for_a_client(self, case: Case, body: Json) -> Json:
         """Script a request that cannot be sent again, and so gets only the first group."""
@@ -147,7 +157,9 @@ class EchoSender:
     def _unscripted(self, trial: Case, body: Json, reason: str) -> Observation:
         """A request that is refused needs no script, and another endpoint's shape still shows."""
         seen = self._post(trial, body)
-        judged = trial.path or seen.reply.status != 200
+        expected = trial.expect.model_dump(include={"content", "calls", "reasoning"}).values()
+        shape_only = trial.path and all(each is None for each in expected)
+        judged = shape_only or seen.reply.status != 200
         return seen if judged else seen.model_copy(update={"skipped": reason})
 
     def _traced(self, seen: Observation, group: Group, **facts: object) -> Observation:
@@ -197,14 +209,20 @@ class EchoSender:
         with self._measuring:
             if (key := json.dumps([path, asked])) not in self._lengths:
                 seen = self._post(Case(id="echo-ruler", path=path, stream=False), asked)
-                text = reading.read(seen.exchange).text.strip()
-                exact = (vocabulary.RULER_TEXT * layout.RULER_LENGTH).endswith(text)
-                if seen.exchange.broken or seen.exchange.status != 200 or not exact:
-                    raise NoScript(NOT_MEASURED)
-                self._lengths[key] = len(text)
+                self._lengths[key] = self._ruler_length(seen.exchange)
         if not self._lengths[key]:
             raise NoScript(limits.NO_PLACE)  # the tail is longer than the ruler
         return layout.RULER_LENGTH - self._lengths[key]
+
+    def _ruler_length(self, exchange: Exchange) -> int:
+        """Every later script rests on this, so the text must agree with the count of tokens."""
+        reply = reading.read(exchange)
+        text = reply.text.strip()
+        exact = (vocabulary.RULER_TEXT * layout.RULER_LENGTH).endswith(text)
+        counts = (None, len(text), len(text) + 1 - self._uncounted)
+        if exchange.broken or exchange.status != 200 or not exact or reply.generated not in counts:
+            raise NoScript(NOT_MEASURED)
+        return len(text)
 
 
 def _limit(path: str) -> str:
@@ -216,12 +234,12 @@ def _amended(seen: Observation, **facts: object) -> Observation:
 
 
 def _never_said(lost: list[Observation], groups: list[Group]) -> Observation:
-    """Every want was refused, up to one whose calls came back all the same."""
+    """Every want was refused, up to one that came back all the same."""
     best = {each.want: each for group in reversed(groups) for each in group}
-    tried, wants = tuple(best[want] for want in sorted(best)), lost[0].case.wants
+    tried = tuple(best[want] for want in sorted(best))
     for seen in lost:
-        if called := reading.with_the_calls_of(seen.reply, tried, wants):
-            return _amended(seen, refusals=tuple(map(_somewhere, tried[: tried.index(called)])))
+        if intact := reading.that_came_back(seen, tried):
+            return _amended(seen, refusals=tuple(map(_somewhere, tried[: tried.index(intact)])))
     unclear = (each for each in lost if each.trace is None)
     return next(unclear, _amended(lost[0], refusals=tuple(map(_somewhere, tried))))
 
