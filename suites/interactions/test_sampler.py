@@ -1,10 +1,11 @@
 """The engine's own sampler, on logits that are known.
 
-With no script, the echo model gives each letter a logit of 0, and its stop token 50. `logit_bias`
+With no script, the echo model gives A to Z a logit of 0, and its stop token 50. `logit_bias`
 then makes Q, X and Z the only likely tokens, with probabilities of 0.51, 0.31 and 0.19.
 """
 
 import dataclasses
+import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -60,6 +61,10 @@ SAMPLINGS = {
     "min_tokens": Sampling(GREEDY | {"min_tokens": 5, CONTROL: {str(ord("Q")): 20}}, "Q{5}", True),
     LOGPROBS: Sampling(GREEDY | {"logprobs": True, "top_logprobs": 2, "max_tokens": 2}, "QQ"),
 }
+# Fields for which an engine keeps state in each row of its batch.
+STATEFUL = (CONTROL, "frequency_penalty", "allowed_token_ids", "bad_words/letter", "min_tokens")
+PLAIN = "plain"
+LEAKED = "Expected the reply that the request's own fields give"
 
 
 class Sampler(OnTheFirstFormat):
@@ -106,6 +111,45 @@ class Sampler(OnTheFirstFormat):
         return super().compare(before, after)
 
 
+class SamplerState(OnTheFirstFormat):
+    """A request that takes over a finished one's row in the batch gets none of its settings."""
+
+    name = "sampler-state"
+    only_echo = True
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        ours = context.deployment.configurable
+        names = [name for name in STATEFUL if ours or not SAMPLINGS[name].extension]
+        # Many short requests, so that some start in the very step in which others end.
+        turns = itertools.cycle(each for name in names for each in (name, PLAIN, PLAIN, CONTROL))
+        for number, name in zip(range(160), turns, strict=False):
+            yield Case(
+                id=f"sampler/after-another/{number}/{name}",
+                server=context.server,
+                stream=False,
+                messages=({"role": "user", "content": "Q"},),
+                request=GREEDY if name == PLAIN else USUAL | SAMPLINGS[name].request,
+                about=About(together=24),
+            )
+
+    def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
+        """Return the worst result, since a fault hits a random request."""
+        results, biased = [], False
+        for observation in observations:
+            name = observation.case.id.split("/", 3)[3]
+            text = observation.reply.reasoning + observation.reply.content
+            right = not text if name == PLAIN else _is_right(name, {name: text})
+            biased |= right and name == CONTROL
+            if name in (PLAIN, CONTROL):  # `sampler` judges the other fields
+                miss = expectation.failure(observation)
+                miss = miss or (None if right else expectation.Miss("content-altered", LEAKED))
+                topic, subject = "interactions.sampler.state", "After other sampling settings"
+                results.append(expectation.of_miss(observation, miss, topic, subject))
+        if results:
+            worst = expectation.worst_of(results, "sampler/after-another")
+            yield worst if biased else worst.masked(NO_BIAS)
+
+
 def _is_right(name: str, said: dict[str, str]) -> bool:
     repeats = said[name] == said.get("seed/first")
     seeded = {"seed/again": repeats, "seed/another": not repeats}.get(name, True)
@@ -136,3 +180,4 @@ def _logprobs(observation: Observation) -> str | None:
 
 
 test_sampler = Sampler()
+test_sampler_state = SamplerState()
