@@ -33,7 +33,7 @@ MENDS = (
         put="pass",
     ),
 )
-SEEN_BY_THE_SCRIPTED_MODEL = set()
+SEEN_BY_THE_SCRIPTED_MODEL = {"prompt-block-hashes-not-chained"}
 CLIENT = """
 import openai, pytest
 from enginegate import Want
