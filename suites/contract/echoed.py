@@ -14,6 +14,8 @@ LEAVING_THE_SCRIPT = (
 )
 # Logprobs are real numbers with ties, and an engine merges the deltas that it has not yet sent.
 UNSTEADY = re.compile(r"logprob|^deltas$|text_offset")
+# Requests share their scripts, so what is cached depends on which of them arrives first.
+CACHED = re.compile(r"cache|usage\.input_tokens$")
 RUNNING_COUNT = re.compile(r"usage.*tokens$")
 
 
@@ -24,6 +26,8 @@ def facts(observation: Observation) -> Facts:
     exact = bool(trace and trace.on_script and steady)
     found = {}
     for name, value in replies.facts(observation.exchange, values=exact).items():
+        if CACHED.search(name) and not case.server.untouched:
+            continue
         if not UNSTEADY.search(name):
             found[name] = value.rpartition(", ")[2] if RUNNING_COUNT.search(name) else value
         elif name.endswith("logprobs"):

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from enginegate.checks import Context, drafts, expectation
 from enginegate.echo.weights import CLOSER_LOGITS
 from enginegate.model.about import About
-from enginegate.model.cases import Case, Json
+from enginegate.model.cases import Case, Drafts, Json
 from enginegate.model.records import Observation
 from enginegate.model.results import Fault, Result
 
@@ -51,6 +51,7 @@ class DraftedOdds(OnTheFirstFormat):
             yield Case(
                 id=f"drafted-odds/{number}",
                 server=server,
+                drafts=Drafts(),
                 stream=False,
                 messages=({"role": "user", "content": PROMPT},),
                 request=request,
@@ -72,10 +73,11 @@ def _counted(result: Result, observations: list[Observation]) -> Result:
     texts = [each.reply.reasoning + each.reply.content for each in observations]
     if len(texts) < REQUESTS or not all(re.fullmatch(REPLY, text) for text in texts):
         return result.masked(NO_REGEX)
-    share = "".join(texts).count(RARE) / (REQUESTS * DRAWS)
+    draws = len(texts) * DRAWS
+    share = "".join(texts).count(RARE) / draws
     if abs(share - ODDS) <= TOLERANCE:
         return result
-    detail = f"A token of probability {ODDS:.2f} made up {share:.2f} of {REQUESTS * DRAWS} draws"
+    detail = f"A token of probability {ODDS:.2f} made up {share:.2f} of {draws} draws"
     return dataclasses.replace(result, status="failed", fault=SKEWED, detail=detail)
 
 

@@ -1,0 +1,51 @@
+"""The checks that only the echo model can run, on replies that a sound or a faulty engine gives."""
+
+import json
+from collections import Counter, defaultdict
+
+import pytest
+
+from enginegate.checks import Context, all_checks
+from enginegate.config import direct
+from enginegate.model.exchange import Exchange
+from enginegate.model.records import Observation
+
+
+def graded(check, reply):
+    """`reply` gives the text for a trial."""
+    plan = direct.check("0.31.0", direct.Settings())
+    plan = direct.with_model(plan, ["hermes"], {"echo": True, "reasoning": False})
+    counters = defaultdict(Counter)
+    context = Context(plan, plan.deployments()[0], counters)
+    observations = []
+    for batch in all_checks()[check].batches(context):
+        drafts = {context.metrics.drafts_accepted: 1, context.metrics.drafts_proposed: 2}
+        counters[batch.server.label].update(drafts)
+        for trial in batch.trials:
+            body = {"choices": [{"message": {"content": reply(trial)}, "finish_reason": "stop"}]}
+            exchange = Exchange(status=200, body=json.dumps(body))
+            observations.append(Observation(case=trial, exchange=exchange))
+    return [each.status for each in all_checks()[check].grade(observations, context)]
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("QX}" * 13 + 'QX"' * 37, "ok"),
+        ("QX}" * 24 + 'QX"' * 26, "failed"),
+        ("QX}" * 5 + 'QX"' * 45, "failed"),
+        ("", "unjudged"),
+    ],
+)
+def test_a_drafted_token_must_keep_its_odds(text, status):
+    assert graded("drafted-odds", lambda trial: text) == [status]
+
+
+@pytest.mark.parametrize(
+    ("biased", "plain", "status"),
+    [("Q" * 9, "", "ok"), ("Q" * 9, "Q" * 9, "failed"), ("", "", "unjudged")],
+)
+def test_a_request_must_not_get_anothers_logit_bias(biased, plain, status):
+    assert graded("sampler-state", lambda t: biased if "logit_bias" in t.request else plain) == [
+        status
+    ]
