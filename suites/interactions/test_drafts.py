@@ -61,8 +61,6 @@ def servers(context: Context) -> Iterator[tuple[Server, bool]]:
     yield Server(reasoning=modes[-1], drafts=3), lead or context.full
     if lead and len(modes) > 1:
         yield Server(reasoning=False, drafts=3), context.full
-    if context.deployment.model.echo and context.rank == 0 and context.full:
-        yield Server(reasoning=modes[-1], drafts=2, method="draft_model"), False
     if lead:
         yield (
             Server(reasoning=modes[-1], drafts=2, method="eagle", scheduling="async"),
@@ -160,6 +158,22 @@ class DraftedEdges(Speculation):
                 yield from drafted(case, server, context, thorough=False, both_ways=False)
 
 
+class DraftModel(Speculation):
+    """A second echo checkpoint drafts, and gets some letters wrong."""
+
+    name = "draft-model"
+    only_echo = first_format_only = True
+
+    def left_out(self, context: Context) -> str | None:
+        return super().left_out(context) if context.full else "it runs with --depth full."
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        server = Server(reasoning=context.reasoning_modes[-1], drafts=2, method="draft_model")
+        for case in subjects(context, REASONING if server.reasoning else None):
+            own = case.but(id=f"{self.name}/{case.id}")
+            yield from drafted(own, server, context, thorough=False, both_ways=False)
+
+
 def _json_reply_is_damaged(plain: Observation) -> bool:
     """Whether a JSON reply is wrong without drafts. No other check tests that on its own."""
     said_it = plain.trace and not (plain.skipped or plain.refusal)
@@ -210,3 +224,4 @@ def _against(observation: Observation, plain: Observation) -> Result:
 
 test_drafts = Speculation()
 test_drafted_edges = DraftedEdges()
+test_draft_model = DraftModel()

@@ -103,6 +103,11 @@ def test_the_real_drafter_is_counted_and_its_sampling_fault_is_found(tmp_path, r
     assert [gap for gap in outcome.summary["not_judged"] if "metrics" in gap["reason"]] == []
 
 
+def test_a_second_checkpoint_serves_as_a_draft_model(tmp_path, runner_image):
+    options = ("--echo", *RUNNER, *edited(tmp_path), "--depth", "full", "--case", "draft-model")
+    assert gate(tmp_path, "check", runner_image, *options).expect(0).summary["not_judged"] == []
+
+
 def test_the_two_models_agree_on_a_sound_engine(tmp_path, runner_image):
     options = (*images.RUNNER_OPTIONS, *HERMES, *edited(tmp_path))
     assert "disagree on 0 of" in gate(tmp_path, "agree", runner_image, *options).expect(0).text
