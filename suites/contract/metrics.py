@@ -87,6 +87,8 @@ def _totals(page: str) -> dict[str, float]:
 def increases(before: str, after: str) -> Facts:
     earlier = _totals(before)
     added = {name: total - earlier[name] for name, total in _totals(after).items()}
+    if noise.STEP_TOKENS in added:
+        added[noise.STEP_TOKENS] = noise.step_tokens(added)
     http_seconds = added.pop(HTTP_SECONDS, 0)
     times = {
         name: amount for name, amount in added.items() if re.search("seconds_(sum|total)", name)

@@ -37,6 +37,18 @@ CONFIG = re.compile(
 PROCESS_METRICS = re.compile(r"(http|process|python)_")
 # Counts of engine steps depend on timing.
 STEP_METRICS = re.compile(r"(iteration|step).*_count")
+STEP_TOKENS = "vllm:iteration_tokens_total_sum"
+MOST_STEPS_PAST_A_STOP = 16
+
+
+def step_tokens(added: dict[str, float]) -> float:
+    """The engine runs on until the front end has seen a stop string. Leave those tokens out."""
+    prompt, cached, generated = (
+        added.get(f"vllm:{name}_total", 0)
+        for name in ("prompt_tokens", "prompt_tokens_cached", "generation_tokens")
+    )
+    needed, counted = prompt - cached + generated, added[STEP_TOKENS]
+    return needed if needed < counted <= needed + MOST_STEPS_PAST_A_STOP else counted
 
 
 def of_text(path: str, text: str) -> str:

@@ -61,6 +61,8 @@ class Reproducer:
         own_fault = example.difference.fault.id
         found = self._regressions(pairs)
         self._other_causes = found - {own_fault} if own_fault in found else set()
+        # An id may end in the first request that shows its cause, and a setting can change which.
+        self._other_topics = set(map(_topic, self._other_causes)) - {_topic(own_fault)}
 
     def _regressions(self, pairs: list[tuple[Result, Result]]) -> set[str]:
         return {
@@ -97,11 +99,16 @@ class Reproducer:
             (before, after.seen or after if self._masked else after) for before, after in pairs
         ]
         judged = [(before, after) for before, after in pairs if after.status != "unjudged"]
-        if faults := self._regressions(judged) - self._other_causes:
+        unexplained = self._regressions(judged) - self._other_causes
+        if faults := {each for each in unexplained if _topic(each) not in self._other_topics}:
             return Attempt(True, facts=facts, otherwise=self.finding.id not in faults)
         if not pairs or len(judged) < len(pairs):
             return Attempt(None, "the case could not be judged there", facts)
         return Attempt(False, facts=facts)
+
+
+def _topic(fault: str) -> str:
+    return fault.rpartition(".")[0]
 
 
 def can_be_reproduced(finding: Finding) -> bool:
