@@ -11,9 +11,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from enginegate.checks import Context, drafts, expectation
-from enginegate.echo.weights import CLOSER_LOGITS
+from enginegate.echo.vocabulary import CLOSER_LOGITS
 from enginegate.model.about import About
-from enginegate.model.cases import Case, Drafts, Json
+from enginegate.model.cases import Case, Drafts, Json, Server
 from enginegate.model.records import Observation
 from enginegate.model.results import Fault, Result
 
@@ -33,46 +33,67 @@ PROMPT = "|".join(
 )
 TOPIC = "interactions.sampled-drafts"
 SKEWED = Fault(f"{TOPIC}.skewed", "With drafts, tokens are drawn with the wrong probabilities")
-NO_REGEX = "The odds of drafted tokens were not judged: the regex that they need had no effect."
+BROKEN = Fault(f"{TOPIC}.regex-broken", "With drafts and sampling, a reply breaks its regex")
+NO_REGEX = "The odds of drafted tokens were not judged: their regex fails even without drafts."
+TOO_FEW = "The odds of drafted tokens were not judged: only some of their requests ran."
 
 
 class DraftedOdds(OnTheFirstFormat):
     """The rejection sampler accepts a draft as often as the model would have drawn it."""
 
     name = "drafted-odds"
-    only_echo = True
+    only_echo = factorial = True
 
     def cases(self, context: Context) -> Iterator[Case]:
         request: Json = {"temperature": TEMPERATURE, "top_p": 1, "max_tokens": 3 * DRAWS + 1}
         request["structured_outputs"] = {"regex": REPLY}
         if switch := context.format.thinking_switch(on=False):  # no mask applies while it thinks
             request["chat_template_kwargs"] = dict(switch)
-        for (server, _), number in itertools.product(servers(context), range(REQUESTS)):
-            yield Case(
-                id=f"drafted-odds/{number}",
-                server=server,
-                drafts=Drafts(),
-                stream=False,
-                messages=({"role": "user", "content": PROMPT},),
-                request=request,
-                about=About(load=True),
-            )
+        case = Case(
+            id="drafted-odds/control",
+            stream=False,
+            messages=({"role": "user", "content": PROMPT},),
+            request=request,
+        )
+        drafting = [server for server, _ in servers(context)]
+        for reasoning in dict.fromkeys(server.reasoning for server in drafting):
+            yield case.but(server=Server(reasoning=reasoning), about=About(always=True))
+        for server, number in itertools.product(drafting, range(REQUESTS)):
+            id = f"drafted-odds/{number}"
+            yield case.but(id=id, server=server, drafts=Drafts(), about=About(load=True))
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
-        for label, group in itertools.groupby(observations, lambda each: each.case.server.label):
+        controls = {o.case.server.reasoning: o for o in observations if not o.case.server.drafts}
+        drafted = (each for each in observations if each.case.server.drafts)
+        for label, group in itertools.groupby(drafted, lambda each: each.case.server.label):
             own = list(group)
             answers = [
                 expectation.of_miss(each, expectation.server_fault(each), TOPIC, "With drafts")
                 for each in own
             ]
             result = expectation.worst_of(answers, f"drafted-odds {label}")
-            yield result if result.fault else drafts.proven(_counted(result, own), own[0], context)
+            if result.status == "ok":
+                control = controls.get(own[0].case.server.reasoning)
+                result = drafts.proven(_by_the_draws(result, own, control), own[0], context)
+            yield result
 
 
-def _counted(result: Result, observations: list[Observation]) -> Result:
-    texts = [each.reply.reasoning + each.reply.content for each in observations]
-    if len(texts) < REQUESTS or not all(re.fullmatch(REPLY, text) for text in texts):
+def _text(observation: Observation) -> str:
+    return observation.reply.reasoning + observation.reply.content
+
+
+def _by_the_draws(
+    result: Result, observations: list[Observation], control: Observation | None
+) -> Result:
+    if not (control and re.fullmatch(REPLY, _text(control))):
         return result.masked(NO_REGEX)
+    for each in observations:
+        if not re.fullmatch(REPLY, _text(each)):
+            return dataclasses.replace(
+                result, status="failed", fault=BROKEN, detail=f"Got {str(each.reply)[:200]}"
+            )
+    if len(texts := list(map(_text, observations))) < REQUESTS:
+        return result.masked(TOO_FEW)
     draws = len(texts) * DRAWS
     share = "".join(texts).count(RARE) / draws
     if abs(share - ODDS) <= TOLERANCE:

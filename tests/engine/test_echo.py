@@ -19,7 +19,6 @@ def test_the_real_runner_has_the_scripted_grid_and_counts_real_drafts(tmp_path, 
     summary = outcome.summary
     assert (summary["verdict"], summary["evidence"]) == ("pass", ["echo"])
     assert [gap for gap in summary["not_judged"] if "draft" in gap["reason"].lower()] == []
-    (tables,) = summary["tables"].values()
-    row = tables["enforcement"]["required"]
-    assert (row["unset"], row["true"]) == ("envelope", "arguments")
+    levels = [outcome.grid["required", strict] for strict in ("unset", "true")]
+    assert levels == ["envelope", "arguments"]
     assert summary["engines"][0]["versions"]["xgrammar"] == "0.2.7"

@@ -456,3 +456,13 @@ def test_a_reply_with_no_text_does_not_prove_a_constraint(tmp_path):
     plan = check_plan(suites=["contract"], only_cases=["text-before-reasoning"])
     (finding,) = judged(tmp_path / "run", plan, None, silent).findings
     assert finding.id == "contract.text-before-reasoning.content-altered"
+
+
+@pytest.mark.parametrize(("steps", "shown"), [(29, 29), (30, 30), (31, 30), (46, 30), (47, 47)])
+def test_only_a_few_steps_past_a_stop_string_are_left_out_of_the_metrics(steps, shown):
+    page = (
+        "# TYPE vllm:prompt_tokens counter\nvllm:prompt_tokens_total 20\n"
+        "# TYPE vllm:generation_tokens counter\nvllm:generation_tokens_total 10\n"
+        f"# TYPE vllm:iteration_tokens_total histogram\nvllm:iteration_tokens_total_sum {steps}\n"
+    )
+    assert metrics.increases("", page)["increase vllm:iteration_tokens_total_sum"] == str(shown)

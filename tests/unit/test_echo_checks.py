@@ -34,11 +34,16 @@ def graded(check, reply):
         ("QX}" * 13 + 'QX"' * 37, "ok"),
         ("QX}" * 24 + 'QX"' * 26, "failed"),
         ("QX}" * 5 + 'QX"' * 45, "failed"),
-        ("", "unjudged"),
+        ("QX}" * 13 + "QX!" + 'QX"' * 36, "failed"),
+        ("", "failed"),
     ],
 )
 def test_a_drafted_token_must_keep_its_odds(text, status):
-    assert graded("drafted-odds", lambda trial: text) == [status]
+    assert graded("drafted-odds", lambda t: text if t.server.drafts else 'QX"' * 50) == [status]
+
+
+def test_a_regex_that_fails_without_drafts_is_not_blamed_on_them():
+    assert graded("drafted-odds", lambda trial: "") == ["unjudged"]
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ from enginegate.engines import echo_folder
 from enginegate.model.about import About
 from enginegate.model.cases import Case, Expect, Server, Want
 from enginegate.model.cell import Cell
+from enginegate.model.exchange import Exchange
+from enginegate.model.records import Observation
 from enginegate.runner.echo_sender import NOT_MEASURED, EchoSender
 from enginegate.util.errors import CouldNotRun, UsageError
 
@@ -160,6 +162,46 @@ def test_a_damaged_or_miscounted_reply_to_the_only_spelling_is_no_refusal():
         reply["usage"]["completion_tokens"] += "set_unit" in str(reply)
 
     assert sender(EchoEngine(edit=miscounting)).send(case).trace.refusals == ()
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        Exchange(status=500, body='{"error": {"message": "boom"}}'),
+        Exchange(status=400, body='{"error": {"message": "no"}}'),
+        Exchange(status=200, body="{", broken="the connection was closed"),
+        Exchange(status=200, body="<html>"),
+    ],
+)
+@pytest.mark.parametrize("grammar", [['{"a":"1~"}'], ['{"a":"2"}'], ["[]"]])
+def test_a_failure_of_any_request_of_a_trial_is_its_reply(grammar, failure):
+    def sent(failing):
+        engine = EchoEngine(grammar)
+
+        def post(case, body):
+            seen = engine.post(case, body)
+            return (
+                Observation(case=case, exchange=failure) if len(engine.asked) == failing else seen
+            )
+
+        wants = tuple(Want(text=f'{{"a":"{each}"}}') for each in ("1.5", "0", "2"))
+        case = Case(id="json", stream=False, request=response_format(), wants=wants)
+        cell = Cell(plan_of(URL).deployments()[0], Server())
+        return EchoSender(cell, "echo", post).send(case), len(engine.asked)
+
+    _, count = sent(None)
+    assert count > 3
+    for number in range(2, count + 1):  # the first measures the prompt
+        assert sent(number)[0].exchange == failure
+
+
+@pytest.mark.parametrize("texts", [("maybe", "no"), ("yes please", "yes."), ("1", "2")])
+def test_a_client_gets_both_its_wants(texts):
+    case = Case(id="will-say", wants=tuple(Want(text=each) for each in texts))
+    body = {"messages": [{"role": "user", "content": "Hi"}], "response_format": {"type": "x"}}
+    for text in texts:
+        engine = EchoEngine([text])
+        assert engine.post(case, sender(engine).for_a_client(case, body)).reply.content == text
 
 
 def test_a_parsers_damage_to_one_spelling_is_kept():

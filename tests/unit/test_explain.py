@@ -5,6 +5,7 @@ from invented import check_plan
 
 from enginegate.config import scaffold
 from enginegate.explain import bisect, bug_report, settings
+from enginegate.explain.reproducer import unexplained
 from enginegate.model.records import EngineFacts
 from enginegate.parsing.document import Document
 from enginegate.report import defaults
@@ -122,3 +123,19 @@ def test_init_writes_the_matrix_of_a_deployment(tmp_path, write, text):
 def test_init_asks_for_the_release_that_a_line_does_not_name(tmp_path):
     with pytest.raises(UsageError, match="Add --engine"):
         list(scaffold.write(tmp_path, f"vllm serve m {FLAGS}"))
+
+
+@pytest.mark.parametrize(
+    ("left", "remains"),
+    [
+        ("contract.sampling.top_p", True),
+        ("contract.sampling.min_p", True),
+        ("contract.reply.usage", True),
+        ("contract.sampling.top_k", False),
+        ("contract.prompt.late-system", False),
+        ("contract.prompt.bare", False),
+    ],
+)
+def test_a_remedy_may_leave_only_the_faults_of_other_findings(left, remains):
+    others = {"contract.sampling.top_k", "contract.prompt.late-system"}
+    assert bool(unexplained({left}, "contract.sampling.top_p", others)) == remains

@@ -56,5 +56,5 @@ def test_the_core_does_not_branch_on_the_name_of_a_suite_or_a_check():
 def test_judging_a_stored_run_imports_no_docker_http_or_process_code(tmp_path):
     judged(tmp_path / "run", diff_plan(), STRICT, LAX)
     verdict, *modules = run([sys.executable, "-c", JUDGE], tmp_path).expect(0).text.split()
-    heavy = r"(docker|httpx2|requests|uv|enginegate\.(engines|client|util\.process))(\.|$)"
+    heavy = r"(docker|httpx2|requests|uv|numpy|enginegate\.(engines|client|util\.process))(\.|$)"
     assert (verdict, [each for each in modules if re.match(heavy, each)]) == ("regressed", [])

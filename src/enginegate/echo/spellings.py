@@ -47,6 +47,16 @@ def groups(case: Case, format: Format, thinks: bool) -> list[Group]:
     return list(dict.fromkeys(found))
 
 
+def usual(case: Case, format: Format, thinks: bool) -> Group:
+    """Return the first spelling of each want, whether or not a reply could tell them apart."""
+    choice = case.request.get("tool_choice")
+    texts = [
+        (_joined(format.spellings(want, choice)[0], KEPT_GAPS[0]), number)
+        for number, want in enumerate(case.wants_when(thinks=thinks))
+    ]
+    return tuple(itertools.chain(*_tokenised(texts, case, format)))
+
+
 def _part_at_whitespace(group: Group) -> bool:
     """If the mask refuses only that, the first want must be tried without it before the second."""
     shared = shared_length([each.text for each in group])

@@ -15,6 +15,8 @@ MOST_TOKENS = 23 * 23
 """The number of codes that the weights have."""
 # Two in turn, since Ollama ends a reply that repeats one token.
 RULER_TEXT = "xy"
+# The logits of the tokens that close what is open, once the model has no script left.
+CLOSER_LOGITS = {'"': 12, "}": 10, "]": 8}
 
 
 def why_unsupported(format: Format) -> str | None:

@@ -12,7 +12,7 @@ import numpy
 from numpy.typing import NDArray
 
 from enginegate.echo.layout import DISTANCES
-from enginegate.echo.vocabulary import RULER_TEXT, EchoVocabulary
+from enginegate.echo.vocabulary import CLOSER_LOGITS, RULER_TEXT, EchoVocabulary
 
 Matrix = NDArray[numpy.float32]
 
@@ -41,7 +41,7 @@ KEY, QUERY, REST_QUERY, FLAG_QUERY = 32, math.sqrt(HEAD), 354, 128
 PER_DIGIT, SECOND_CHOICE = 25, 0.625
 STOP_DIGITS = 3
 # With no script left, the model stops, or closes what is open.
-STOP_LOGIT, CLOSER_LOGITS, UNWANTED_LOGIT, LETTER_LOGIT = 50, {'"': 12, "}": 10, "]": 8}, -6, -60
+STOP_LOGIT, UNWANTED_LOGIT, LETTER_LOGIT = 50, -6, -60
 MARKER_LOGIT = 10
 
 

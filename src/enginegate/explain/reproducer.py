@@ -61,8 +61,7 @@ class Reproducer:
         own_fault = example.difference.fault.id
         found = self._regressions(pairs)
         self._other_causes = found - {own_fault} if own_fault in found else set()
-        # An id may end in the first request that shows its cause, and a setting can change which.
-        self._other_topics = set(map(_topic, self._other_causes)) - {_topic(own_fault)}
+        self._own_fault = own_fault
 
     def _regressions(self, pairs: list[tuple[Result, Result]]) -> set[str]:
         return {
@@ -99,12 +98,21 @@ class Reproducer:
             (before, after.seen or after if self._masked else after) for before, after in pairs
         ]
         judged = [(before, after) for before, after in pairs if after.status != "unjudged"]
-        unexplained = self._regressions(judged) - self._other_causes
-        if faults := {each for each in unexplained if _topic(each) not in self._other_topics}:
+        if faults := unexplained(self._regressions(judged), self._own_fault, self._other_causes):
             return Attempt(True, facts=facts, otherwise=self.finding.id not in faults)
         if not pairs or len(judged) < len(pairs):
             return Attempt(None, "the case could not be judged there", facts)
         return Attempt(False, facts=facts)
+
+
+def unexplained(faults: set[str], own: str, other_causes: set[str]) -> set[str]:
+    """Leave out the faults that belong to other findings on the same result.
+
+    An id may end in the first request that shows its cause, and a setting can change which that
+    is. So other causes are matched by topic, unless they share the finding's own.
+    """
+    topics = set(map(_topic, other_causes)) - {_topic(own)}
+    return {each for each in faults - other_causes if _topic(each) not in topics}
 
 
 def _topic(fault: str) -> str:

@@ -37,6 +37,7 @@ class EngineUnderTest:
     def __init__(self, session: ServerSession, *, marked: bool = False) -> None:
         self._session, self._marked = session, marked
         self._replies: deque[tuple[Want, ...]] = deque()
+        self._unscripted: CouldNotRun | None = None
         takes_scripts = session.cell.deployment.takes_scripts and session.server.restartable
         self._relay = Relay(session.server.url, self._add_script) if takes_scripts else None
         self.url: str = self._relay.url if self._relay else session.server.url
@@ -56,6 +57,8 @@ class EngineUnderTest:
         if not self._relay:
             reason = f"{self.label} has a real model or is a URL, so it cannot be told what to say"
             (pytest.fail if self._marked else pytest.skip)(reason)
+        if self._session.echo and len(wants) > 2:
+            pytest.fail("With the echo model, will_say takes one or two of Want.")
         self._replies.append(wants)
 
     def _add_script(self, path: str, body: Json) -> Json:
@@ -68,7 +71,11 @@ class EngineUnderTest:
         cell, choice = self._session.cell, _as_in_chat(body.get("tool_choice"))
         case = Case(id="will-say", server=cell.server, request={"tool_choice": choice}, wants=wants)
         if echo := self._session.echo:
-            return echo.for_a_client(case.but(path=path), body)
+            try:
+                return echo.for_a_client(case.but(path=path), body)
+            except CouldNotRun as error:
+                self._unscripted = error  # the client may retry, and get a reply with no script
+                raise
         wanted = script.script(case, formats.get(cell.model.format), self._session.thinks)
         return body | script.carrying(wanted, self._session.adapter)
 
@@ -79,6 +86,8 @@ class EngineUnderTest:
             server.raise_own_fault()
         except CouldNotRun as error:
             raise _failure(error) from None
+        if self._unscripted:
+            raise _failure(self._unscripted)
         if not server.healthy():
             raise _failure(CouldNotRun("The engine died during this test.", tail(server.log())))
         if self._replies:

@@ -16,6 +16,7 @@ from enginegate.model.cases import VERBATIM, Case, Drafts, Json, Want
 from enginegate.model.cell import Cell
 from enginegate.model.exchange import Exchange
 from enginegate.model.records import Observation, Refusal, Trace
+from enginegate.model.results import SERVER_FAULTS
 from enginegate.util.errors import CouldNotRun
 
 # What the model may add to a reply once it has left its script, to close what is open.
@@ -31,6 +32,13 @@ NOT_MEASURED = (
 
 class NoScript(Exception):
     """Why a request cannot be given a script."""
+
+
+class RequestFailed(Exception):
+    """One of a trial's requests got an error, which is then the trial's reply."""
+
+    def __init__(self, observation: Observation) -> None:
+        self.observation = observation
 
 
 class EchoAttempt(NamedTuple):
@@ -89,43 +97,55 @@ class EchoSender:
         groups = spellings.groups(trial, self._format, self._thinks)
         if not groups:
             return self._post(trial, self._body(trial, ()))
+        try:
+            return self._first_said(trial, groups)
+        except RequestFailed as failed:
+            return failed.observation
+
+    def _first_said(self, trial: Case, groups: list[Group]) -> Observation:
         lost: list[Observation] = []
-        for number, group in enumerate(groups):
-            seen, maybe_refused = self._attempt(trial, group, groups[:number])
+        for number in range(len(groups)):
+            seen, maybe_refused = self._attempt(trial, groups, number)
             if not maybe_refused:
                 break
             lost.append(seen)
         if not lost:
             return seen
-        retry = self._attempt(trial, groups[0], []).observation
-        if retry.trace and retry.trace.said:
+        if not self._attempt(trial, groups, 0).maybe_refused:
             return lost[0]  # a mask would refuse it each time, so that reply was damaged
         if len(lost) == len(groups):
             return _never_said(lost, groups)
         return _amended(seen, discarded=tuple(str(each.reply) for each in lost))
 
-    def _attempt(self, trial: Case, group: Group, earlier: list[Group]) -> EchoAttempt:
+    def _answered(self, trial: Case, body: Json) -> Observation:
+        seen = self._post(trial, body)
+        status = (seen.exchange if trial.path else seen.reply).status
+        faulty = not trial.path and seen.reply.flaws.keys() & SERVER_FAULTS
+        if status != 200 or seen.exchange.broken or faulty:
+            raise RequestFailed(seen)
+        return seen
+
+    def _attempt(self, trial: Case, groups: list[Group], number: int) -> EchoAttempt:
+        group, earlier = groups[number], groups[:number]
         body = self._body(trial, group)
         try:
             scripted = self._with_script(trial, body, group)
         except NoScript as reason:
             return EchoAttempt(self._unscripted(trial, body, str(reason)))
-        seen = self._post(trial, scripted)
-        if (seen.exchange if trial.path else seen.reply).status != 200 or seen.exchange.broken:
-            return EchoAttempt(seen)
+        seen = self._answered(trial, scripted)
         reply = reading.read(seen.exchange)
-        counted = reading.by_its_count(group, reply, body, self._uncounted)
+        matched = reading.by_its_count(group, reply, body, self._uncounted)
         shown = reply.text + reading.text_of_calls(seen.reply)
         masked = any(body.get(name) for name in CONSTRAINING)
         intact = reading.that_came_back(seen, group)
-        if counted and counted is not intact and masked and self._was_chance(trial, counted):
-            counted = None
-        if counted and reading.could_come_from(shown, counted):
-            refusals = _refusals(counted, group, earlier)
-            return EchoAttempt(self._traced(seen, group, said=counted.text, refusals=refusals))
-        if counted:  # either a parser damaged it, or the mask forced another want of its length
-            every = itertools.chain(*spellings.groups(trial, self._format, self._thinks))
-            return EchoAttempt(seen, masked and bool(reading.that_came_back(seen, tuple(every))))
+        if matched and matched is not intact and masked and self._was_chance(trial, matched):
+            matched = None
+        if matched and reading.could_come_from(shown, matched):
+            refusals = _refusals(matched, group, earlier)
+            return EchoAttempt(self._traced(seen, group, said=matched.text, refusals=refusals))
+        if matched:  # either a parser damaged it, or the mask forced another want of its length
+            every = tuple(itertools.chain(*groups))
+            return EchoAttempt(seen, masked and bool(reading.that_came_back(seen, every)))
         plausible = any(reading.could_come_from(shown, each) for each in group)
         if plausible and (reading.may_be_cut(group, body) or reply.generated is None):
             return EchoAttempt(self._traced(seen, group))
@@ -139,16 +159,16 @@ class EchoSender:
         longer = (said._replace(tokens=tuple(tokens)),)
         body = self._body(trial, longer)
         try:
-            seen = self._post(trial, self._with_script(trial, body, longer))
+            seen = self._answered(trial, self._with_script(trial, body, longer))
         except NoScript:
             return False
         reply = reading.read(seen.exchange)
-        counted = reply.generated is not None and not reading.may_be_cut(longer, body)
-        return counted and not reading.by_its_count(longer, reply, body, self._uncounted)
+        decisive = reply.generated is not None and not reading.may_be_cut(longer, body)
+        return decisive and not reading.by_its_count(longer, reply, body, self._uncounted)
 
     def for_a_client(self, case: Case, body: Json) -> Json:
-        """Script a request that cannot be sent again, and so gets only the first group."""
-        (group, *_) = spellings.groups(case, self._format, self._thinks)
+        """Script a request that cannot be sent again, and so gets one spelling of each want."""
+        group = spellings.usual(case, self._format, self._thinks)
         try:
             return self._with_script(case, body, group)
         except NoScript as reason:
@@ -163,8 +183,8 @@ class EchoSender:
         return seen if judged else seen.model_copy(update={"skipped": reason})
 
     def _traced(self, seen: Observation, group: Group, **facts: object) -> Observation:
-        counted, letters = reading.read(seen.exchange).prompt, self._vocabulary.count_letters
-        own = counted and counted - letters(json.dumps(seen.request, ensure_ascii=False))
+        prompt, letters = reading.read(seen.exchange).prompt, self._vocabulary.count_letters
+        own = prompt and prompt - letters(json.dumps(seen.request, ensure_ascii=False))
         known = {"constraint_kind": "unknown", "prompt_tokens": own, "wanted": group[0].text}
         return seen.model_copy(update={"trace": Trace.model_validate(known | facts)})
 

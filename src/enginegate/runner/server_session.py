@@ -31,7 +31,8 @@ from enginegate.util.errors import CouldNotRun, tail
 
 PAUSES_WHEN_BUSY = (1, 2, 4, 8, 16)
 TRY_AGAIN = (429, 502, 503, 504)
-# A death counts too where the engine has its own model runner, and so takes minutes to start.
+# A batch is given up after this many hangs. With a real model runner crashes count too, since each
+# restart takes minutes.
 MOST_HANGS = 2
 WARM_UP = round_trip(
     "warm-up",
