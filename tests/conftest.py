@@ -13,6 +13,9 @@ hypothesis.settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("GITHUB_")]:
     del os.environ[name]
 
+# Most tests read the examples and grids. test_screen.py has the short form.
+os.environ["ENGINEGATE_VERBOSE"] = "1"
+
 SHARED = Path(__file__).parents[2] / "shared"
 
 

@@ -139,6 +139,9 @@ def lines(judgement: Judgement) -> Iterator[str]:
 class AccuracySection(Section):
     position = 40
 
+    def brief(self, judgement: Judgement) -> Iterable[Iterable[str]]:
+        return self.terminal(judgement)
+
     def terminal(self, judgement: Judgement) -> Iterable[Iterable[str]]:
         return [lines(judgement)] if judgement.figures[SUITE] else []
 

@@ -15,6 +15,7 @@ from enginegate.judge.grading import Graded
 from enginegate.judge.hooks import NotesGaps
 from enginegate.model.cases import Case
 from enginegate.model.records import Observation
+from enginegate.model.request_shape import RequestShape
 from enginegate.model.results import Difference, Fault, Result
 from enginegate.store.run import Run
 from enginegate.util.text import one_line
@@ -122,6 +123,24 @@ class Observed(NotesGaps):
             if same not in distinct:
                 distinct[same] = _difference(change, trial, before, after)
         return list(distinct.values())
+
+    def concerns(self, difference: Difference, case: Case, sent: RequestShape) -> bool:
+        name, cause = ProbeName.of(case.key), difference.fault.id.removeprefix("contract.")
+        if name.target not in probes.API_NAMES or cause.startswith(("config", "metric")):
+            return True
+        if name.invalid and not cause.startswith("http-5xx"):
+            return False
+        # Some groups try only chat, so what its model receives may hold for any API.
+        any_api = name.target == "chat" and not cause.startswith(("reply", "events", "route"))
+        if not (
+            any_api
+            or sent.api == name.target
+            or (sent.api is None and name.target != "completions")
+        ):
+            return False
+        of_a_field = name.topic in case.request and cause.endswith(f".{name.topic}")
+        by_default = cause.startswith(("sampling", "reply"))
+        return sent.may_send(name.topic) or by_default or not of_a_field or sent.api != name.target
 
     def validate_value(self, value: str) -> None:
         for key, found in table.decode(value).items() if value else ():

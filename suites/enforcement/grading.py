@@ -11,7 +11,9 @@ from enginegate.judge.completeness import accepted_trials
 from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded
 from enginegate.judge.hooks import NotesGaps
+from enginegate.model.cases import Case
 from enginegate.model.records import Observation
+from enginegate.model.request_shape import RequestShape
 from enginegate.model.results import Difference, Fault, Result, TableEntry
 from enginegate.model.squares import LEVELS, Level, Square
 from enginegate.store.run import Run
@@ -133,6 +135,11 @@ class GridCheck(Check):
             return Difference("changed", STRONGER, before, after, showing(gained))
         return None
 
+    def concerns(self, difference: Difference, case: Case, sent: RequestShape) -> bool:
+        """Every square is tried, so only those that show the difference are affected."""
+        same_api = case.api == ("chat",) or sent.api in (None, *case.api)
+        return same_api and Square.of(case.group) in sent.squares
+
     def headline(self, differences: Sequence[Difference]) -> str:
         first = differences[0]
         if not first.after.value:
@@ -150,6 +157,7 @@ class EnforcementCheck(GridCheck, NotesGaps):
     """Blocks a pass if no square could be measured, or most plain, valid calls were lost."""
 
     suite = "enforcement"
+    needs_tool_parser = True
 
     def note_gaps(
         self, run: Run, every: Sequence[Graded], findings: Sequence[Finding], gaps: Gaps

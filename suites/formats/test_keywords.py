@@ -10,7 +10,8 @@ from enginegate.checks.builders import closed_object
 from enginegate.model.about import About
 from enginegate.model.cases import Case, Tool
 from enginegate.model.records import Observation
-from enginegate.model.results import Result, TableEntry
+from enginegate.model.request_shape import RequestShape
+from enginegate.model.results import Difference, Result, TableEntry
 from enginegate.schemas.instances import Instance
 
 NO_GRAMMAR = "Keywords were not judged: a strict tool gets no grammar at all."
@@ -36,6 +37,7 @@ class Keywords(Check):
 
     suite = "formats"
     name = "keywords"
+    needs_tool_parser = True
 
     def cases(self, context: Context) -> Iterator[Case]:
         for keyword, entries in fixture("keywords.yaml").items():
@@ -77,6 +79,13 @@ class Keywords(Check):
                         result, mark=TableEntry("keywords", keyword, name, word)
                     )
                 yield result
+
+    def concerns(self, difference: Difference, case: Case, sent: RequestShape) -> bool:
+        """An entry is named for a keyword, or for a topic such as the order of keys."""
+        keyword = KeywordAbout.of(case.about).keyword
+        own = RequestShape.of_tools(case.tools).keywords
+        lacks = keyword in own and keyword not in sent.keywords
+        return not lacks and super().concerns(difference, case, sent)
 
     def untried(self, results: Iterable[Result], context: Context) -> dict[str, str]:
         """List the engine's tool parsers that have no format here, unless the run is narrowed."""

@@ -40,6 +40,7 @@ def scarce(context: Context) -> str:
 
 class OnTheFirstFormat(Check):
     suite = "interactions"
+    needs_tool_parser = True
 
     def left_out(self, context: Context) -> str | None:
         if context.rank < (3 if context.full else 1):

@@ -23,6 +23,9 @@ def _lines(judgement: Judgement) -> Iterator[str]:
 
 
 class OverheadSection(Section):
+    def brief(self, judgement: Judgement) -> Iterable[Iterable[str]]:
+        return self.terminal(judgement)
+
     def terminal(self, judgement: Judgement) -> Iterable[Iterable[str]]:
         return [_lines(judgement)]
 

@@ -35,6 +35,9 @@ def _lines(judgement: Judgement) -> Iterator[str]:
 class ToolsSection(Section):
     position = 30
 
+    def brief(self, judgement: Judgement) -> Iterable[Iterable[str]]:
+        return self.terminal(judgement)
+
     def terminal(self, judgement: Judgement) -> Iterable[Iterable[str]]:
         return [] if judgement.withheld else [_lines(judgement)]
 

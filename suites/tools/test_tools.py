@@ -24,6 +24,7 @@ from enginegate.store.run import Run
 from .table import ToolEntry
 
 AS_SENT, IF_STRICT = "as sent", "with strict: true"
+OTHER_APIS_EDITION = 5
 LOST = Fault("tools.constraints-lost", "Constraints of your tools are no longer enforced")
 GAINED = Fault("tools.constraints-gained", "More constraints of your tools are enforced")
 
@@ -54,7 +55,7 @@ class Tools(NotesGaps):
     name = "tools"
     by_default = False
     needs = "It needs --tools FILE, with a tool that has a valid call, and the scripted model."
-    quotes_user = True
+    quotes_user = cases_are_tools = True
 
     def is_control(self, case: Case) -> bool:
         return ToolAbout.of(case.about).way == IF_STRICT or super().is_control(case)
@@ -75,9 +76,12 @@ class Tools(NotesGaps):
                     [dataclasses.replace(each, name=prefix + each.name) for each in derived],
                     context.format,
                     server=context.server,
+                    api=(used.api,),
                     stream=None if context.full else False,
                     request={"tool_choice": named(used.tool.name) if choice == "named" else choice},
-                    about=ToolAbout(way=way),
+                    about=ToolAbout(
+                        way=way, edition=1 if used.api == "chat" else OTHER_APIS_EDITION
+                    ),
                 )
 
     def follow_up(self, observations: Sequence[Observation]) -> Iterable[Case]:
@@ -102,6 +106,10 @@ class Tools(NotesGaps):
         tried = {result.case for result in results}
         reason = "No valid call could be derived for these tools, or spelled in the format."
         return {used.label: reason for used in context.plan.tools if used.label not in tried}
+
+    def take_strict(self, results: Iterable[Result]) -> dict[str, bool]:
+        marks = (each.mark for each in results if isinstance(each.mark, ToolEntry))
+        return {mark.row: not mark.damaged for mark in marks if mark.column == IF_STRICT}
 
     def note_gaps(
         self, run: Run, every: Sequence[Graded], findings: Sequence[Finding], gaps: Gaps

@@ -1,10 +1,10 @@
 """The adapter protocol: all that the rest of enginegate may know about an engine."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 from packaging.version import Version
 
@@ -51,9 +51,18 @@ class CommandLine:
     """Matches the word that names the server's program or module."""
     variable_prefix: str
     speculation: str
+    drafting: re.Pattern[str]
+    """Every flag that turns speculative decoding on."""
     context_length: str
     hardware: re.Pattern[str]
     """Flags about hardware, weights or the network, which our own worker cannot honour."""
+    of_real_models: re.Pattern[str]
+    """More flags of a deployment that need its own weights, files, code or network."""
+    identity: re.Pattern[str]
+    """Flags that say only where a server listens, and what it is called."""
+    machine_variables: re.Pattern[str]
+    """Variables about a deployment's machine, which would disturb our own server."""
+    config_file: str
     not_for_echo: re.Pattern[str]
     """Flags about the user's own weights or the network, which the echo model is not given."""
     file_flags: tuple[str, ...]
@@ -62,6 +71,13 @@ class CommandLine:
     """Flags that the format decides. They are never tried as a remedy."""
     parser_aliases: Mapping[str, str]
     """Tool parsers that read the markup of a format with another name."""
+
+    def only_parsed(self, flag: str) -> bool:
+        """Whether a deployment's flag is given to the argument parser alone."""
+        return bool(self.hardware.fullmatch(flag) or self.of_real_models.fullmatch(flag))
+
+    def is_tested_variable(self, name: str) -> bool:
+        return name.startswith(self.variable_prefix) and not self.machine_variables.fullmatch(name)
 
     def exercised(self, args: Sequence[str], *, echo: bool = False) -> list[str]:
         unused = self.not_exercised(args, echo=echo)
@@ -146,6 +162,16 @@ class ModelFiles:
     drafter: Path | None
 
 
+class ChartContainer(NamedTuple):
+    """A container that a Helm chart would make of its values."""
+
+    place: tuple[str | int, ...]
+    container: Json
+    env: Any
+    files: Json
+    """The text of each file that the chart mounts."""
+
+
 class EngineAdapter(Protocol):
     """An engine that can run with our own worker. `inside/PACKAGE/` is its other half."""
 
@@ -159,6 +185,9 @@ class EngineAdapter(Protocol):
 
     def server_args(self, cell: Cell, files: ModelFiles) -> list[str]:
         """Return the arguments after `launch.program`, for our own worker or the echo model."""
+
+    def chart_containers(self, values: Any) -> Iterable[ChartContainer]:
+        """Return the servers of a document, if it holds the values of the engine's Helm chart."""
 
     def thinks(self, cell: Cell) -> bool:
         """Whether the model must close its reasoning before it answers."""

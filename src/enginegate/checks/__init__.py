@@ -15,12 +15,13 @@ import yaml
 
 from enginegate import adapters, formats
 from enginegate.adapters.base import Metrics
-from enginegate.checks import expectation
+from enginegate.checks import expectation, relevance
 from enginegate.checks.batching import BATCH_TRIALS, BatchPlan, of_cases
 from enginegate.formats import Format
 from enginegate.model.cases import Case, Server, Want
 from enginegate.model.cell import Deployment
 from enginegate.model.records import EDITION, Observation
+from enginegate.model.request_shape import RequestShape
 from enginegate.model.results import Difference, Fault, Result, compare
 from enginegate.suites import modules
 from enginegate.util import extensions
@@ -115,6 +116,10 @@ class Check:
     """Ids of faults that also explain the same error in any other check."""
     batch_trials = BATCH_TRIALS
     """A batch takes no further group of cases once it has this many trials."""
+    needs_tool_parser = False
+    """The check's suite is left out for a deployment that serves no tool calls."""
+    cases_are_tools = False
+    """Each case is one of the user's tools, as their clients send it."""
     optional_flags = False
     """An engine that lacks a flag of a case's server is absent there, and not in error."""
     rounds = 1
@@ -174,6 +179,16 @@ class Check:
         """Override this where one result can differ for several causes at once."""
         found = self.compare(before, after)
         return [found] if found else []
+
+    def concerns(self, difference: Difference, case: Case, sent: RequestShape) -> bool:
+        """Whether such requests can meet a difference that `case` shows. True if unsure."""
+        return (
+            self.quotes_user or self.written_by_user or relevance.can_meet(difference, case, sent)
+        )
+
+    def take_strict(self, results: Iterable[Result]) -> dict[str, bool]:
+        """For each of the user's tools that was tried with `strict: true`: whether it works."""
+        return {}
 
     def validate_value(self, value: str) -> None:
         """Raise `ValueError` or `LookupError` if a result's value in a snapshot is damaged."""

@@ -1,6 +1,7 @@
 """The commands that the GitHub workflows run."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -8,39 +9,49 @@ import click
 from enginegate.cli import options
 from enginegate.cli.judging import diff
 from enginegate.util.errors import CouldNotRun, UsageError
+from enginegate.util.text import one_line
 
 DIFF_OPTIONS = click.option("--options", "more", default="", metavar='"..."', help="For `diff`.")
 
 
-def _diff(baseline: str, candidate: str, more: str, out: Path | None, *pins: str) -> int:
+def _diff(
+    baseline: str,
+    candidate: str,
+    more: str,
+    out: Path | None,
+    *pins: str,
+    servings: Sequence[object] = (),
+) -> int:
     try:
         words = shlex.split(more.replace("\\\n", " "))
     except ValueError as error:
         raise UsageError(f"--options: {error}. Quote them as in a shell.") from None
     arguments = [baseline, candidate, *pins, *words, *(["--out", str(out)] if out else [])]
-    return int(diff.main(arguments, "enginegate diff", standalone_mode=False))
+    return int(diff.main(arguments, "enginegate diff", standalone_mode=False, obj=servings))
 
 
 @click.command()
 @click.argument("file", type=options.PATH)
 @click.option("--since", default="HEAD^", metavar="COMMIT", show_default=True)
+@click.option("--engine", metavar="ENGINE", help="What FILE runs on, if it names no image.")
 @DIFF_OPTIONS
 @options.OUT
-def bump(file: Path, since: str, more: str, out: Path | None) -> int:
-    """Compare the vLLM release that FILE pins with the one that it pinned before."""
+def bump(file: Path, since: str, engine: str | None, more: str, out: Path | None) -> int:
+    """Compare the vLLM release, pins and flags of FILE with those that it had before."""
     from enginegate import adapters
-    from enginegate.config.pin import dependencies, pinned
-    from enginegate.engines import git
-    from enginegate.parsing.text import read_text
+    from enginegate.config.change import read_change
     from enginegate.report.github import actions
 
-    now = pinned(text := read_text(file), str(file))
-    before = pinned(earlier := git.text_at(file, since), f"{file} at {since}")
-    old, new = dependencies(earlier), dependencies(text)
-    if (before, old) != (now, new):
-        pins = [*(f"--baseline-pin={p}" for p in old), *(f"--candidate-pin={p}" for p in new)]
-        return _diff(before, now, more, out, *pins)
-    said = f"{adapters.DEFAULT.project.title} is {now} before and after, so nothing was tested."
+    before, after, warning = read_change(file, since, engine)
+    if warning:
+        click.echo(one_line(warning), err=True)
+    if before.settings != after.settings:
+        sides = (("baseline", before), ("candidate", after))
+        pins = [f"--{name}-pin={pin}" for name, side in sides for pin in side.pins]
+        servings = [before.serving, after.serving] if before.serving and after.serving else []
+        return _diff(before.engine, after.engine, more, out, *pins, servings=servings)
+    title = adapters.DEFAULT.project.title
+    said = f"{title} is {after.engine} before and after, as are its flags, so nothing was tested."
     click.echo(said)
     actions.add_summary(said)
     actions.set_output("verdict", "unchanged")

@@ -1,5 +1,6 @@
 """The commands that end in a verdict."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,9 +8,11 @@ import click
 
 from enginegate.cli import options
 from enginegate.util.errors import CouldNotRun, UsageError
+from enginegate.util.secrets import hide_in_args
 from enginegate.util.text import printable
 
 if TYPE_CHECKING:
+    from enginegate.config.deployment import Serving
     from enginegate.config.direct import Settings
     from enginegate.judge.verdict import Judgement
     from enginegate.model.plan import Plan
@@ -23,11 +26,35 @@ def take_settings(given: dict[str, Any], prefix: str = "") -> "Settings":
     return Settings(**{name: given.pop(prefix + name) for name in names})
 
 
-def with_model(plan: "Plan", given: dict[str, Any]) -> "Plan":
-    from enginegate.config import direct
+def with_model(plan: "Plan", given: dict[str, Any], servings: "Sequence[Serving]" = ()) -> "Plan":
+    from enginegate.config import deployed, direct
 
     described = {key: given.pop(key) for key in direct.MODEL_OPTIONS}
-    return direct.with_model(plan, given["formats"], described)
+    if not servings:
+        return direct.with_model(plan, given["formats"], described)
+    plan, format = deployed.plan_with(plan, servings, given["formats"], described)
+    given["formats"] = [format]
+    return plan
+
+
+def _with_deployment(plan: "Plan", given: dict[str, Any]) -> "Plan":
+    """`bump` passes the deployment before and after a change as the context's object."""
+    import shlex
+
+    from enginegate import adapters
+    from enginegate.config.deployment import is_command_line, read_serving
+
+    servings = click.get_current_context().obj or ()
+    if written := given.pop("serving"):
+        servings = [read_serving(written)] * len(plan.engines)
+        is_line = is_command_line(written)
+        shown = shlex.join([*adapters.DEFAULT.launch.program, *hide_in_args(servings[0].args)])
+        more = {
+            "command": (*plan.command, "--from", shown if is_line else written),
+            "inputs": () if is_line else (str(Path(written).absolute()),),
+        }
+        plan = plan.model_copy(update=more)
+    return with_model(plan, given, servings)
 
 
 def _record_and_judge(
@@ -71,10 +98,14 @@ def show(run: "Run", judged: "Judgement | None" = None, *, with_text: bool = Fal
 
 
 def conclude(judgement: "Judgement", folder: Path, *, with_text: bool) -> int:
-    from enginegate.report import terminal
+    from enginegate.report import screen, terminal
     from enginegate.report.github import actions
 
-    click.echo(terminal.render(judgement, folder))
+    context = click.get_current_context(silent=True)
+    if context and context.meta.get("verbose"):
+        click.echo(terminal.render(judgement, folder))
+    else:
+        screen.show(judgement, folder)
     for annotation in actions.announce(judgement, with_text=with_text):
         click.echo(annotation)
     return judgement.exit_status
@@ -98,6 +129,7 @@ def _record_shard(plan: "Plan", out: Path | None, workers: int | None) -> int:
 @click.command()
 @click.argument("baseline")
 @click.argument("candidate")
+@options.FROM
 @options.selection()
 @options.model()
 @options.server()
@@ -114,12 +146,13 @@ def diff(baseline: str, candidate: str, **given: Any) -> int:
     from enginegate.config import direct
 
     settings = [take_settings(given, prefix) for prefix in ("", "baseline_", "candidate_")]
-    plan = with_model(direct.diff(baseline, candidate, *settings), given)
+    plan = _with_deployment(direct.diff(baseline, candidate, *settings), given)
     return _record_and_judge(plan, **given)
 
 
 @click.command()
 @click.argument("engine")
+@options.FROM
 @options.selection()
 @options.model()
 @options.server()
@@ -130,7 +163,7 @@ def check(engine: str, **given: Any) -> int:
     """Check one engine against the expected results, with no baseline."""
     from enginegate.config import direct
 
-    plan = with_model(direct.check(engine, take_settings(given)), given)
+    plan = _with_deployment(direct.check(engine, take_settings(given)), given)
     return _record_and_judge(plan, **given)
 
 

@@ -14,6 +14,28 @@ F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 OUT = click.option("--out", type=PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
 
+ACCEPT = click.option("--accept", multiple=True, metavar="ID", help="Do not fail on this finding.")
+GATE_ON = click.option(
+    "--gate-on",
+    type=click.Choice(["all", "traffic"]),
+    help="With traffic, fail only on what affects your --tools. Default: all.",
+)
+FROM = click.option(
+    "--from",
+    "serving",
+    metavar="FILE",
+    help="Your manifest, Compose file, script, Helm values, config or command line. - is stdin.",
+)
+VERBOSE = click.option(
+    "-v",
+    "--verbose",
+    is_flag=True,
+    envvar="ENGINEGATE_VERBOSE",
+    expose_value=False,
+    callback=lambda context, option, given: context.meta.update(verbose=given),
+    help="Print examples, grids and changed defaults too.",
+)
+
 
 class Number(click.FloatRange):
     """A float range that also rejects infinity and `nan`, which passes click's bounds check."""
@@ -151,7 +173,8 @@ def selection() -> Callable[[F], F]:
             metavar="RATIO",
             help="For --suite overhead: how much slower is a regression. Default: 1.5.",
         ),
-        click.option("--accept", multiple=True, metavar="ID", help="Do not fail on this finding."),
+        ACCEPT,
+        GATE_ON,
         click.option(
             "--acknowledge",
             multiple=True,
@@ -265,6 +288,7 @@ def remedying() -> Callable[[F], F]:
 def running() -> Callable[[F], F]:
     return together(
         OUT,
+        VERBOSE,
         click.option(
             "-n",
             "--workers",

@@ -14,12 +14,7 @@ from enginegate.util.text import one_line, printable
 
 @click.command()
 @click.argument("folder", type=options.PATH, default=".")
-@click.option(
-    "--from",
-    "serving",
-    metavar="LINE|FILE",
-    help="Your `vllm serve` line, Compose file or Kubernetes manifest.",
-)
+@options.FROM
 @click.option("--engine", metavar="ENGINE", help="What that runs on, if no image says so.")
 def init(folder: Path, serving: str | None, engine: str | None) -> None:
     """Write a matrix.yaml, and the files that pytest needs to run it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -20,14 +21,23 @@ WITH_TEXT = click.option(
 @click.option(
     "--out", "--site", "site", type=options.PATH, metavar="DIR", help="Add to the history here."
 )
+@options.ACCEPT
+@options.GATE_ON
+@options.VERBOSE
 @WITH_TEXT
-def report(folders: Sequence[Path], site: Path | None, with_text: bool) -> int:
+def report(
+    folders: Sequence[Path], site: Path | None, accept: Sequence[str], gate_on: Any, with_text: bool
+) -> int:
     """Judge recorded runs again, with no engine. With several, or --out, make a history site."""
+    from enginegate.config.selection import accept_everywhere, gated_on
     from enginegate.judge.verdict import judge
     from enginegate.report.history.site import add
     from enginegate.store.run import Run
 
     runs = list(map(Run, folders))
+    for run in runs:
+        accepted = (*run.plan.accepted, *map(accept_everywhere, accept))
+        run.plan = gated_on(run.plan.model_copy(update={"accepted": accepted}), gate_on)
     if len(runs) == 1 and (site or folders[0]).resolve() == folders[0].resolve():
         return show(runs[0], with_text=with_text)
     site = site or DEFAULT_SITE
@@ -41,6 +51,7 @@ def report(folders: Sequence[Path], site: Path | None, with_text: bool) -> int:
 @click.argument("folders", metavar="SHARD...", type=options.PATH, nargs=-1, required=True)
 @options.OUT
 @click.option("--site", type=options.PATH, metavar="DIR", help="Add to the history here.")
+@options.VERBOSE
 @WITH_TEXT
 def merge(folders: Sequence[Path], out: Path | None, site: Path | None, with_text: bool) -> int:
     """Judge the shards of a matrix as one run. A missing shard is an error."""
@@ -68,7 +79,8 @@ def merge(folders: Sequence[Path], out: Path | None, site: Path | None, with_tex
 @click.argument("candidate", type=options.PATH)
 @options.OUT
 @click.option("--margin", type=options.MARGIN, metavar="POINTS", help="For accuracy. Default: 3.")
-@click.option("--accept", multiple=True, metavar="ID", help="Do not fail on this finding.")
+@options.ACCEPT
+@options.VERBOSE
 def compare(
     baseline: Path, candidate: Path, out: Path | None, margin: float | None, accept: Sequence[str]
 ) -> int:

@@ -1,22 +1,34 @@
 """What `matrix.yaml` may hold. Its JSON Schema is made from these classes."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
 
 from enginegate import checks, formats
 from enginegate.model.cell import DEFAULT_RECIPE
-from enginegate.model.plan import SLOWDOWN, Depth, SentChoice
+from enginegate.model.plan import SLOWDOWN, Depth, GateOn, SentChoice
 from enginegate.model.policy import Acceptance, Demand, Scope
 from enginegate.model.traffic import TrafficEntry
-from enginegate.parsing.config_model import ConfigModel, Flags, Names, Text, as_list, must_be_one_of
+from enginegate.parsing.config_model import (
+    ConfigModel,
+    Flags,
+    Names,
+    Text,
+    as_list,
+    must_be_one_of,
+    wrong,
+)
 
 Label = Annotated[Text, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]*$", max_length=80)]
 
 
 def _check_suites(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(must_be_one_of(n, checks.suites(), "suite", at) for at, n in enumerate(names))
+
+
+def _check_format(name: str) -> str:
+    return must_be_one_of(name, formats.names(), "format")
 
 
 class FileSettings(ConfigModel):
@@ -48,7 +60,9 @@ class EngineEntry(FileSettings):
 
 
 class ModelEntry(FileSettings):
-    format: Annotated[str, AfterValidator(lambda n: must_be_one_of(n, formats.names(), "format"))]
+    format: Annotated[str, AfterValidator(_check_format)] | None = None
+    from_: str | None = Field(default=None, alias="from")
+    """Your deployment's file, which gives the format, parsers, flags, variables and template."""
     label: Label | None = None
     reasoning: bool | None = None
     """Whether to run with the format's reasoning parser. Default: both with and without."""
@@ -66,6 +80,12 @@ class ModelEntry(FileSettings):
     """A file for `--tool-parser-plugin`."""
     echo: bool = False
     """An image or a URL serves the echo model, through the engine's own model runner."""
+
+    @model_validator(mode="after")
+    def _has_a_format(self) -> Self:
+        if not (self.format or self.from_):
+            raise wrong("the key 'format' is missing here. Add it, or `from`.")
+        return self
 
 
 def _short_for(key: str, entry: Any, short: Any) -> BeforeValidator:
@@ -111,6 +131,8 @@ class MatrixFile(ConfigModel):
     """Files or folders of tools or logged requests, relative to this file."""
     tool_choice: SentChoice = "auto"
     """The `tool_choice` that clients send with `tools`, where the files do not specify one."""
+    gate_on: GateOn = "all"
+    """With `traffic`, only findings that affect your tools and requests fail the run."""
     accuracy: Annotated[TrafficEntry | None, _Switch] = None
     """If set, the accuracy suite runs on each real model."""
     slowdown: float = Field(default=SLOWDOWN, gt=1, allow_inf_nan=False)

@@ -1,54 +1,130 @@
-"""Generating a matrix that compares a user's current server with the newest release."""
+"""Dividing a deployment's settings into those that a run uses and those that it only checks."""
 
 import json
 import re
 import shlex
+from dataclasses import dataclass
 
 from enginegate import adapters, formats
 from enginegate.config.deployment import Serving
 from enginegate.model import flags
-from enginegate.parsing import shell
+from enginegate.model.origin import Origin
 from enginegate.util import secrets
 from enginegate.util.errors import UsageError, suggest
+from enginegate.util.files import cache, write_atomically
+from enginegate.util.hashing import digest
+
+_ADAPTER = adapters.DEFAULT
+_LINE, _LAUNCH = _ADAPTER.command_line, _ADAPTER.launch
+TEMPLATE = "chat-template.jinja"
+
+
+@dataclass(frozen=True)
+class Usable:
+    """What the scripted model can run of a deployment."""
+
+    parser: str | None
+    reasoning: bool
+    args: tuple[str, ...]
+    env: dict[str, str]
+    template: str | None
+    origin: Origin
+
+    def format(self, given: str | None = None) -> str:
+        name = given or _LINE.parser_aliases.get(self.parser or "", self.parser)
+        if name is None:
+            raise UsageError(
+                f"{self.origin.where}: has no {_LAUNCH.parser_flag}, so it serves no tool calls."
+            )
+        if not given and name not in formats.names():
+            raise UsageError(
+                f"{self.origin.where}: there is no format for the parser {self.parser}. Name the "
+                f"one whose markup it reads. {suggest(self.parser, formats.names())}"
+            )
+        return name
+
+    def template_file(self) -> str | None:
+        if self.template is None:
+            return None
+        write_atomically(
+            path := cache("templates", digest(self.template)) / TEMPLATE, self.template
+        )
+        return str(path)
+
+
+def usable(serving: Serving, given: tuple[str, ...] = ()) -> Usable:
+    """`given` has the flags for which the user has an option or a matrix key instead."""
+    kept, unused, notes = [], [], list(serving.notes)
+    for group in (each for each in flags.grouped(serving.args) if each[0].startswith("-")):
+        name, hidden = flags.name(group), secrets.hide_in_args(group)
+        value = flags.value(group, name) or ""
+        if _LINE.only_parsed(name) or hidden != group or re.match(r"\.{0,2}/", value):
+            unused += hidden
+        elif name in (_LAUNCH.parser_flag, *_LAUNCH.always):
+            unused += group
+        else:
+            kept += [re.sub(r"^--[^=.]+", name, group[0]), *group[1:]]
+    for flag, option in _OPTIONS.items():
+        lacking = flag != _LAUNCH.template_flag or serving.template is None
+        if (path := flags.value(unused, flag)) and lacking and flag not in given:
+            notes.append(f"Its {flag} {path} was not used. Give a copy with {option}.")
+    shown = secrets.hide_in_env(serving.env)
+    own = [name for name in serving.env if name.startswith(_LINE.variable_prefix)]
+    env = {
+        name: serving.env[name]
+        for name in own
+        if _LINE.is_tested_variable(name)
+        and shown[name] == serving.env[name]
+        and name not in serving.unknown_values
+    }
+    for name in (n for n in own if n in serving.unknown_values and _LINE.is_tested_variable(n)):
+        notes.append(f"Its value of {name} is not in the file. Give it with --env.")
+    origin = Origin(
+        where=serving.where,
+        flag_style=serving.flag_style,
+        variable_style=serving.variable_style,
+        unused_args=tuple(unused),
+        unused_variables=tuple(name for name in own if name not in env),
+        unknown_values=serving.unknown_values,
+        optional_flags=serving.optional_flags,
+        notes=tuple(map(secrets.scrub, notes)),
+    )
+    return Usable(
+        parser=flags.value(serving.args, str(_LAUNCH.parser_flag)),
+        reasoning=flags.value(kept, str(_LAUNCH.reasoning_flag)) is not None,
+        args=tuple(kept),
+        env=env,
+        template=serving.template,
+        origin=origin,
+    )
+
+
+_OPTIONS = {
+    _LAUNCH.template_flag: "--chat-template",
+    str(_LAUNCH.plugin_flag): "--parser-plugin",
+    "--tokenizer": "--tokenizer",
+}
+
+
+def engine_of(serving: Serving) -> str | None:
+    """Return the release of an official image, or else the image itself."""
+    official = rf"(.*/)?{_ADAPTER.project.image}[\w-]*:v(\d+\.\d+\.\d+).*"
+    tagged = re.fullmatch(official, serving.image or "")
+    return tagged[2] if tagged else serving.image and f"docker:{serving.image}"
 
 
 def matrix_text(serving: Serving, current: str | None) -> tuple[str, list[str]]:
     """Return the matrix file's text, and the flags and variables that it leaves out."""
-    project, launch = adapters.DEFAULT.project, adapters.DEFAULT.launch
-    line = adapters.DEFAULT.command_line
-    parser = flags.value(serving.args, str(launch.parser_flag))
-    if parser is None:
-        raise UsageError(f"The command has no {launch.parser_flag}, so it serves no tool calls.")
-    if (format := line.parser_aliases.get(parser, parser)) not in formats.names():
+    own = usable(serving)
+    format = own.format()
+    if not (current := current or engine_of(serving)):
         raise UsageError(
-            f"There is no format for the parser {parser}. {suggest(parser, formats.names())}"
+            f"{serving.where}: names no {_ADAPTER.project.title} image. Add --engine RELEASE."
         )
-    tagged = re.search(rf"{project.image}[\w-]*:v(\d+\.\d+\.\d+)", serving.image or "")
-    current = current or (tagged[1] if tagged else serving.image and f"docker:{serving.image}")
-    if not current:
-        raise UsageError(
-            f"The command does not say which {project.title} it runs. Add --engine RELEASE."
-        )
-
-    groups = [group for group in flags.grouped(serving.args) if group[0].startswith("-")]
-    left_out = [
-        *line.not_exercised(serving.args),
-        *(n for n in map(flags.name, groups) if n in line.file_flags),
-    ]
-    left_out += [flags.name(group) for group in groups if secrets.hide_in_args(group) != group]
-    left_out += [name for name in map(flags.name, groups) if name == line.context_length]
-    dropped = (*left_out, launch.parser_flag, *launch.always)
-    kept = [w for g in groups if flags.name(g) not in dropped for w in g]
-    shown = secrets.hide_in_env(serving.env)
-    env = {
-        k: v for k, v in serving.env.items() if k.startswith(line.variable_prefix) and shown[k] == v
-    }
-    if unset := shell.VARIABLE.search(" ".join([*kept, *env.values()])):
-        raise UsageError(
-            f"The command uses {unset[0]}, which has no value there. Write the value in its place."
-        )
-    left_out = [*dict.fromkeys(left_out), *(name for name in serving.env if name not in env)]
-    reasons = flags.value(kept, str(launch.reasoning_flag)) is not None
+    copied = (_LAUNCH.parser_flag, *_LAUNCH.always, own.template and _LAUNCH.template_flag)
+    unused = map(flags.name, flags.grouped(own.origin.unused_args))
+    left_out = [name for name in dict.fromkeys(unused) if name not in copied]
+    left_out += [name for name in serving.env if name not in own.env]
     lines = [
         "# yaml-language-server: $schema=matrix.schema.json",
         "engines:",
@@ -56,11 +132,13 @@ def matrix_text(serving: Serving, current: str | None) -> tuple[str, list[str]]:
         "  - latest # or the release that you want to deploy",
         "baseline: current",
         "models:",
+        "  # In place of this copy, `- from: FILE` reads the deployment at each run.",
         f"  - format: {format}",
-        *([f"    parser: {parser}"] if parser != format else []),
-        f"    reasoning: {json.dumps(reasons)}",
-        *([f"    args: {json.dumps(shlex.join(kept))}"] if kept else []),
-        *([f"    env: {json.dumps(env)}"] if env else []),
+        *([f"    parser: {json.dumps(own.parser)}"] if own.parser != format else []),
+        f"    reasoning: {json.dumps(own.reasoning)}",
+        *([f"    chat_template: {TEMPLATE}"] if own.template else []),
+        *([f"    args: {json.dumps(shlex.join(own.args))}"] if own.args else []),
+        *([f"    env: {json.dumps(own.env)}"] if own.env else []),
     ]
     if left_out:
         lines.append(

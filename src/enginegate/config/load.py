@@ -6,12 +6,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from enginegate import formats
+from enginegate.config import deployed
 from enginegate.config.case_file import read_cases
+from enginegate.config.deployment import read_serving
 from enginegate.config.engines import resolve
 from enginegate.config.file import MatrixFile, ModelEntry
 from enginegate.config.models import with_files
 from enginegate.config.selection import default_suites
-from enginegate.config.tool_file import read_tools
+from enginegate.config.tool_file import read_clients
 from enginegate.engines import source
 from enginegate.model.cell import DEFAULT_FLAGS, UNKNOWN_FORMAT, Axis, Engine, FlagSet, Model
 from enginegate.model.plan import Plan
@@ -57,6 +59,7 @@ def load(path: Path, profile: str | None = None) -> Plan:
         for key in ("exclude", "demand", "accept")
     }
     baseline = file.baseline and _name(document, ["baseline"], file.baseline, known["engines"])
+    clients = read_clients(*(path.parent / name for name in file.tools))
     plan = Plan.model_validate(
         {
             "engines": engines,
@@ -75,7 +78,8 @@ def load(path: Path, profile: str | None = None) -> Plan:
             "traffic": file.accuracy and _traffic(file.accuracy, path.parent),
             "depth": file.depth,
             "cases": read_cases(*(path.parent / name for name in file.cases)),
-            "tools": read_tools(*(path.parent / name for name in file.tools)),
+            **clients._asdict(),
+            "gate_on": file.gate_on,
             "tool_choice": file.tool_choice,
             "snapshots": str(snapshot_folder(path, profile).absolute()),
             "command": (
@@ -88,7 +92,8 @@ def load(path: Path, profile: str | None = None) -> Plan:
             "selected": {
                 "suites": (
                     *file.suites,
-                    *(key for key in ("cases", "tools") if getattr(file, key)),
+                    *["cases"] * bool(file.cases),
+                    *["tools"] * bool(clients.tools),
                 ),
                 "demands": scoped["demand"],
             },
@@ -125,10 +130,12 @@ def _models(document: Document, file: MatrixFile) -> Iterable[Model]:
         yield Model(label="served", format=UNKNOWN_FORMAT)
         return
     for index, entry in enumerate(file.models or [ModelEntry(format=n) for n in formats.names()]):
-        label = entry.label or entry.format + "-echo" * entry.echo  # it has snapshots of its own
-        model = Model.model_validate(dict(entry) | {"label": label})
+        folder, keys = document.path.parent, dict(entry)
         try:
-            yield with_files(model, document.path.parent)
+            if entry.from_:
+                keys = deployed.model_entry(read_serving(entry.from_, folder), keys)
+            label = entry.label or keys["format"] + "-echo" * entry.echo  # it has its own snapshots
+            yield with_files(Model.model_validate(keys | {"label": label}), folder)
         except UsageError as error:
             raise document.error(("models", index), str(error)) from None
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from enginegate.config.deployment import read_serving
 from enginegate.config.file import schema_text
-from enginegate.config.from_serving import matrix_text
+from enginegate.config.from_serving import TEMPLATE, matrix_text, usable
 from enginegate.util.errors import UsageError
 from enginegate.util.files import bundled, write_atomically
 
@@ -37,7 +37,9 @@ def write(folder: Path, serving: str | None = None, engine: str | None = None) -
     if serving:
         if (folder / "matrix.yaml").exists():
             raise UsageError(f"{folder / 'matrix.yaml'}: exists. Move it, or give another folder.")
-        files["matrix.yaml"], left_out = matrix_text(read_serving(serving), engine)
+        files["matrix.yaml"], left_out = matrix_text(read := read_serving(serving), engine)
+        files |= {TEMPLATE: read.template} if read.template else {}
+        yield from (f"{read.where}: {note}" for note in usable(read).origin.notes)
         if left_out:
             yield f"Left out, since the scripted model cannot exercise them: {' '.join(left_out)}"
     if settings := _pytest_settings(folder):

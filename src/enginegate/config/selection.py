@@ -9,8 +9,8 @@ from typing import Any
 from enginegate import checks, formats
 from enginegate.config.case_file import read_cases
 from enginegate.config.hooks import ConfiguresPlan
-from enginegate.config.tool_file import read_tools
-from enginegate.model.plan import Depth, Plan, Selected, SentChoice
+from enginegate.config.tool_file import read_clients
+from enginegate.model.plan import Depth, GateOn, Plan, Selected, SentChoice
 from enginegate.model.policy import Acceptance, Demand
 from enginegate.util.errors import UsageError, suggest
 
@@ -55,6 +55,7 @@ class Selection:
     """Settings of the accuracy suite, by their names in a matrix. None or False: not given."""
     replay: Path | None = None
     slowdown: float | None = None
+    gate_on: GateOn | None = None
 
     def apply(self, plan: Plan) -> Plan:
         command = list(plan.command)
@@ -73,7 +74,6 @@ class Selection:
         }
         read = (*self.case_files, *self.tool_files, *filter(None, [self.replay]))
         changes["inputs"] = (*plan.inputs, *(str(path.absolute()) for path in read))
-        changes["selected"] = self._selected(plan)
         if names := [formats.get(name).name for name in split_commas(self.formats)]:
             for name in names:
                 if name not in (present := {model.format for model in plan.models}):
@@ -82,7 +82,8 @@ class Selection:
         if self.case_files:
             changes["cases"] = read_cases(*self.case_files)
         if self.tool_files:
-            changes["tools"] = read_tools(*self.tool_files)
+            changes |= read_clients(*self.tool_files)._asdict()
+        changes["selected"] = self._selected(plan, has_tools=bool(changes.get("tools")))
         if self.tool_choice:
             changes["tool_choice"] = self.tool_choice
             command += ["--tool-choice", self.tool_choice]
@@ -100,6 +101,7 @@ class Selection:
             changes["slowdown"] = self.slowdown
             command += ["--slowdown", str(self.slowdown)]
         plan = plan.model_copy(update=changes | {"command": tuple(command)})
+        plan = gated_on(plan, self.gate_on)
         for check in checks.all_checks().values():
             plan = check.configure(plan, self) if isinstance(check, ConfiguresPlan) else plan
         return plan
@@ -109,14 +111,14 @@ class Selection:
         given = self.traffic.items()
         return {k: v for k, v in given if v is not None and v is not False and v not in ((), [])}
 
-    def _selected(self, plan: Plan) -> Selected:
+    def _selected(self, plan: Plan, *, has_tools: bool) -> Selected:
         """Return what was requested by name, and so must match something.
 
         Options that narrow the run lift this requirement from the matrix's own suites or demands.
         """
         suites, names = split_commas(self.suites), split_commas(self.formats)
         if not self.only_cases:
-            files = {"cases": self.case_files, "tools": self.tool_files, "replay": self.replay}
+            files = {"cases": self.case_files, "tools": has_tools, "replay": self.replay}
             suites += [suite for suite, given in files.items() if given]
         if not any((self.suites, self.only_cases, self.case_files, self.replay, names)):
             suites += plan.selected.suites
@@ -152,6 +154,13 @@ def _as_options(settings: Mapping[str, Any]) -> list[str]:
             text = json.dumps(value) if isinstance(value, dict) else str(value)
             words += [f"--{name.replace('_', '-')}", *[text] * (value is not True)]
     return words
+
+
+def gated_on(plan: Plan, gate_on: GateOn | None) -> Plan:
+    plan = plan.model_copy(update={"gate_on": gate_on or plan.gate_on})
+    if plan.gate_on == "traffic" and not plan.shapes:
+        raise UsageError("A gate on your traffic needs your tools or requests. Give --tools FILE.")
+    return plan
 
 
 def accept_everywhere(fault_id: str) -> Acceptance:

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from enginegate import adapters, formats
-from enginegate.explain import settings
+from enginegate.explain import advising, settings
 from enginegate.explain.reproducer import Reproducer, can_be_reproduced
 from enginegate.explain.settings import Setting
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement, judge
+from enginegate.model import flags
 from enginegate.model.cell import Engine
 from enginegate.model.plan import Plan, Selected
 from enginegate.model.records import Remedy, Search
@@ -34,6 +35,7 @@ def search(
     """Search for a remedy for each failing regression of a scripted engine, by finding id."""
     findings = [each for each in judgement.findings if each.fails and can_be_reproduced(each)]
     findings = [each for each in findings if each.example.baseline]
+    findings.sort(key=lambda each: each.severity)
     if not findings:
         return {}
     with contextlib.closing(Recorder()) as recorder, progress.step("searching for remedies"):
@@ -49,7 +51,7 @@ def search(
         remedies |= _with_side_effects(setting, cured, judgement, plan, workers)
     return {
         each.id: Search(
-            remedy=remedies.get(each.id) or _dropped_feature(each),
+            remedy=remedies.get(each.id) or _dropped_feature(each, judgement),
             tried=tuple(tried[each.id]),
             untried=untried[each.id],
         )
@@ -97,7 +99,7 @@ def _try_settings(
     return cures, tried, {id: len(queue) for id, queue in queues.items()}
 
 
-def _dropped_feature(finding: Finding) -> Remedy | None:
+def _dropped_feature(finding: Finding, judgement: Judgement) -> Remedy | None:
     """Suggest turning a feature off, if the same cases ran without it and did not regress."""
     example = finding.example
     before = example.baseline.results if example.baseline else {}
@@ -117,11 +119,9 @@ def _dropped_feature(finding: Finding) -> Remedy | None:
         found = (each for old, new in without if old for each in differences(old, new))
         judged = without and all(old and new.status != "unjudged" for old, new in without)
         if judged and not any(each.change == "regressed" for each in found):
-            return Remedy(
-                text=droppable[feature],
-                drop=feature,
-                checked_on=(example.graded.deployment.model.format,),
-            )
+            checked_on = (example.graded.deployment.model.format,)
+            remedy = Remedy(text=droppable[feature], drop=feature, checked_on=checked_on)
+            return advising.advise(remedy, [finding], judgement)
     return None
 
 
@@ -146,8 +146,10 @@ def _with_side_effects(
         pins=(str(setting),) if setting.xgrammar else (),
         request={"strict": True} if setting.strict else {},
     )
+    findings = [reproducer.finding for reproducer in cured]
     if setting.strict:
-        return {reproducer.finding.id: remedy for reproducer in cured}
+        remedy = advising.advise(remedy, findings, judgement)
+        return {each.id: remedy for each in findings}
 
     narrow = {"models": tuple(model for model in plan.models if model.format in names)}
     again = plan.model_copy(
@@ -158,6 +160,8 @@ def _with_side_effects(
             "snapshots": None,
             "resume": False,
             "selected": Selected(),
+            "gate_on": "all",
+            "left_off": cured[0].refused,
         }
     )
     progress.say(f"running the suites again with {setting}")
@@ -168,6 +172,7 @@ def _with_side_effects(
             merge(run, rerun, Path(scratch, "a"), baseline_label=run.plan.baseline)
         )
         against_candidate = judge(merge(run, rerun, Path(scratch, "b"), baseline_label=label))
+    theirs = advising.damages_of_theirs(against_candidate, against_baseline)
     effects = {
         change: tuple(
             f"{f.title} [{', '.join(f.formats)}]"
@@ -182,10 +187,10 @@ def _with_side_effects(
         "damages": effects["regressed"],
         "also_changes": effects["changed"],
     }
+    remedy = advising.advise(remedy.model_copy(update=measured), findings, judgement, theirs)
     return {
         reproducer.finding.id: remedy.model_copy(
-            update=measured
-            | {
+            update={
                 "not_cured_in": tuple(remaining.get(reproducer.finding.id, ())),
                 "command": _serve_line(engine, reproducer.finding),
             }
@@ -197,14 +202,15 @@ def _with_side_effects(
 def _serve_line(engine: Engine, finding: Finding) -> str:
     deployment = finding.example.graded.deployment
     model, thinking = deployment.model, formats.get(deployment.model.format).thinking
-    given = [*model.args, *deployment.flags.args, *engine.args]
+    unused = (word for origin in deployment.origins for word in origin.unused_args)
+    given = [*unused, *model.args, *deployment.flags.args, *engine.args]
     launch = adapters.of(engine).launch
     ours = {launch.parser_flag: model.parser or launch.parsers.get(model.format, model.format)}
     if thinking and (model.reasoning or Feature.REASONING in finding.conditions):
         ours[launch.reasoning_flag] = thinking.parser
     words = [flag for flag in launch.always if flag not in given]
     for flag, value in ours.items():
-        words += [flag, value] if flag and flag not in given else []
+        words += [flag, value] if flag and flags.value(given, flag) is None else []
     env = secrets.hide_in_env(model.env | deployment.flags.env | engine.env)
     variables = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
     return " ".join(

@@ -9,7 +9,7 @@ from enginegate.judge.findings import Finding
 from enginegate.model.cases import Case
 from enginegate.model.cell import Engine
 from enginegate.model.plan import Plan
-from enginegate.model.records import EngineFacts, Observation
+from enginegate.model.records import EngineFacts, Observation, ParsedLine
 from enginegate.model.results import Result, compare
 from enginegate.runner.recorder import Recorder
 
@@ -30,9 +30,15 @@ class Reproducer:
         example = finding.example
         self.finding, self._recorder = finding, recorder
         self._check, item = example.graded.check, finding.items[0]
+        self.refused = tuple(_refused(example.graded.parsed_line))
         only = (example.difference.after.case,)
         self._plan = plan.model_copy(
-            update={"only_cases": only, "suites": (self._check.suite,), "baseline": None}
+            update={
+                "only_cases": only,
+                "suites": (self._check.suite,),
+                "baseline": None,
+                "left_off": self.refused,
+            }
         )
         cell = next(each.cell for each in example.graded.run.header.items if each.name == item)
         own = [
@@ -87,6 +93,8 @@ class Reproducer:
                 return Attempt(
                     None, batch.problem.cause if batch.problem else f"it lacks {batch.absent}"
                 )
+            if lost := _refused(batch.parsed_line) - set(self.refused):
+                return Attempt(None, f"it refuses {', '.join(sorted(lost)) or 'its flags'}")
             observations += batch.observations
             counters[cell.server.label], facts = batch.counters, batch.engine
         graded = {each.key: each for each in (ledger.answer(self._check, o) for o in observations)}
@@ -103,6 +111,10 @@ class Reproducer:
         if not pairs or len(judged) < len(pairs):
             return Attempt(None, "the case could not be judged there", facts)
         return Attempt(False, facts=facts)
+
+
+def _refused(line: ParsedLine | None) -> set[str]:
+    return set(line.refused if line else ())
 
 
 def unexplained(faults: set[str], own: str, other_causes: set[str]) -> set[str]:

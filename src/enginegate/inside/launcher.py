@@ -50,6 +50,8 @@ def main(package: str, scratch: str) -> None:
                     kill(request["stop"], signal.SIGKILL)
             os.waitpid(request["stop"], 0)
             print("{}", file=answers)
+        elif "parse" in request:
+            print(json.dumps(engine.parse(**request["parse"])), file=answers)
         elif pid := os.fork():
             print(json.dumps({"pid": pid}), file=answers)
         else:

@@ -9,9 +9,12 @@ from enginegate.checks.batching import beyond_the_echo_model
 from enginegate.checks.jobs import selected_checks, why_left_out
 from enginegate.judge.comparison import Gaps
 from enginegate.judge.grading import Graded
+from enginegate.model import flags
 from enginegate.model.policy import matches
 from enginegate.store.run import Run
 from enginegate.util.text import listed
+
+ONLY_PARSED = "These flags of your deployment were put to the argument parser, and not run."
 
 
 def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
@@ -23,6 +26,11 @@ def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
         for flag in unused if deployment.own_worker or deployment.configurable else ():
             gaps.add(f"{who} cannot exercise {flag}; it was left off.", deployment.label)
         _note_echo_limits(Context(run.plan, deployment), gaps)
+        for origin in deployment.origins:
+            for flag in dict.fromkeys(map(flags.name, flags.grouped(origin.unused_args))):
+                gaps.add(ONLY_PARSED, flag)
+    for name, reason in run.plan.untested_tools.items():
+        gaps.add(reason, name)
     if count := run.header.deselected:
         gaps.add(f"{count:,} tests of the matrix were not selected.", "pytest")
     if not run.plan.only_cases:

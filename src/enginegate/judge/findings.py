@@ -6,8 +6,9 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from enginegate.checks import all_checks
+from enginegate.checks import all_checks, suites
 from enginegate.judge.comparison import Occurrence
 from enginegate.judge.hooks import JudgesItself
 from enginegate.model.cell import UNKNOWN_FORMAT
@@ -19,6 +20,16 @@ from enginegate.util.text import listed
 
 CHANGES: tuple[Change, ...] = ("regressed", "still-failing", "changed", "fixed")
 GENERAL = (Feature.DRAFTS, Feature.STREAMING, Feature.REASONING)
+
+
+class Impact(NamedTuple):
+    """How much of the user's traffic a finding affects."""
+
+    affects: bool
+    requests: int = 0
+    tools: int = 0
+    seen: bool = False
+    """It was seen with the `tool_choice` and `strict` that they send, and not only inferred."""
 
 
 @dataclass
@@ -35,16 +46,32 @@ class Finding:
     """The search for a remedy, if one was run."""
     withheld: bool = False
     """Whether requests and replies are left out when the finding is reported."""
+    impact: Impact | None = None
+    """None if the user gave no traffic."""
+    ungated: bool = False
+    """The gate is on the user's traffic alone, and this does not affect it."""
+
+    @property
+    def spares_traffic(self) -> bool:
+        return self.impact is not None and not self.impact.affects
+
+    @property
+    def severity(self) -> tuple[bool, int, int, int, str]:
+        """A key that sorts the worst finding first."""
+        shown = self.example.difference
+        return not self.fails, CHANGES.index(self.change), shown.rank, shown.fault.harm, self.id
 
     @property
     def fails(self) -> bool:
-        return not self.accepted and any(occurrence.fails for occurrence in self.occurrences)
+        return not (self.accepted or self.ungated) and any(
+            occurrence.fails for occurrence in self.occurrences
+        )
 
     @property
     def undecided(self) -> str | None:
         """Why it is unknown whether this is a regression, if that is so."""
         reasons = (each.undecided for each in self.occurrences if each.undecided)
-        return None if self.accepted or self.fails else next(reasons, None)
+        return None if self.accepted or self.ungated or self.fails else next(reasons, None)
 
     @property
     def example(self) -> Occurrence:
@@ -113,15 +140,7 @@ def group(occurrences: Iterable[Occurrence], plan: Plan) -> tuple[list[Finding],
         if any(each.fails or each.undecided for each in unaccepted) or not accepted:
             found, accepted = unaccepted, []
         findings.append(_finding(cause, change, found, accepted, plan))
-    findings.sort(
-        key=lambda each: (
-            not each.fails,
-            CHANGES.index(each.change),
-            each.example.difference.rank,
-            each.example.difference.fault.harm,
-            each.id,
-        )
-    )
+    findings.sort(key=lambda each: each.severity)
     _tell_apart(findings)
     return findings, used
 
@@ -239,7 +258,8 @@ def _command(occurrence: Occurrence, plan: Plan) -> str:
         return ""
     if graded.deployment.model.format != UNKNOWN_FORMAT:
         words += ["--format", graded.deployment.model.format]
-    if len(plan.suites) > 1 or not graded.check.written_by_user:
+    is_suite = graded.check.suite in suites()
+    if is_suite and (len(plan.suites) > 1 or not graded.check.written_by_user):
         words += ["--suite", graded.check.suite]
     if case and not isinstance(graded.check, JudgesItself):
         words += ["--case", case]

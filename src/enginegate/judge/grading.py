@@ -8,7 +8,7 @@ from enginegate.checks import Check, Context, all_checks, expectation, ledger
 from enginegate.echo import limits
 from enginegate.judge.hooks import JudgesItself, Measurement
 from enginegate.model.cell import Deployment
-from enginegate.model.records import Observation, Problem
+from enginegate.model.records import Observation, ParsedLine, Problem
 from enginegate.model.results import Result
 from enginegate.store.run import Item, Run
 from enginegate.util.errors import UsageError, tail
@@ -31,6 +31,7 @@ class Graded:
     commands: dict[str, tuple[str, ...]] = field(default_factory=dict)
     executed: set[str] = field(default_factory=set)
     reused: bool = False
+    parsed_line: ParsedLine | None = None
     recorded: list[Item] = field(default_factory=list)
     measurement: Measurement | None = None
     """Set only for a `JudgesItself` check."""
@@ -103,6 +104,7 @@ def _grade(graded: Graded, items: list[Item]) -> Graded:
         counters[item.server].update(batch.counters)
         graded.items |= {observation.case.key: item for observation in batch.observations}
         graded.executed.update(batch.executed)
+        graded.parsed_line = graded.parsed_line or batch.parsed_line
         graded.reused |= batch.reused
         graded.recorded.append(item)
         if isinstance(graded.check, JudgesItself):

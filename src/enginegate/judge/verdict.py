@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from enginegate.checks import all_checks
-from enginegate.judge import completeness, coverage, findings
+from enginegate.judge import completeness, coverage, findings, impact, startup
 from enginegate.judge.comparison import Gaps, compare
 from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded, grade
@@ -46,6 +46,8 @@ class Judgement:
     """The figures from each `JudgesItself` check, by check name."""
     withheld: bool = False
     """The text of users' own requests and replies is left out."""
+    notices: Sequence[str] = ()
+    """Deprecated flags, ignored variables, and what could not be used of a deployment."""
 
     @property
     def verdict(self) -> Verdict:
@@ -73,7 +75,8 @@ def judge(run: Run) -> Judgement:
     checks = all_checks().values()
     own = {c.name: c.judge(run, graded, gaps) for c in checks if isinstance(c, JudgesItself)}
     occurrences = [*compare(run, graded, gaps), *(o for _, of_one in own.values() for o in of_one)]
-    found, used = findings.group(occurrences, run.plan)
+    found, used = findings.group([*startup.refusals(graded, gaps), *occurrences], run.plan)
+    impact.assess(found, graded, run.plan)
     errors = _errors(graded)
     coverage.note_untried(run, graded, gaps)
     coverage.note_forks(run, graded, gaps)
@@ -94,7 +97,9 @@ def judge(run: Run) -> Judgement:
     ]
     listed.sort(key=lambda gap: not gap.blocking)
     figures = {name: of_one for name, (of_one, _) in own.items()}
-    return Judgement(run, graded, found, listed, errors, stale, figures)
+    return Judgement(
+        run, graded, found, listed, errors, stale, figures, notices=startup.notices(graded)
+    )
 
 
 def _errors(graded: list[Graded]) -> list[Error]:

@@ -1,11 +1,14 @@
 """Deployments (engine x model x flags) and cells (a deployment plus a case's server needs)."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from enginegate.model import flags
 from enginegate.model.cases import Server
+from enginegate.model.origin import Origin
 from enginegate.model.source import Source
 from enginegate.util.secrets import scrub
 
@@ -23,6 +26,7 @@ class Axis(BaseModel):
     label: str
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
+    origin: Origin | None = None
 
 
 class Engine(Axis):
@@ -92,6 +96,35 @@ class Deployment:
         """Whether we can start a server with the flags that a case asks for."""
         ours = self.engine.source.kind != "url" and self.engine.recipe == DEFAULT_RECIPE
         return self.takes_scripts and ours
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return self.model, self.engine, self.flags
+
+    @property
+    def origins(self) -> list[Origin]:
+        return [axis.origin for axis in self.axes if axis.origin]
+
+    @property
+    def users_args(self) -> list[str]:
+        """The user's whole command line, with the flags that no server of ours is given."""
+        unused = (word for origin in self.origins for word in origin.unused_args)
+        return [*unused, *(word for axis in self.axes for word in axis.args)]
+
+    @property
+    def users_variables(self) -> list[str]:
+        unused = (name for origin in self.origins for name in origin.unused_variables)
+        return [*unused, *(name for axis in self.axes for name in axis.env)]
+
+    def without(self, names: Collection[str]) -> "Deployment":
+        model, engine, flag_set = (
+            {"args": tuple(flags.without(axis.args, names))} for axis in self.axes
+        )
+        return Deployment(
+            self.engine.model_copy(update=engine),
+            self.model.model_copy(update=model),
+            self.flags.model_copy(update=flag_set),
+        )
 
     @property
     def setting(self) -> str:

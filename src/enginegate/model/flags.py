@@ -1,7 +1,7 @@
 """Reading the flags of a server's command line."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 
 def grouped(args: Sequence[str]) -> Iterator[list[str]]:
@@ -27,3 +27,7 @@ def value(args: Sequence[str], flag: str) -> str | None:
         if name(group) == flag:
             found = group[0].partition("=")[2] or " ".join(group[1:])
     return found
+
+
+def without(args: Sequence[str], names: Collection[str]) -> list[str]:
+    return [word for group in grouped(args) if name(group) not in names for word in group]

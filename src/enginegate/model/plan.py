@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from enginegate.model.cases import Case
 from enginegate.model.cell import DEFAULT_FLAGS, Axis, Deployment, Engine, FlagSet, Model
 from enginegate.model.policy import Acceptance, Demand, Scope
+from enginegate.model.request_shape import RequestShape
 from enginegate.model.traffic import Traffic
 from enginegate.model.used_tool import UsedTool
 from enginegate.util import secrets
@@ -18,6 +19,7 @@ from enginegate.util.errors import UsageError
 A = TypeVar("A", bound=Axis)
 Depth = Literal["quick", "full"]
 SentChoice = Literal["auto", "required", "named"]
+GateOn = Literal["all", "traffic"]
 SLOWDOWN = 1.5
 RESUME_HINT = "run the same command with --resume and the same --out"
 
@@ -47,6 +49,11 @@ class Plan(BaseModel):
     only_cases: tuple[str, ...] = ()
     cases: tuple[Case, ...] = ()
     tools: tuple[UsedTool, ...] = ()
+    untested_tools: dict[str, str] = {}
+    """The user's tools that cannot be tested, each with the reason."""
+    shapes: tuple[RequestShape, ...] = ()
+    """What the user's clients send."""
+    gate_on: GateOn = "all"
     tool_choice: SentChoice = "auto"
     traffic: Traffic | None = None
     replayed: tuple[Case, ...] = ()
@@ -57,6 +64,8 @@ class Plan(BaseModel):
     accepted: tuple[Acceptance, ...] = ()
     acknowledged: tuple[str, ...] = ()
     """Files of a fork that only a GPU run could test, and that may go untested."""
+    left_off: tuple[str, ...] = ()
+    """For a rerun with no baseline: flags that the first run has reported as refused."""
     fresh: bool = False
     resume: bool = False
     resume_hint: str = RESUME_HINT

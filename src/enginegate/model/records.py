@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from enginegate.model import apis
 from enginegate.model.cases import SCRIPT_KEY, Case, Json
@@ -15,7 +15,7 @@ from enginegate.model.reply import Reply
 
 FORMAT_VERSION = 1
 # The least edition of a run that is recorded now. A bundled check may have a higher one.
-EDITION = 3
+EDITION = 5
 
 
 def without_dates(prompt: str) -> str:
@@ -159,6 +159,17 @@ class Timing(Record):
     constrained: bool
 
 
+class ParsedLine(Record):
+    """What an engine's own argument parser said of the user's whole command line."""
+
+    refused: dict[str, str] = {}
+    """The parser's message for each flag. The flag is "" where only the whole line is refused."""
+    deprecated: dict[str, str] = {}
+    unchecked: dict[str, str] = {}
+    """Flags whose check needs something that this machine lacks."""
+    unknown_variables: tuple[str, ...] = ()
+
+
 class Batch(Record):
     """What one test item recorded."""
 
@@ -178,6 +189,7 @@ class Batch(Record):
     absent: str | None = None
     """What the cell needs and the engine does not have."""
     problem: Problem | None = None
+    parsed_line: ParsedLine | None = None
     reused: bool = False
     engine: EngineFacts | None = None
     log: str = ""
@@ -203,6 +215,18 @@ class Remedy(Record):
     not_cured_in: tuple[str, ...] = ()
     damages: tuple[str, ...] = ()
     also_changes: tuple[str, ...] = ()
+    advised: bool = False
+    why_not: str = ""
+    instead: str = ""
+    """What would do in place of a remedy that is not advised."""
+    edit: str = ""
+    """The change as it would be written in the user's deployment file."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _of_an_older_run(cls, stored: Any) -> Any:
+        harmless = stored.get("checked_on") and not (stored.get("damages") or stored.get("drop"))
+        return {"advised": bool(harmless)} | stored
 
 
 class Search(Record):

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from enginegate.model.cases import Tool
+from enginegate.model.cases import Api, Tool
 from enginegate.model.squares import ToolChoice
 
 
@@ -15,6 +15,7 @@ class UsedTool(BaseModel):
     tool: Tool
     tool_choice: ToolChoice | None = None
     """None if the tool file gives no `tool_choice`."""
+    api: Api = "chat"
     beside_strict: bool = False
     """Another tool in the same request is strict, which can put this one under a grammar too."""
     examples: tuple[tuple[Any, bool], ...] = ()

@@ -29,8 +29,9 @@ class ConfigModel(BaseModel):
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
         if isinstance(data, dict) and not data.keys() <= cls.model_fields.keys():
+            known = [field.alias or name for name, field in cls.model_fields.items()]
             for key in data:
-                must_be_one_of(key, cls.model_fields, "key", key)
+                must_be_one_of(key, known, "key", key)
         return data
 
 

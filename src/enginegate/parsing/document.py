@@ -63,7 +63,10 @@ class Document:
     @classmethod
     def read_all(cls, path: Path) -> list["Document"]:
         """Read every document of a file, where `---` separates documents."""
-        text = read_text(path)
+        return cls.parse_all(read_text(path), path)
+
+    @classmethod
+    def parse_all(cls, text: str, path: Path) -> list["Document"]:
         yaml = YAML(typ="safe", pure=True)
         yaml.Constructor = _Constructor
         try:
@@ -88,7 +91,7 @@ class Document:
         return Document(self.path, self.data, self.root, (*self.prefix, *place))
 
     def error(self, place: Place, message: str) -> UsageError:
-        return UsageError(f"{self._locate(place)}: {message}")
+        return UsageError(f"{self.locate(place)}: {message}")
 
     def _explain(self, error: ErrorDetails) -> str:
         context = error.get("ctx", {})
@@ -108,9 +111,9 @@ class Document:
                 message = f"{name} must be a list."
             case _:
                 message = f"{name}: {error['msg']}."
-        return f"{self._locate(place)}: {message}"
+        return f"{self.locate(place)}: {message}"
 
-    def _locate(self, place: Place) -> str:
+    def locate(self, place: Place) -> str:
         node, mark = self.root, self.root.start_mark
         for part in (*self.prefix, *place):
             if isinstance(node, SequenceNode) and isinstance(part, int) and part < len(node.value):

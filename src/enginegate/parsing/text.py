@@ -1,6 +1,7 @@
 """Reading text files in UTF-8 or UTF-16, with or without a BOM, with any line ending."""
 
 import codecs
+import sys
 from pathlib import Path
 
 from enginegate.util.errors import UsageError
@@ -14,6 +15,14 @@ def read_text(path: Path) -> str:
             raw = file.read(MOST_BYTES + 1)
     except OSError as error:
         raise UsageError(f"{path}: cannot be read: {error.strerror}.") from None
+    return decode(raw, path)
+
+
+def read_standard_input() -> str:
+    return decode(sys.stdin.buffer.read(MOST_BYTES + 1), Path("standard input"))
+
+
+def decode(raw: bytes, path: Path) -> str:
     if len(raw) > MOST_BYTES:
         raise UsageError(f"{path}: is larger than {MOST_BYTES >> 20} MiB. Split it.")
     encoding = encoding_of(raw)

@@ -1,6 +1,7 @@
 """The hooks of the one process that writes the run and judges it."""
 
 import contextlib
+import os
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from enginegate.judge.verdict import Judgement, judge
 from enginegate.model.plan import Plan
 from enginegate.plugin import link
 from enginegate.plugin.items import BATCH_ATTRIBUTE, WorkerState
-from enginegate.report import files, terminal
+from enginegate.report import files, screen, terminal
 from enginegate.report.github import actions
 from enginegate.runner.approve import approve
 from enginegate.runner.hooks import RecordsItself, RowSource, StreamsRows
@@ -231,7 +232,9 @@ class Controller:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._judgement:
             terminalreporter.section("enginegate")
-            terminalreporter.write_line(terminal.render(self._judgement))
+            verbose = self.config.get_verbosity() > 0 or os.environ.get("ENGINEGATE_VERBOSE") == "1"
+            render = terminal.render if verbose else screen.render
+            terminalreporter.write_line(render(self._judgement))
             for annotation in actions.announce(self._judgement):
                 terminalreporter.write_line(annotation)
             if self._others_failed:

@@ -56,11 +56,15 @@ def blocks(judgement: Judgement) -> Iterator[str]:
         yield f"**To do.** {text(step.text, LONGEST_LINE)}"
         if step.command:
             yield fenced([step.command])
+    yield from (
+        f"**Note.** {text(notice, LONGEST_LINE)}" for notice in judgement.notices[:MOST_ROWS]
+    )
     if judgement.withheld:
         yield NOTICE
     if judgement.findings:
         yield "### Findings"
-        yield table(("", "Finding", "Formats"), map(_row, judgement.findings))
+        head = ["", "Finding", "Formats", *["Your traffic"] * bool(judgement.run.plan.shapes)]
+        yield table(head, (_row(each)[: len(head)] for each in judgement.findings))
     for finding in [each for each in judgement.findings if each.fails][:MOST_IN_FULL]:
         yield fenced(terminal.finding_lines(finding))
     for error in judgement.errors[:MOST_IN_FULL]:
@@ -80,5 +84,6 @@ def blocks(judgement: Judgement) -> Iterator[str]:
         )
 
 
-def _row(finding: Finding) -> tuple[str, str, str]:
-    return wording.change_word(finding), finding.title, wording.some(finding.formats, 3)
+def _row(finding: Finding) -> tuple[str, ...]:
+    formats = wording.some(finding.formats, 3)
+    return wording.change_word(finding), finding.title, formats, wording.affected(finding)

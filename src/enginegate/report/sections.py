@@ -33,6 +33,10 @@ class Section:
         """Return blocks of lines for the terminal."""
         return ()
 
+    def brief(self, judgement: Judgement) -> Iterable[Iterable[str]]:
+        """Return the blocks that are shown even without `--verbose`."""
+        return ()
+
     def markdown(self, judgement: Judgement) -> Iterable[Iterable[str]]:
         """Return blocks of lines for `summary.md`, where they are shown as code."""
         return ()

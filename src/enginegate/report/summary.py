@@ -37,6 +37,7 @@ def summary(judgement: Judgement) -> dict[str, Any]:
             engine: list(map(dataclasses.asdict, changes))
             for engine, changes in changed_defaults(run).items()
         },
+        "notices": judgement.notices,
         "errors": list(map(dataclasses.asdict, judgement.errors)),
         "not_judged": list(map(dataclasses.asdict, judgement.gaps)),
         "stale_acceptances": [acceptance.id for acceptance in judgement.stale],
@@ -78,6 +79,9 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "title": finding.title,
         "evidence": finding.example.graded.deployment.evidence,
         "fails": finding.fails,
+        "affects_your_traffic": finding.impact and finding.impact.affects,
+        "affected": finding.impact
+        and {"requests": finding.impact.requests, "tools": finding.impact.tools},
         "undecided": finding.undecided,
         "accepted": " ".join(each.reason for each in finding.accepted) or None,
         "engines": finding.engines,

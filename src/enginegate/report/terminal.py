@@ -1,8 +1,9 @@
-"""The report that ends a command: a screen or two, with the rest left to the HTML report."""
+"""What `--verbose` prints: a few screens, with the rest left to the HTML report."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
+from enginegate.judge import startup
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Error, Judgement
 from enginegate.model.cell import UNKNOWN_FORMAT
@@ -28,23 +29,31 @@ def render(judgement: Judgement, folder: Path | None = None) -> str:
     blocks = [
         _heading(judgement),
         *(error_lines(error) for error in judgement.errors[:MOST_ERRORS]),
+        *(finding_lines(each) for each in judgement.findings if _is_about_starting(each)),
         *(block for section in sections() for block in section.terminal(judgement)),
         *_findings(judgement),
+        (line for notice in judgement.notices for line in wrapped(notice, "  ")),
         _defaults(judgement),
         _not_judged(judgement),
         map(one_line, wording.bisection_lines(judgement.run.explanations.bisection or Bisection())),
-        iter([_verdict(judgement), f"Report: {(folder or judgement.run.folder) / 'report.html'}"]),
+        iter(
+            [verdict_line(judgement), f"Report: {(folder or judgement.run.folder) / 'report.html'}"]
+        ),
     ]
     return printable("\n\n".join(filter(None, ("\n".join(lines) for lines in blocks))))
 
 
-def _verdict(judgement: Judgement) -> str:
+def _is_about_starting(finding: Finding) -> bool:
+    return finding.fails and finding.example.graded.check is startup.CHECK
+
+
+def verdict_line(judgement: Judgement) -> str:
     word = wording.verdict_word(judgement).upper()
     return f"{word}  {wording.subject(judgement)}: {wording.tally(judgement)}"
 
 
 def _heading(judgement: Judgement) -> Iterator[str]:
-    yield _verdict(judgement)
+    yield verdict_line(judgement)
     formats = {each.deployment.model.format for each in judgement.graded if each.results}
     yield (
         f"  {judgement.requests:,} requests in {len(formats)} format{'s' * (len(formats) != 1)}, "
@@ -70,6 +79,8 @@ def finding_lines(finding: Finding) -> Iterator[str]:
         yield field("formats", some(finding.formats, 14))
     if len(finding.example.graded.run.plan.engines) > 2:
         yield field("engines", some(finding.engines))
+    if finding.impact:
+        yield field("traffic", wording.affected(finding))
     if shown := example(finding):
         yield field("request", shown.request_in_brief)
         if shown.observation.wanted:
@@ -92,10 +103,12 @@ def finding_lines(finding: Finding) -> Iterator[str]:
         yield field("", "The report lists all else that it changes.")
     if finding.reproduce:
         yield field("reproduce", finding.reproduce, None)
+    if finding.fails:
+        yield field("accept", wording.acceptance(finding), None)
 
 
 def _findings(judgement: Judgement) -> Iterator[Iterator[str]]:
-    failing = [finding for finding in judgement.findings if finding.fails]
+    failing = [each for each in judgement.findings if each.fails and not _is_about_starting(each)]
     yield from map(finding_lines, failing[:MOST_IN_FULL])
     passing = [finding for finding in judgement.findings if not finding.fails]
     # Changes first: what both engines get wrong is the least urgent.
@@ -113,6 +126,8 @@ def _in_brief(findings: list[Finding], room: int) -> Iterator[str]:
         if finding.search and finding.search.remedy:
             line += f" Remedy: {finding.search.remedy.text}"
         yield from wrapped(line, " " * 14)
+        if finding.fails:
+            yield one_line(" " * 14 + wording.acceptance(finding))
     if len(findings) > room:
         yield f"... and {len(findings) - room} more, in the report"
 

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -68,6 +69,23 @@ def change_word(finding: Finding) -> str:
     return "failed" if finding.change == "still-failing" and finding.fails else finding.change
 
 
+def amount(finding: Finding) -> str:
+    """How much of the user's traffic a finding affects, such as "12 requests"."""
+    impact = finding.impact
+    counts = ((impact.requests, "request"), (impact.tools, "tool")) if impact else ()
+    return ", ".join(counted(count, noun) for count, noun in counts if count)
+
+
+def affected(finding: Finding) -> str:
+    if finding.impact is None:
+        return ""
+    return (amount(finding) or "affected") if finding.impact.affects else "not affected"
+
+
+def acceptance(finding: Finding) -> str:
+    return f"--accept {shlex.quote(finding.example.difference.fault.id)}"
+
+
 def subject(judgement: Judgement) -> str:
     plan = judgement.run.plan
     others = [engine.label for engine in plan.engines if engine.label != plan.baseline]
@@ -129,6 +147,11 @@ def remedy_notes(finding: Finding) -> Iterator[tuple[str, str]]:
         remedy.text
         + (f", but not wholly in {some(remedy.not_cured_in)}" if remedy.not_cured_in else ""),
     )
+    yield "advised", "yes" if remedy.advised else f"no. {remedy.why_not}".rstrip()
+    if remedy.instead:
+        yield "instead", remedy.instead
+    for line in remedy.edit.splitlines():
+        yield "edit", line
     if remedy.command and not remedy.pins:
         yield "command", remedy.command
     for damage in remedy.damages:

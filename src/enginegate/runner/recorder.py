@@ -1,6 +1,7 @@
 """Running one job on its cell, or reusing what an unchanged baseline did before."""
 
 import contextlib
+import dataclasses
 import functools
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +19,8 @@ from enginegate.engines.served import stated_version
 from enginegate.model.cases import Case
 from enginegate.model.cell import Cell
 from enginegate.model.plan import Plan
-from enginegate.model.records import Batch, EngineFacts, Problem
+from enginegate.model.records import Batch, EngineFacts, ParsedLine, Problem
+from enginegate.runner import line_check
 from enginegate.runner.hooks import Link, RecordsItself
 from enginegate.runner.server_session import ServerSession
 from enginegate.util import secrets
@@ -101,8 +103,10 @@ class Recorder:
         self._baselines = Pool()
         self._session: ServerSession | None = None
         self._failed: tuple[Cell, CouldNotRun] | None = None
+        self._lines = line_check.LineChecker(self._pool)
 
     def record(self, job: Job, plan: Plan) -> Batch:
+        line: ParsedLine | None = None
         try:
             gpus.require(launch_recipes.gpu_count(job.cell))  # before a long pull
             build = builds.prepare(job.cell.engine)
@@ -110,10 +114,13 @@ class Recorder:
             cached = self.cache_file(job, job.trials) if is_baseline else None
             if not plan.fresh and (earlier := _read(cached)):
                 return earlier.model_copy(update={"reused": True})
-            batch = self._run(job, plan, build.facts)
+            line = self._lines.check(job.cell)
+            job = dataclasses.replace(job, cell=line_check.startable(job.cell, line, plan))
+            batch = self._run(job, plan, build.facts).model_copy(update={"parsed_line": line})
         except CouldNotRun as failure:
             self._session = None
-            return Batch(problem=Problem(cause=secrets.scrub(failure.cause), log=failure.log))
+            problem = Problem(cause=secrets.scrub(failure.cause), log=failure.log)
+            return Batch(problem=problem, parsed_line=line)
         if not any(each.exchange.timed_out for each in batch.observations):
             _write(cached, batch)
         return batch
@@ -129,7 +136,8 @@ class Recorder:
             return None
         sent = [trial.model_dump() for trial in trials]
         settings = (build.facts, how, cell.env, [(path, digest_files([path])) for path in files])
-        return cache("baselines", digest(harness_digest(), job.check.name, settings, sent))
+        line = line_check.question(cell)
+        return cache("baselines", digest(harness_digest(), job.check.name, settings, line, sent))
 
     def _run(self, job: Job, plan: Plan, facts: EngineFacts) -> Batch:
         cell, recording = job.cell, Recording(job, plan, self)

@@ -1,10 +1,11 @@
-"""Plain lines on standard error that say what a long step is doing."""
+"""Progress on standard error: a bar on a terminal, and plain lines anywhere else."""
 
 import contextlib
 import sys
 import threading
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from enginegate.util.text import one_line
 
@@ -42,13 +43,16 @@ class Counter:
         self._done = self._total = 0
         self._last = ""
         self._stopped = threading.Event()
+        self._thread: threading.Thread | None = None
 
     def set(self, done: int, total: int) -> None:
         self._done, self._total = done, total
 
     def start(self, total: int, first: str) -> None:
         self._total, self._last = total, first
-        threading.Thread(target=self._keep_saying, daemon=True).start()
+        show = self._keep_drawing if sys.stderr.isatty() else self._keep_saying
+        self._thread = threading.Thread(target=show, daemon=True)
+        self._thread.start()
 
     def add(self, count: int, last: str) -> None:
         self._done += count
@@ -56,6 +60,32 @@ class Counter:
 
     def stop(self) -> None:
         self._stopped.set()
+        if self._thread:
+            self._thread.join()
+
+    def _keep_drawing(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        columns = (
+            progress.TextColumn(self._verb),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+        )
+        settings: dict[str, Any] = {
+            "transient": True,
+            "redirect_stdout": False,
+            "auto_refresh": False,
+        }
+        with progress.Progress(
+            *columns, console=Console(stderr=True), speed_estimate_period=300, **settings
+        ) as bar:
+            task = bar.add_task("")
+            while not self._stopped.wait(0.5):
+                total, last = self._total or None, one_line(self._last)
+                bar.update(task, completed=self._done, total=total, description=last, refresh=True)
 
     def _keep_saying(self) -> None:
         while not self._stopped.wait(HEARTBEAT_SECONDS):

@@ -1,10 +1,12 @@
 """The adapter for vLLM."""
 
 import json
+from collections.abc import Iterable
+from typing import Any
 
 from enginegate import formats
-from enginegate.adapters.base import ModelFiles
-from enginegate.adapters.vllm import facts
+from enginegate.adapters.base import ChartContainer, ModelFiles
+from enginegate.adapters.vllm import facts, production_stack
 from enginegate.model import flags
 from enginegate.model.cases import Json
 from enginegate.model.cell import Cell
@@ -18,6 +20,9 @@ class VllmAdapter:
     metrics = facts.METRICS
     # vLLM passes this field to the worker from all three APIs.
     script_field = "kv_transfer_params"
+
+    def chart_containers(self, values: Any) -> Iterable[ChartContainer]:
+        return production_stack.containers(values)
 
     def thinks(self, cell: Cell) -> bool:
         return cell.server.reasoning or flags.value(cell.args, "--reasoning-parser") is not None

@@ -50,6 +50,7 @@ COMMAND_LINE = CommandLine(
     program=re.compile(r"(.*/)?vllm|vllm\.entrypoints\.\S+"),
     variable_prefix="VLLM_",
     speculation="--speculative-config",
+    drafting=re.compile(r"--speculative-config|--spec-.*|-sc"),
     context_length="--max-model-len",
     hardware=re.compile(
         r"--(host|port|uds|api-key|hf-token|ssl-.*|root-path|headless|grpc|api-server-count"
@@ -59,6 +60,23 @@ COMMAND_LINE = CommandLine(
         r"|worker-cls|gpu-memory-utilization|cpu-offload-gb|compilation-config|attention-backend"
         r"|kv-transfer-config|enable-lora|lora-modules)|-(tp|pp|dp|dcp|pcp|q|cc|O\d?)"
     ),
+    of_real_models=re.compile(
+        r"--(no-)?(chat-template|tokenizer|[\w-]*plugin|config|speculative-config|spec-.*|max-model-len"
+        r"|middleware|logits-processors|.*-cls|tool-server|hf-.*|config-format|.*-revision|runner"
+        r"|convert|model-(impl|loader-.*|class-.*)|safetensors-.*|quantization-.*|rope-.*"
+        r"|(.*-)?(mm|mamba|loras?|moe|eplb|dbo|ep|dp|dcp|cp|numa|nccl|offload|offloading|cudagraph"
+        r"|flashinfer|ray|otlp|expert|device|gpu|backend|sleep)(-.*)?|language-model-only"
+        r"|media-io-kwargs|allowed-local-media-path|kv-(cache-(dtype|memory).*|events-config|sharing.*)"
+        r"|calculate-kv-scales|swap-space|block-size|(attention|kernel|additional|profiler|logging"
+        r"|ec-transfer|weight-transfer)-config|log-config-file|collect-detailed-traces"
+        r"|disable-custom-all-reduce|grpc-port)|-(sc|ac|n|r|dp\w)"
+    ),
+    identity=re.compile(r"--(host|port|uds|api-key|hf-token|model|served-model-name|download-dir)"),
+    machine_variables=re.compile(
+        r"VLLM_(HOST_IP|PORT|PLUGINS|WORKER_MULTIPROC_METHOD|TARGET_DEVICE|USE_MODELSCOPE"
+        r"|(DP|RAY|NIXL|NCCL)_.*|.*_(ROOT|PATH|DIR|CACHE|KEY|TOKEN))"
+    ),
+    config_file="--config",
     not_for_echo=re.compile(
         r"--(host|port|uds|api-key|ssl-.*|root-path|model|served-model-name|revision|tokenizer"
         r"|load-format|quantization|kv-cache-dtype|max-model-len|enable-lora|lora-modules"

@@ -50,8 +50,12 @@ def tokens_already_produced(new_request: Any) -> int:
     return len(known) - len(new_request.prompt_token_ids)
 
 
-def serve_parser() -> Any:
-    """The argument parser of `vllm serve`."""
+def parsers() -> tuple[Any, Any, Any]:
+    """The argument parsers of `vllm` and of `vllm serve`, and the command of the latter."""
     parser = find("FlexibleArgumentParser", "vllm.utils.argparse_utils")()
     command = find("ServeSubcommand", "vllm.entrypoints.cli.serve")()
-    return command.subparser_init(parser.add_subparsers())
+    return parser, command.subparser_init(parser.add_subparsers(dest="subparser")), command
+
+
+def serve_parser() -> Any:
+    return parsers()[1]

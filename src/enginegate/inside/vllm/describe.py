@@ -4,12 +4,12 @@ import argparse
 import contextlib
 import enum
 import importlib.metadata
-import json
 import os
 import re
 import typing
 from typing import Any
 
+from ..in_child import in_child
 from . import compat
 
 REQUESTS = {
@@ -52,18 +52,8 @@ def _plain(value: Any) -> Any:
 
 def _settled_flags() -> dict[str, Any]:
     """Read the flags in two processes, and hide defaults that differ, since those are random."""
-    reading, writing = os.pipe()
-    if not (child := os.fork()):
-        try:
-            with os.fdopen(writing, "w") as pipe:
-                json.dump(_flags(compat.serve_parser()), pipe)
-        finally:
-            os._exit(0)
-    os.close(writing)
-    flags = _flags(compat.serve_parser())
-    with os.fdopen(reading) as pipe:
-        again = json.loads(pipe.read() or "{}")
-    os.waitpid(child, 0)
+    in_another = in_child(lambda: _flags(compat.serve_parser()))
+    flags, again = _flags(compat.serve_parser()), in_another() or {}
     for name in flags.keys() & again.keys():
         if repr(flags[name]["default"]) != repr(again[name]["default"]):
             flags[name]["default"] = "..."

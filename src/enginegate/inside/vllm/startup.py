@@ -4,7 +4,8 @@ import contextlib
 import importlib
 from typing import Any
 
-from . import compat, pacing
+from ..in_child import in_child
+from . import command_line, compat, pacing
 from .describe import describe
 
 # This only saves time: a server imports whatever is missing here by itself.
@@ -48,6 +49,11 @@ def preload() -> dict[str, Any]:
     importlib.import_module(f"{__package__}.scripted")
     pacing.install()
     return describe()
+
+
+def parse(**request: Any) -> Any:
+    """Parsing imports and caches things, which later servers must not inherit."""
+    return in_child(lambda: command_line.parse(**request))()
 
 
 def serve() -> None:

@@ -1,0 +1,81 @@
+"""Putting a deployment into the plan of `diff`, `check` or `bump`, or into a matrix's model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from enginegate import adapters
+from enginegate.checks import all_checks
+from enginegate.config import direct
+from enginegate.config.deployment import Serving
+from enginegate.config.from_serving import Usable, usable
+from enginegate.config.selection import split_commas
+from enginegate.model.cell import Engine
+from enginegate.model.plan import Plan
+from enginegate.util.errors import UsageError
+
+_LAUNCH = adapters.DEFAULT.launch
+_KEYS = {
+    "chat_template": _LAUNCH.template_flag,
+    "parser_plugin": str(_LAUNCH.plugin_flag),
+    "tokenizer": "--tokenizer",
+}
+
+
+def _usable(serving: Serving, described: Mapping[str, Any]) -> Usable:
+    return usable(serving, tuple(flag for key, flag in _KEYS.items() if described.get(key)))
+
+
+def _model(own: Usable, format: str) -> dict[str, Any]:
+    parser = own.parser if own.parser != format else None
+    return {"parser": parser, "reasoning": own.reasoning, "chat_template": own.template_file()}
+
+
+def model_entry(serving: Serving, entry: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a matrix's model, in which the entry's own keys take precedence."""
+    own = _usable(serving, entry)
+    format = own.format(entry["format"])
+    given = {key: value for key, value in entry.items() if value is not None}
+    both = {"args": (*own.args, *entry["args"]), "env": own.env | entry["env"]}
+    return _model(own, format) | given | both | {"format": format, "origin": own.origin}
+
+
+def plan_with(
+    plan: Plan, servings: Sequence[Serving], chosen: Sequence[str], described: Mapping[str, Any]
+) -> tuple[Plan, str]:
+    """Give each engine its deployment, below any options. Return the plan and its format."""
+    sides = [_usable(each, described) for each in servings]
+    if len(names := split_commas(chosen)) > 1:
+        raise UsageError("A deployment has one format. Give at most one --format with it.")
+    if not names and not any(each.parser for each in sides):
+        names = [direct.WEIGHTS_FORMAT]
+        about_tools = {check.suite for check in all_checks().values() if check.needs_tool_parser}
+        plan = plan.model_copy(
+            update={"suites": tuple(s for s in plan.suites if s not in about_tools)}
+        )
+    if len(found := {each.format(next(iter(names), None)) for each in sides}) > 1:
+        raise UsageError(
+            f"{sides[-1].origin.where}: the tool parser changes from {sides[0].parser} to "
+            f"{sides[-1].parser}, so this is another model. Test it with `enginegate check --from`."
+        )
+    (format,) = found
+    models = [_model(each, format) for each in sides]
+    shared = {key: value for key, value in models[0].items() if value == models[-1][key]}
+    given = {key: value for key, value in described.items() if value is not None}
+    engines = (
+        _with_settings(engine, own, {k: v for k, v in model.items() if k not in shared | given})
+        for engine, own, model in zip(plan.engines, sides, models, strict=True)
+    )
+    plan = plan.model_copy(update={"engines": tuple(engines)})
+    command = direct.with_model(plan, [format], described).command
+    plan = direct.with_model(plan, [format], {"reasoning": False} | shared | given)
+    return plan.model_copy(update={"command": command}), format
+
+
+def _with_settings(engine: Engine, own: Usable, of_one_side: Mapping[str, Any]) -> Engine:
+    if engine.source.kind == "url":
+        return engine
+    args = [*own.args, *engine.args]
+    for key, flag in (("parser", _LAUNCH.parser_flag), ("chat_template", _LAUNCH.template_flag)):
+        args += [str(flag), of_one_side[key]] if of_one_side.get(key) else []
+    settings = {"args": tuple(args), "env": own.env | engine.env, "origin": own.origin}
+    return engine.model_copy(update=settings)

@@ -1,0 +1,121 @@
+"""Reading a server's settings from the file or the command line that deploys it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from enginegate import adapters
+from enginegate.config.deployment import commands, compose, kubernetes, settling
+from enginegate.config.deployment.serving import Files, Launch, ReadFile, Serving, Surroundings
+from enginegate.parsing.document import Document
+from enginegate.parsing.text import read_standard_input, read_text
+from enginegate.parsing.unknown import Unknowns
+from enginegate.util.errors import UsageError, suggest
+
+__all__ = ["NoServer", "Serving", "is_command_line", "read_serving"]
+
+_ADAPTER = adapters.DEFAULT
+# What follows any comments starts a mapping, a list or a document.
+_YAML = re.compile(
+    r"""(\s*#.*\n)*\s*(---|%YAML|\{\s*["}]|\[\s*\{|- |["']?[\w./-]+["']?\s*:(\s|$))"""
+)
+
+
+class NoServer(UsageError):
+    """The file deploys no server."""
+
+
+def _if_present(path: Path) -> str | None:
+    return read_text(path) if path.is_file() else None
+
+
+def is_command_line(written: str) -> bool:
+    file = written.rpartition("#")[0] or written
+    return " " in written and not (
+        len(written) < 250 and (Path(written).exists() or Path(file).exists())
+    )
+
+
+def read_serving(written: str, base: Path = Path(), read: ReadFile | None = None) -> Serving:
+    """`written` is a command line, `-`, or a path. `#NAME` after it picks one of several servers.
+
+    `read` replaces the disk, to read the files of an earlier commit.
+    """
+    wanted, path = "", base / written
+    if is_command_line(written) and not (len(written) < 250 and path.exists()):
+        path, text = base / "--from", written
+    else:
+        if "#" in written and not path.exists():
+            written, _, wanted = written.rpartition("#")
+        path = base / ("standard input" if written == "-" else written)
+        text = read_standard_input() if written == "-" else (read or read_text)(path) or ""
+    around = Surroundings(Files(path.parent, read or _if_present), Unknowns(), str(path))
+    return settling.settle(_only(list(_launches(text, path, around)), path, wanted))
+
+
+def _launches(text: str, path: Path, around: Surroundings) -> Iterator[Launch]:
+    if not (path.suffix in (".yaml", ".yml", ".json") or _YAML.match(text)):
+        yield from commands.in_script(text, around)
+        return
+    if template := re.search(r"\{\{[^}]*\.(Values|Release)\.", text):
+        line = text.count("\n", 0, template.start()) + 1
+        raise UsageError(
+            f"{path}:{line}: is a Helm template. Pipe in `helm template`, with --from -."
+        )
+    documents, resources = Document.parse_all(text, path), []
+    for document in documents:
+        data = document.data
+        if isinstance(kubernetes.inside(data, "services"), dict):
+            yield from compose.launches(document, around)
+        elif charted := list(_ADAPTER.chart_containers(data)):
+            for each in charted:
+                own = replace(
+                    around,
+                    name=str(each.container.get("name", "")),
+                    env=kubernetes.texts(each.env),
+                    files=around.files.mounting(kubernetes.texts(each.files)),
+                )
+                yield from kubernetes.of_container(
+                    each.container, document.below(*each.place), {}, own
+                )
+        elif _is_config_file(data):
+            own = replace(around, flag_style="config")
+            yield Launch(list(settling.config_flags(document)), own)
+        else:
+            resources.append(document)
+    yield from kubernetes.launches(resources, around)
+
+
+def _is_config_file(data: object) -> bool:
+    if not isinstance(data, dict) or data.keys() & {"kind", "image", "command", "args", "engines"}:
+        return False
+    names = ["--" + str(key).replace("_", "-") for key in data if not isinstance(data[key], dict)]
+    line = _ADAPTER.command_line
+    return any(name in line.select_format or line.only_parsed(name) for name in names)
+
+
+def _only(found: list[Launch], path: Path, wanted: str) -> Launch:
+    project, program = _ADAPTER.project, " ".join(_ADAPTER.launch.program)
+    found = [each for each in found if each.certain] or found
+    if not found:
+        raise NoServer(
+            f"{path}: holds no `{program}` command, and no {project.title} image with arguments. "
+            "Give a manifest, a Compose file, a shell script, Helm values or a config file."
+        )
+    names = [each.around.name or each.around.where.rpartition(":")[2] for each in found]
+    if wanted:
+        named = zip(found, names, strict=True)
+        if not (found := [e for e, name in named if wanted in (name, *name.split("/"))]):
+            raise UsageError(f"{path}: has no server named {wanted}. {suggest(wanted, names)}")
+
+    def settings(launch: Launch) -> str:
+        around = launch.around
+        return around.unknowns.as_written(repr((launch.args, around.env, around.image)))
+
+    if len(set(map(settings, found))) > 1:
+        raise UsageError(
+            f"{path}: holds {len(found)} {project.title} servers. Choose one by its name or line, "
+            f"as in {path.name}#{names[0]}. It has: {', '.join(names)}."
+        )
+    return found[0]

@@ -1,0 +1,117 @@
+"""From a command to a server's settings: its config file, its template and its unknown values."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from enginegate import adapters
+from enginegate.config.deployment.serving import Launch, Serving
+from enginegate.model import flags
+from enginegate.parsing.config_model import as_text
+from enginegate.parsing.document import Document
+from enginegate.parsing.unknown import Unknown, Unknowns
+from enginegate.util.errors import UsageError
+
+_LINE, _LAUNCH = adapters.DEFAULT.command_line, adapters.DEFAULT.launch
+_SWITCH = re.compile(r"--(enable|disable|no|trust|enforce)-.*|--headless|.*-only")
+
+
+def config_flags(document: Document) -> Iterator[str]:
+    """Yield the flags that the engine makes of its config file."""
+    if not isinstance(document.data, dict):
+        raise document.error((), "a config file must be a mapping of flags to their values.")
+    for key, value in document.data.items():
+        flag = "--" + str(key).replace("_", "-")
+        if isinstance(value, bool):
+            yield flag if value else f"--no-{flag[2:]}"
+        elif isinstance(value, list):
+            yield from (flag, *(str(as_text(each)) for each in value)) if value else ()
+        else:
+            yield from (flag, json.dumps(value) if isinstance(value, dict) else str(as_text(value)))
+
+
+def _with_config(launch: Launch) -> tuple[list[str], list[str]]:
+    """Return the arguments with those of a config file first, and the latter alone."""
+    around, groups = launch.around, list(flags.grouped(launch.args))
+    if (name := flags.value(launch.args, _LINE.config_file)) is None:
+        return launch.args, launch.args if around.flag_style == "config" else []
+    _refuse_unknown(around.unknowns.within(name))
+    if (text := around.files.text(name)) is None:
+        raise UsageError(
+            f"{around.where}: its {_LINE.config_file} {name} cannot be found. Add the ConfigMap or "
+            "the volume that holds it, or give that file itself."
+        )
+    documents = Document.parse_all(text, Path(name))
+    own = [word for document in documents[:1] for word in config_flags(document)]
+    model = groups.pop(0) if not groups[0][0].startswith("-") else []
+    given = [word for group in groups if flags.name(group) != _LINE.config_file for word in group]
+    return [*model, *own, *given], own
+
+
+def _model_first(args: list[str]) -> list[str]:
+    """A model that is named last would otherwise be taken for a value of the last flag."""
+    if not args or not args[0].startswith("-") or flags.value(args, "--model") is not None:
+        return args
+    *_, last = flags.grouped(args)
+    complete = 1 if "=" in last[0] or _SWITCH.fullmatch(flags.name(last)) else 2
+    return [args[-1], *args[:-1]] if len(last) == complete + 1 else args
+
+
+def _refuse_unknown(unknown: list[Unknown]) -> None:
+    for each in unknown:
+        if each.at_run_time:
+            raise UsageError(
+                f"{each.where}: the server's flags use {each.written}, whose value is known only "
+                "when it runs. Write the value in its place."
+            )
+        raise UsageError(
+            f"{each.where}: the server's flags use {each.written}, which has no value. "
+            "Set it, or write the value in its place."
+        )
+
+
+def _unknown_values(args: list[str], unknowns: Unknowns) -> Iterator[str]:
+    """Yield the flags that can do without their value, and refuse any other unknown word."""
+    for group in flags.grouped(args):
+        if not group[0].startswith("-"):  # the model's name, which is never used
+            _refuse_unknown(unknowns.within(" ".join(group[1:])))
+            continue
+        name, (flag, equals, value) = flags.name(group), group[0].partition("=")
+        first, *more = (
+            [value, *group[1:]] if equals or _SWITCH.fullmatch(name) else [*group[1:], ""]
+        )
+        _refuse_unknown(unknowns.within(" ".join([flag, *more])))
+        if unknown := unknowns.within(first):
+            if not _LINE.identity.fullmatch(name):
+                needed = not _LINE.only_parsed(name)
+                _refuse_unknown([each for each in unknown if needed or not each.at_run_time])
+            yield name
+
+
+def settle(launch: Launch) -> Serving:
+    around, shown = launch.around, launch.around.unknowns.as_written
+    args, of_config = _with_config(launch)
+    args = _model_first(args)
+    unknown = list(_unknown_values(args, around.unknowns))
+    for name, value in around.env.items():
+        if found := around.unknowns.within(value):
+            unknown.append(name)
+            if _LINE.is_tested_variable(name):
+                _refuse_unknown([each for each in found if not each.at_run_time])
+    template = flags.value(args, _LAUNCH.template_flag)
+    if template and "{" not in template:  # or else it is the template itself
+        template = around.files.text(template)
+    known_image = around.image and not around.unknowns.within(around.image)
+    return Serving(
+        args=list(map(shown, args)),
+        env={name: shown(value) for name, value in around.env.items()},
+        image=around.image if known_image else None,
+        where=re.sub(r"(:\d+):\d+$", r"\1", around.where),
+        flag_style=around.flag_style,
+        variable_style=around.variable_style,
+        template=template,
+        unknown_values=tuple(unknown),
+        optional_flags=tuple(word for word in of_config if word.startswith("--no-")),
+        notes=tuple(map(shown, dict.fromkeys(around.notes))),
+    )

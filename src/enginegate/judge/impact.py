@@ -1,0 +1,82 @@
+"""Which findings affect the user's own traffic, and how much of it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from enginegate import adapters
+from enginegate.checks import expectation
+from enginegate.checks.relevance import square_of
+from enginegate.judge.findings import Finding, Impact
+from enginegate.judge.grading import Graded
+from enginegate.model import flags
+from enginegate.model.cases import Case
+from enginegate.model.cell import Deployment
+from enginegate.model.plan import Plan
+from enginegate.model.request_shape import RequestShape
+from enginegate.model.results import Feature
+from enginegate.model.squares import Square
+
+
+def assess(findings: list[Finding], every: Sequence[Graded], plan: Plan) -> None:
+    """Give each finding its impact, and put first those that affect the traffic."""
+    if not plan.shapes:
+        for finding in (each for each in findings if each.example.graded.check.quotes_user):
+            finding.impact = Impact(affects=True)
+        return
+    free = _without_a_grammar(every)
+    shapes = [
+        e.model_copy(update={"tool_choice": e.tool_choice or plan.tool_choice}) for e in plan.shapes
+    ]
+    shapes = [e.model_copy(update={"may_be_constrained": not e.squares <= free}) for e in shapes]
+    for finding in findings:
+        finding.impact = _impact(finding, shapes)
+        demanded = any(each.difference.after.demanded for each in finding.occurrences)
+        finding.ungated = plan.gate_on == "traffic" and finding.spares_traffic and not demanded
+    findings.sort(key=lambda each: (not each.fails, each.spares_traffic))
+
+
+def _without_a_grammar(every: Sequence[Graded]) -> set[Square | None]:
+    """Return the squares in which the user's tools never got a grammar."""
+    free: dict[Square | None, bool] = defaultdict(lambda: True)
+    for graded in (each for each in every if each.check.cases_are_tools):
+        for item in graded.recorded:
+            for each in graded.run.batch(item).observations:
+                free[square_of(each.case)] &= expectation.unconstrained(each)
+    return {square for square, always in free.items() if always}
+
+
+def _impact(finding: Finding, shapes: Sequence[RequestShape]) -> Impact:
+    met: set[RequestShape] = set()
+    tools, seen = set(), False
+    streams = Feature.STREAMING in finding.conditions
+    unstreamed = Feature.NOT_STREAMING in finding.conditions
+    possible = [
+        s for s in shapes if not ((s.stream is False and streams) or (s.stream and unstreamed))
+    ]
+    for each in finding.occurrences:
+        check, difference = each.graded.check, each.difference
+        trial = difference.trial or next(iter(difference.after.trials), "")
+        if check.cases_are_tools:
+            tools.add(difference.after.case)
+        elif (observation := each.graded.observation(trial)) is None:
+            met |= set(shapes)
+            seen = True
+        elif _deploys(each.graded.deployment, observation.case, finding):
+            case = observation.case
+            own = [sent for sent in possible if check.concerns(difference, case, sent)]
+            met |= set(own)
+            seen |= any(square_of(case) in (None, *sent.squares) for sent in own)
+    if tools:
+        return Impact(affects=True, tools=len(tools), seen=True)
+    requests, listed = (sum(s.count for s in met if s.logged == kind) for kind in (True, False))
+    return Impact(bool(met), requests, listed, seen)
+
+
+def _deploys(deployment: Deployment, case: Case, finding: Finding) -> bool:
+    """False if the fault needs speculative decoding, and the deployment's file has none."""
+    if not (deployment.origins and case.server.drafts and Feature.DRAFTS in finding.conditions):
+        return True
+    drafting = adapters.of(deployment.engine).command_line.drafting
+    return any(
+        drafting.fullmatch(flags.name(each)) for each in flags.grouped(deployment.users_args)
+    )

@@ -1,0 +1,83 @@
+"""Flags that an engine refuses or deprecates, and variables that it ignores."""
+
+from collections.abc import Iterator, Sequence
+
+from enginegate.checks import Check
+from enginegate.judge.comparison import Gaps, Occurrence
+from enginegate.judge.grading import Graded
+from enginegate.model import flags
+from enginegate.model.records import ParsedLine
+from enginegate.model.results import Change, Difference, Fault, Result
+from enginegate.util.errors import suggest
+
+
+class StartupCheck(Check):
+    """It has no cases. Every batch records what the argument parser said."""
+
+    suite = name = "startup"
+
+
+CHECK = StartupCheck()
+
+
+def _lines(every: Sequence[Graded]) -> dict[str, tuple[Graded, ParsedLine]]:
+    return {each.deployment.label: (each, each.parsed_line) for each in every if each.parsed_line}
+
+
+def refusals(every: Sequence[Graded], gaps: Gaps) -> Iterator[Occurrence]:
+    lines = _lines(every)
+    for graded, line in lines.values():
+        plan, deployment = graded.run.plan, graded.deployment
+        label, other = deployment.engine.label, plan.counterpart(deployment)
+        compared = other is not None and label != plan.baseline
+        before = (
+            lines[other.label][1] if other and compared and other.label in lines else ParsedLine()
+        )
+        optional = {flag for origin in deployment.origins for flag in origin.optional_flags}
+        for flag, reason in line.unchecked.items():
+            gaps.add(f"{label} could not parse this flag on this machine: {reason}", flag)
+        for flag in (each for each in line.refused if each not in optional):
+            message, given = line.refused[flag], flags.value(deployment.users_args, flag)
+            same = other and flags.value(other.users_args, flag) == given
+            if plan.is_baseline_of_others(label) or (same and flag in before.refused):
+                # The baseline runs today, so this may be a plugin's flag, or a wrong baseline.
+                reason = f"The baseline refuses {flag or 'the flags together'} too: {message}"
+                gaps.add(reason, deployment.label, blocking=True)
+            elif compared or not graded.problems:  # or else its failure to start is the error
+                yield _refusal(graded, flag, message, before, compared=compared)
+
+
+def _refusal(
+    graded: Graded, flag: str, message: str, before: ParsedLine, *, compared: bool
+) -> Occurrence:
+    label = graded.deployment.engine.label
+    title = f"{label} does not start with {flag or 'your flags together'}: {message}"
+    if flag in before.deprecated:
+        title += f". The baseline says of it: {before.deprecated[flag]}"
+    elif message.startswith("unrecognized") and not compared:
+        near = suggest(flag, graded.run.engine(label).capabilities.get("flags", ()))
+        title += f". {near}" * near.startswith("Did")
+    fault = Fault(f"{CHECK.suite}.{flag.lstrip('-') or 'flags'}", title)
+    result = Result(fault.id, "failed", fault=fault)
+    change: Change = "regressed" if compared else "still-failing"
+    difference = Difference(change, fault, None, result, rank=-1)
+    return Occurrence(difference, Graded(graded.run, CHECK, graded.deployment), None, fails=True)
+
+
+def notices(every: Sequence[Graded]) -> list[str]:
+    lines, found = _lines(every), []
+    for graded, line in lines.values():
+        plan, label = graded.run.plan, graded.deployment.engine.label
+        if plan.is_baseline_of_others(label):
+            continue
+        other = plan.counterpart(graded.deployment)
+        before = lines[other.label][1] if other and other.label in lines else line
+        for name in line.unknown_variables:
+            known = name not in before.unknown_variables
+            found.append(
+                f"{label} ignores {name}" + (f", which {plan.baseline} reads." if known else ".")
+            )
+        found += (f"{label} deprecates {flag}: {why}" for flag, why in line.deprecated.items())
+    origins = (origin for each in every for origin in each.deployment.origins)
+    found += (f"{origin.where}: {note}" for origin in origins for note in origin.notes)
+    return list(dict.fromkeys(found))

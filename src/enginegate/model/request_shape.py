@@ -1,0 +1,58 @@
+"""What a user's clients send, without the text of their requests."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from enginegate.model.cases import Tool
+from enginegate.model.squares import Square, Strict, ToolChoice
+
+
+class RequestShape(BaseModel):
+    """Logged requests that are alike, or tools from a plain list. None stands for unknown."""
+
+    model_config = ConfigDict(frozen=True)
+
+    count: int = 1
+    api: str | None = None
+    stream: bool | None = None
+    tool_choice: ToolChoice | None = None
+    stricts: tuple[Strict, ...] = ()
+    """Empty for a request with no tools."""
+    fields: tuple[str, ...] | None = None
+    keywords: tuple[str, ...] = ()
+    """The JSON Schema keywords of its tools."""
+    may_be_constrained: bool = True
+    """False once a run has shown that no engine gives such requests a tool grammar."""
+
+    @classmethod
+    def of_tools(cls, sent: Sequence[Tool]) -> Self:
+        names: dict[bool | None, Strict] = {None: "unset", False: "false", True: "true"}
+        stricts = {names[tool.strict] for tool in sent}
+        if "true" in stricts and len(stricts) > 1:
+            stricts = stricts - {"unset"} | {"mixed"}
+        keywords = {keyword for tool in sent for keyword in _keywords(tool.parameters)}
+        return cls(stricts=tuple(sorted(stricts)), keywords=tuple(sorted(keywords)))
+
+    @property
+    def logged(self) -> bool:
+        return self.fields is not None
+
+    @property
+    def squares(self) -> set[Square]:
+        return {Square(self.tool_choice or "auto", strict) for strict in self.stricts}
+
+    def may_send(self, *names: str) -> bool:
+        return self.fields is None or any(name in self.fields for name in names)
+
+
+def _keywords(schema: Any) -> Iterator[str]:
+    if isinstance(schema, list):
+        yield from (keyword for each in schema for keyword in _keywords(each))
+    for key, value in schema.items() if isinstance(schema, dict) else ():
+        yield key
+        if key in ("properties", "patternProperties", "$defs", "definitions"):
+            yield from _keywords(list(value.values()) if isinstance(value, dict) else None)
+        elif key not in ("enum", "const", "default", "examples"):
+            yield from _keywords(value)

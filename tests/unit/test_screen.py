@@ -1,0 +1,107 @@
+"""From a user's traffic and flags to one decision."""
+
+import json
+import os
+
+import pytest
+from commands import ENGINEGATE, run
+from invented import HOSTILE, LAX, STRICT, diff_plan, judged, saying
+
+from enginegate.config.tool_file import read_clients
+from enginegate.explain import advising
+from enginegate.model.origin import Origin
+from enginegate.model.records import ParsedLine, Remedy
+from enginegate.report import markdown, screen, summary
+
+LOST = "enforcement.arguments-unconstrained"
+TOOL = {"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}
+REMEDY = Remedy(text="--level high", args=("--level", "high"), checked_on=("hermes",))
+
+
+def with_log(write, *requests, **chosen):
+    lines = (json.dumps({"messages": [], "tools": [TOOL]} | each) for each in requests)
+    plan = diff_plan(tool_files=[write("log.jsonl", "\n".join(lines))], **chosen)
+    return plan.model_copy(update={"suites": ("enforcement",)})
+
+
+def lost(judgement):
+    return next(each for each in summary.summary(judgement)["findings"] if each["id"] == LOST)
+
+
+def test_with_no_traffic_nothing_is_said_about_it(tmp_path):
+    assert lost(judged(tmp_path, diff_plan(), STRICT, LAX))["affects_your_traffic"] is None
+
+
+@pytest.mark.parametrize(("gate_on", "verdict"), [("all", "regressed"), ("traffic", "pass")])
+def test_a_finding_in_other_squares_fails_only_the_whole_gate(tmp_path, write, gate_on, verdict):
+    strict = {"tools": [TOOL | {"strict": True}], "tool_choice": "required"}
+    plan = with_log(write, strict, {"tools": []}, gate_on=gate_on)
+    judgement = judged(tmp_path / "run", plan, STRICT, LAX)
+    assert (lost(judgement)["affects_your_traffic"], judgement.verdict) == (False, verdict)
+    assert "restores nothing" in advising.advise(REMEDY, judgement.findings[:1], judgement).why_not
+
+
+def test_the_requests_that_a_finding_affects_are_counted(tmp_path, write):
+    sent = [*[{"tool_choice": "required"}] * 3, {"tool_choice": "none"}]
+    judgement = judged(tmp_path / "run", with_log(write, *sent, gate_on="traffic"), STRICT, LAX)
+    assert (lost(judgement)["affected"]["requests"], judgement.verdict) == (3, "regressed")
+    assert "3 requests" in screen.render(judgement)
+    cured = judgement.findings[:1]
+    assert advising.advise(REMEDY, cured, judgement).advised
+    assert "break: x" in advising.advise(REMEDY, cured, judgement, ["x"]).why_not
+    assert not advising.advise(
+        REMEDY.model_copy(update={"checked_on": ()}), cured, judgement
+    ).advised
+
+
+@pytest.mark.parametrize(
+    ("style", "edit"),
+    [("line", "--level high"), ("list", "- --level=high"), ("config", "level: high")],
+)
+def test_a_remedy_is_written_as_the_users_file_would_have_it(tmp_path, style, edit):
+    plan, origin = diff_plan(), {"origin": Origin(where="d:1", flag_style=style)}
+    plan = plan.model_copy(update={"models": (plan.models[0].model_copy(update=origin),)})
+    judgement = judged(tmp_path, plan, STRICT, LAX)
+    assert advising.advise(REMEDY, judgement.findings[:1], judgement).edit == edit
+
+
+def test_every_logged_tool_is_read_or_named(shared):
+    read = read_clients(*sorted((shared / "traffic").glob("responses-log*.jsonl")))
+    assert {(each.label.partition("~")[0], each.api) for each in read.tools} == {
+        (name, "responses") for name in ("run", "depot.count_stock", "depot.order")
+    }
+    assert list(read.untested_tools) == ["patch"]
+
+
+def saying_of_its_flags(engine, **said):
+    return lambda job: engine(job).model_copy(update={"parsed_line": ParsedLine(**said)})
+
+
+def test_a_lost_flag_leads_every_report(tmp_path):
+    before = saying_of_its_flags(STRICT, deprecated={"--old": "Use --new."})
+    after = saying_of_its_flags(LAX, refused={"--old": "no"}, unknown_variables=["VLLM_X"])
+    judgement = judged(tmp_path, diff_plan(), before, after)
+    assert [each.id for each in judgement.findings[:2]] == ["startup.old", LOST]
+    for text in (screen.render(judgement), markdown.render(judgement)):
+        assert text.index("--old") < text.index("--new") < text.index("Arguments are not")
+        assert "which 0.30.0 reads" in text
+
+
+def test_a_flag_that_the_baseline_refuses_too_is_no_regression_and_no_pass(tmp_path):
+    both = saying_of_its_flags(STRICT, refused={"--typo": "no"})
+    assert judged(tmp_path, diff_plan(), both, both).verdict == "inconclusive"
+
+
+def test_the_screen_is_short_and_its_text_accepts_the_finding(tmp_path):
+    judged(tmp_path / "run", diff_plan(), STRICT, LAX)
+    env = {name: value for name, value in os.environ.items() if name != "ENGINEGATE_VERBOSE"}
+    text = run([*ENGINEGATE, "report", "run"], tmp_path, env=env).expect(1).text
+    assert len(text.splitlines()) <= 30
+    words = [w for line in text.splitlines() if "--accept" in line for w in line.split()]
+    run([*ENGINEGATE, "report", "run", *words], tmp_path, env=env).expect(0)
+
+
+def test_an_engines_text_stays_text_on_the_screen(tmp_path):
+    text = screen.render(judged(tmp_path, diff_plan(), STRICT, saying(HOSTILE)))
+    assert "<script>" in text
+    assert [each for each in ("\x1b", "##[", "\n::") if each in text] == []
