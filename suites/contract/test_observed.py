@@ -20,7 +20,7 @@ from enginegate.model.results import Difference, Fault, Result
 from enginegate.store.run import Run
 from enginegate.util.text import one_line
 
-from . import changes, facts, openapi, probes, replies, table
+from . import changes, facts, openapi, probes, relevance, replies, table
 from .pairs import Changed, TrialPair, token_counts
 from .probes import BARE, ProbeAbout, ProbeName
 
@@ -117,30 +117,19 @@ class Observed(NotesGaps):
             return [found] if found else []
         if before.value == after.value:
             return []
-        distinct = {}
+        shown_by = defaultdict(list)
         for trial, change in changes.between(table.decode(before.value), table.decode(after.value)):
             same = change.cause, change.regressed, change.subject, ProbeName.of(trial).target
-            if same not in distinct:
-                distinct[same] = _difference(change, trial, before, after)
-        return list(distinct.values())
+            shown_by[same].append((trial, change))
+        return [
+            dataclasses.replace(
+                _difference(change, trial, before, after), other_trials=tuple(t for t, _ in others)
+            )
+            for (trial, change), *others in shown_by.values()
+        ]
 
     def concerns(self, difference: Difference, case: Case, sent: RequestShape) -> bool:
-        name, cause = ProbeName.of(case.key), difference.fault.id.removeprefix("contract.")
-        if name.target not in probes.API_NAMES or cause.startswith(("config", "metric")):
-            return True
-        if name.invalid and not cause.startswith("http-5xx"):
-            return False
-        # Some groups try only chat, so what its model receives may hold for any API.
-        any_api = name.target == "chat" and not cause.startswith(("reply", "events", "route"))
-        if not (
-            any_api
-            or sent.api == name.target
-            or (sent.api is None and name.target != "completions")
-        ):
-            return False
-        of_a_field = name.topic in case.request and cause.endswith(f".{name.topic}")
-        by_default = cause.startswith(("sampling", "reply"))
-        return sent.may_send(name.topic) or by_default or not of_a_field or sent.api != name.target
+        return relevance.can_meet(difference.fault.id.removeprefix("contract."), case, sent)
 
     def validate_value(self, value: str) -> None:
         for key, found in table.decode(value).items() if value else ():

@@ -131,6 +131,7 @@ def test_the_action_gates_a_bump(tmp_path):
     inputs = {
         "inputs.file": "my requirements.txt",
         "inputs.options": "--format hermes --cases cases.yaml --no-remedy -n 1",
+        "inputs.engine": "",
         "inputs.since": "HEAD^",
         "inputs.with-text": "false",
         "runner.temp": str(tmp_path),

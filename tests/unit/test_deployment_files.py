@@ -14,7 +14,7 @@ from enginegate.config.from_serving import matrix_text
 from enginegate.config.load import load
 from enginegate.model import flags
 from enginegate.parsing.shell import Script
-from enginegate.parsing.shell_words import Scope
+from enginegate.parsing.shell_words import ShellScope
 from enginegate.parsing.unknown import Unknowns
 from enginegate.util.errors import UsageError
 
@@ -78,7 +78,7 @@ def test_the_shared_deployments(shared, name):
 )
 def test_words_are_expanded_as_bash_expands_them(script):
     real = subprocess.check_output(["bash", "-c", f"show() {{ printf '%s\\0' \"$@\"; }}; {script}"])
-    found = Script(Scope(Unknowns(), "s"), {}, lambda name: None).run(script).commands
+    found = Script(ShellScope(Unknowns(), "s"), {}, lambda name: None).run(script).commands
     assert [each.words[1:] for each in found] == [real.decode().split("\0")[:-1]]
 
 

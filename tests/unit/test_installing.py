@@ -128,6 +128,7 @@ def test_a_cached_baseline_is_keyed_on_the_files_that_its_config_names(simple, w
     job = next(each for each in jobs(plan) if each.cell.engine.label == "0.30.0")
     monkeypatch.setattr(builds, "prepare", lambda engine: SimpleNamespace(facts=EngineFacts()))
     monkeypatch.setattr(recorder.Recorder, "_run", lambda *_: Batch())
+    monkeypatch.setattr(recorder.line_check.LineChecker, "check", lambda *_: None)
     reused = []
     for text in ("one", "one", "two"):
         template.write_text(text)

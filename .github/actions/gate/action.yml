@@ -1,9 +1,12 @@
 name: enginegate
-description: Fails a pull request whose new vLLM version handles tool calls worse than the old one.
+description: Fails a pull request whose change of vLLM version or flags causes a regression.
 inputs:
   file:
-    description: The file that pins vLLM, such as requirements.txt, a Dockerfile or a Compose file.
+    description: The file that deploys or pins vLLM, such as a manifest or requirements.txt.
     required: true
+  engine:
+    description: The release that the file runs on, if it names no image.
+    default: ""
   options:
     description: Options of `enginegate diff`, such as `--format hermes --tools tools.json`.
     default: ""
@@ -18,7 +21,7 @@ inputs:
     default: enginegate
 outputs:
   verdict:
-    description: pass, regressed, inconclusive or error; unchanged where the version is the same.
+    description: pass, regressed, inconclusive or error; unchanged where the version and flags are the same.
     value: ${{ steps.gate.outputs.verdict }}
 runs:
   using: composite
@@ -45,12 +48,13 @@ runs:
       shell: bash
       env:
         FILE: ${{ inputs.file }}
+        ENGINE: ${{ inputs.engine }}
         OPTIONS: ${{ inputs.options }}
         SINCE: ${{ inputs.since }}
         ENGINEGATE_PUBLISH_TEXT: ${{ inputs.with-text }}
         ENGINEGATE_CACHE: ${{ runner.temp }}/enginegate-cache
       run: >-
-        exec "$RUNNER_TEMP/enginegate/bin/enginegate" bump
+        exec "$RUNNER_TEMP/enginegate/bin/enginegate" bump --engine="$ENGINE"
         --since="$SINCE" --options="$OPTIONS" --out "$RUNNER_TEMP/enginegate-run" -- "$FILE"
     # Saved here and not after the job, which would skip it whenever the gate fails.
     - if: always() && steps.engines.outputs.cache-hit != 'true' && steps.gate.outputs.verdict != '' && steps.gate.outputs.verdict != 'unchanged'

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from enginegate.model.cases import Api, Json, Tool
-from enginegate.model.request_shape import RequestShape
+from enginegate.model.request_shape import RequestShape, fields_of
 from enginegate.model.squares import TOOL_CHOICES, ToolChoice
 from enginegate.model.used_tool import UsedTool
 from enginegate.parsing.config_model import as_list
@@ -91,7 +91,7 @@ def _choice(written: Any, where: str) -> tuple[ToolChoice | None, str | None]:
         choice = "named" if name else inner.get("mode") or written.get("type")
     choice = "required" if choice == "any" else choice
     if choice not in (None, *TOOL_CHOICES):
-        if isinstance(written, dict) and isinstance(choice, str):
+        if isinstance(written, dict) and isinstance(choice, str) and choice != "function":
             return "named", choice  # a provider's own tool, by its type
         raise UsageError(f"{where}: tool_choice {choice!r} is not none, auto, required or a tool.")
     return choice, name
@@ -125,6 +125,6 @@ def request(body: Json, where: str) -> Iterator[Read]:
             "stream": bool(body.get("stream")),
             "tool_choice": choice,
             "stricts": own_shape.stricts or ("unset",) * bool(listed),
-            "fields": tuple(sorted(str(key) for key, value in body.items() if value is not None)),
+            "fields": tuple(sorted(fields_of(body))),
         }
     )

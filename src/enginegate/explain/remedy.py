@@ -90,6 +90,14 @@ def _try_settings(
         if not any(tried.values()) or setting.xgrammar:
             deadline += time.monotonic() - started  # setup time does not count
         tried[id].append(str(setting))
+        if attempt.regressed is False and id not in cures:
+            # A fault that needs the rest of the run, such as its cache, is gone under any setting.
+            started = time.monotonic()
+            unaided = reproducer.attempt(reproducer.engine)
+            deadline += time.monotonic() - started
+            if unaided.regressed is False:
+                queues[id].clear()
+                continue
         if attempt.regressed is False:
             cures[id] = setting
             if not setting.strict:  # changing every client is the last resort, so search on
@@ -192,18 +200,18 @@ def _with_side_effects(
         reproducer.finding.id: remedy.model_copy(
             update={
                 "not_cured_in": tuple(remaining.get(reproducer.finding.id, ())),
-                "command": _serve_line(engine, reproducer.finding),
+                "command": _serve_line(engine, reproducer.finding, reproducer.refused),
             }
         )
         for reproducer in cured
     }
 
 
-def _serve_line(engine: Engine, finding: Finding) -> str:
+def _serve_line(engine: Engine, finding: Finding, refused: Sequence[str] = ()) -> str:
     deployment = finding.example.graded.deployment
     model, thinking = deployment.model, formats.get(deployment.model.format).thinking
     unused = (word for origin in deployment.origins for word in origin.unused_args)
-    given = [*unused, *model.args, *deployment.flags.args, *engine.args]
+    given = flags.without([*unused, *model.args, *deployment.flags.args, *engine.args], refused)
     launch = adapters.of(engine).launch
     ours = {launch.parser_flag: model.parser or launch.parsers.get(model.format, model.format)}
     if thinking and (model.reasoning or Feature.REASONING in finding.conditions):

@@ -32,7 +32,11 @@ def assess(findings: list[Finding], every: Sequence[Graded], plan: Plan) -> None
         finding.impact = _impact(finding, shapes)
         demanded = any(each.difference.after.demanded for each in finding.occurrences)
         finding.ungated = plan.gate_on == "traffic" and finding.spares_traffic and not demanded
-    findings.sort(key=lambda each: (not each.fails, each.spares_traffic))
+    findings.sort(key=lambda each: (not each.fails, each.spares_traffic, not _is_counted(each)))
+
+
+def _is_counted(finding: Finding) -> bool:
+    return bool(finding.impact and (finding.impact.requests or finding.impact.tools))
 
 
 def _without_a_grammar(every: Sequence[Graded]) -> set[Square | None]:
@@ -47,7 +51,7 @@ def _without_a_grammar(every: Sequence[Graded]) -> set[Square | None]:
 
 def _impact(finding: Finding, shapes: Sequence[RequestShape]) -> Impact:
     met: set[RequestShape] = set()
-    tools, seen = set(), False
+    tools, seen, possibly = set(), False, False
     streams = Feature.STREAMING in finding.conditions
     unstreamed = Feature.NOT_STREAMING in finding.conditions
     possible = [
@@ -55,21 +59,25 @@ def _impact(finding: Finding, shapes: Sequence[RequestShape]) -> Impact:
     ]
     for each in finding.occurrences:
         check, difference = each.graded.check, each.difference
-        trial = difference.trial or next(iter(difference.after.trials), "")
         if check.cases_are_tools:
             tools.add(difference.after.case)
-        elif (observation := each.graded.observation(trial)) is None:
-            met |= set(shapes)
-            seen = True
-        elif _deploys(each.graded.deployment, observation.case, finding):
-            case = observation.case
-            own = [sent for sent in possible if check.concerns(difference, case, sent)]
-            met |= set(own)
-            seen |= any(square_of(case) in (None, *sent.squares) for sent in own)
+            continue
+        first = difference.trial or next(iter(difference.after.trials), "")
+        for trial in (first, *difference.other_trials):
+            if (observation := each.graded.observation(trial)) is None:
+                met |= set(shapes)
+                seen = True
+            elif _deploys(each.graded.deployment, case := observation.case, finding):
+                own = [sent for sent in possible if check.concerns(difference, case, sent)]
+                possibly |= bool(own)
+                # A list of tools does not say what else its clients send.
+                own = [sent for sent in own if sent.logged or case.tools]
+                met |= set(own)
+                seen |= any(square_of(case) in (None, *sent.squares) for sent in own)
     if tools:
         return Impact(affects=True, tools=len(tools), seen=True)
     requests, listed = (sum(s.count for s in met if s.logged == kind) for kind in (True, False))
-    return Impact(bool(met), requests, listed, seen)
+    return Impact(possibly or bool(met), requests, listed, seen)
 
 
 def _deploys(deployment: Deployment, case: Case, finding: Finding) -> bool:

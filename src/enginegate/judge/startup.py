@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from enginegate.checks import Check
 from enginegate.judge.comparison import Gaps, Occurrence
+from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded
 from enginegate.model import flags
 from enginegate.model.records import ParsedLine
@@ -50,18 +51,24 @@ def refusals(every: Sequence[Graded], gaps: Gaps) -> Iterator[Occurrence]:
 def _refusal(
     graded: Graded, flag: str, message: str, before: ParsedLine, *, compared: bool
 ) -> Occurrence:
-    label = graded.deployment.engine.label
+    label, lost = graded.deployment.engine.label, message.startswith("unrecognized")
     title = f"{label} does not start with {flag or 'your flags together'}: {message}"
     if flag in before.deprecated:
         title += f". The baseline says of it: {before.deprecated[flag]}"
-    elif message.startswith("unrecognized") and not compared:
+    elif lost and not compared:
         near = suggest(flag, graded.run.engine(label).capabilities.get("flags", ()))
         title += f". {near}" * near.startswith("Did")
     fault = Fault(f"{CHECK.suite}.{flag.lstrip('-') or 'flags'}", title)
-    result = Result(fault.id, "failed", fault=fault)
+    result = Result(fault.id, "failed", fault=fault, value=flag * lost)
     change: Change = "regressed" if compared else "still-failing"
     difference = Difference(change, fault, None, result, rank=-1)
     return Occurrence(difference, Graded(graded.run, CHECK, graded.deployment), None, fails=True)
+
+
+def lost_flag(finding: Finding) -> str | None:
+    """Return the flag of a finding, if the engine has no flag of that name."""
+    example = finding.example
+    return (example.difference.after.value or None) if example.graded.check is CHECK else None
 
 
 def notices(every: Sequence[Graded]) -> list[str]:

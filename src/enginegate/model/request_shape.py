@@ -5,8 +5,15 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from enginegate.model.cases import Tool
+from enginegate.model.cases import Json, Tool
 from enginegate.model.squares import Square, Strict, ToolChoice
+
+# What nearly any conversation has: the keys of a turn, and the types of turns and their parts.
+USUAL_IN_A_TURN = {
+    *("role", "content", "type", "id", "status", "tool_calls", "tool_call_id", "call_id"),
+    *("arguments", "output", "message", "function_call", "function_call_output"),
+    *("text", "input_text", "output_text", "tool_use", "tool_result"),
+}
 
 
 class RequestShape(BaseModel):
@@ -21,6 +28,7 @@ class RequestShape(BaseModel):
     stricts: tuple[Strict, ...] = ()
     """Empty for a request with no tools."""
     fields: tuple[str, ...] | None = None
+    """What `fields_of` finds in it."""
     keywords: tuple[str, ...] = ()
     """The JSON Schema keywords of its tools."""
     may_be_constrained: bool = True
@@ -45,6 +53,27 @@ class RequestShape(BaseModel):
 
     def may_send(self, *names: str) -> bool:
         return self.fields is None or any(name in self.fields for name in names)
+
+
+def fields_of(body: Json) -> set[str]:
+    """Name the fields of a request, and what is unusual in its conversation."""
+    found = {str(key) + "=null" * (value is None) for key, value in body.items()}
+    turns = _objects(body.get("messages")) + _objects(body.get("input"))
+    for index, turn in enumerate(turns):
+        names = {str(key) for key in turn} | {
+            str(each.get("type", "text")) for each in (turn, *_objects(turn.get("content")))
+        }
+        role = turn.get("role")
+        if role in ("system", "developer") and (index or found & {"system", "instructions"}):
+            names.add("late-system")
+        if role == "developer" or (role == "assistant" and index == len(turns) - 1):
+            names.add(role)
+        found |= {f"turn.{name}" for name in names - USUAL_IN_A_TURN}
+    return found
+
+
+def _objects(value: Any) -> list[Json]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def _keywords(schema: Any) -> Iterator[str]:

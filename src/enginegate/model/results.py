@@ -131,6 +131,8 @@ class Difference:
     """Server flags that might undo the difference. The search for a remedy tries them first."""
     rank: int = 0
     """Findings of a higher rank are shown later."""
+    other_trials: tuple[str, ...] = ()
+    """Trials that show the same difference as the one that is reported."""
 
 
 def _harms(kinds: tuple[str, ...]) -> list[int]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from enginegate.parsing.shell_words import Scope, source
+from enginegate.parsing.shell_words import ShellScope, source
 from enginegate.util.errors import UsageError
 
 DEEPEST = 8
@@ -34,7 +34,7 @@ class Command(NamedTuple):
 
 class Script:
     def __init__(
-        self, scope: Scope, env: Mapping[str, str], read: Callable[[str], str | None]
+        self, scope: ShellScope, env: Mapping[str, str], read: Callable[[str], str | None]
     ) -> None:
         """`read` returns the text of a file that the script sources, if that can be had."""
         self.commands: list[Command] = []

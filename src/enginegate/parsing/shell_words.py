@@ -24,7 +24,7 @@ def _literal(text: str, *, quoted: bool, split: bool) -> str:
 
 
 @dataclass
-class Scope:
+class ShellScope:
     """A shell's variables. Each is a list, since any may be an array."""
 
     unknowns: Unknowns

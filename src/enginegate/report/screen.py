@@ -75,7 +75,7 @@ def _blocks(judgement: Judgement, folder: Path) -> Iterator[Block]:
             "What affects your traffic" if known else "What will break",
             _findings(breaking, MOST_BREAKING),
         ),
-        ("What your clients do not use", _findings(sparing, MOST_SPARING)),
+        ("What does not affect your traffic", _findings(sparing, MOST_SPARING)),
         ("What to set", list(_remedies(failing))),
         ("What stands in the way of a verdict", list(_problems(judgement))),
         ("Also", _limited([("", each) for each in _notices(judgement)], MOST_NOTICES)),
@@ -100,12 +100,17 @@ def _findings(findings: Sequence[Finding], most: int) -> list[Row]:
         )
         if len(finding.example.graded.run.plan.models) > 1:
             title += f" [{some(finding.formats, 2)}]"
-        rows.append((wording.amount(finding) or wording.change_word(finding), title))
+        affects = finding.impact and finding.impact.affects
+        rows.append((wording.affected(finding) if affects else wording.change_word(finding), title))
         rows += [("", wording.acceptance(finding))] * finding.fails
     return [*rows, *[("", f"... and {len(findings) - most} more")] * (len(findings) > most)]
 
 
 def _remedies(findings: Sequence[Finding]) -> Iterator[Row]:
+    for finding in findings:
+        if flag := startup.lost_flag(finding):
+            origins = finding.example.graded.deployment.origins
+            yield "remove", flag + "".join(f", in {each.where}" for each in origins[:1])
     groups = advice.by_remedy(findings)
     for remedy, cured in groups[:MOST_REMEDIES]:
         if not remedy.advised:

@@ -79,7 +79,7 @@ def amount(finding: Finding) -> str:
 def affected(finding: Finding) -> str:
     if finding.impact is None:
         return ""
-    return (amount(finding) or "affected") if finding.impact.affects else "not affected"
+    return (amount(finding) or "may be affected") if finding.impact.affects else "not affected"
 
 
 def acceptance(finding: Finding) -> str:

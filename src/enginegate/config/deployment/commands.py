@@ -11,7 +11,7 @@ from enginegate.config.deployment import dotenv_file
 from enginegate.config.deployment.serving import Launch, Surroundings
 from enginegate.model import flags
 from enginegate.parsing.shell import DEEPEST, Script
-from enginegate.parsing.shell_words import Scope
+from enginegate.parsing.shell_words import ShellScope
 
 _ADAPTER = adapters.DEFAULT
 _SHELL = re.compile(r"(.*/)?(ba|da|z|a)?sh")
@@ -27,7 +27,7 @@ _DOCKER_SWITCH = re.compile(
 
 def in_script(text: str, around: Surroundings, arguments: Sequence[str] = ()) -> Iterator[Launch]:
     file, line, *_ = [*re.split(r":(?=\d+(?::\d+)?$)", around.where), "1"]
-    scope = Scope(around.unknowns, file, int(line), arguments=list(arguments))
+    scope = ShellScope(around.unknowns, file, int(line), arguments=list(arguments))
     if around.files.mounts is None:  # on this machine, a script can use the caller's variables
         scope.variables = {name: [value] for name, value in os.environ.items()}
     unread = []

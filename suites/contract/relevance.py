@@ -1,0 +1,32 @@
+"""Whether a user's requests can meet a difference that one of the suite's requests shows."""
+
+from enginegate.model.cases import VERBATIM, Case
+from enginegate.model.request_shape import RequestShape, fields_of
+
+from .probes import API_NAMES, ONLY_A_BARE_CHAT, ProbeName
+
+# Any of our requests may have these. Each has requests of its own too.
+INCIDENTAL = {
+    *("model", "messages", "prompt", "input", "stream", "system", "instructions", VERBATIM),
+    *("max_tokens", "max_output_tokens", "temperature", "chat_template_kwargs"),
+}
+
+
+def can_meet(cause: str, case: Case, sent: RequestShape) -> bool:
+    name, (kind, _, subject) = ProbeName.of(case.key), cause.partition(".")
+    if kind in ("config", "metric"):
+        return kind == "config"
+    if kind == "field":
+        return sent.may_send(subject.partition(".")[0])
+    if name.target not in API_NAMES:
+        # Probes and clients ask for /health and /v1/models, and no log shows that.
+        return not sent.logged or (case.method == "GET" and kind != "route")
+    if (name.invalid and kind != "http-5xx") or (kind == "events" and sent.stream is False):
+        return False
+    own = fields_of(case.request)
+    needed = {name.topic} if name.topic in own and name.group == "fields" else own - INCIDENTAL
+    if sent.api == name.target or (sent.api is None and name.target != "completions"):
+        return not needed or sent.may_send(*needed)
+    # Some requests are sent only as chat, so what its model receives may hold for any API.
+    only_as_chat = not needed or name.group in ONLY_A_BARE_CHAT
+    return name.target == "chat" and only_as_chat and kind not in ("reply", "events", "header")
