@@ -76,6 +76,34 @@ spec:
       env: [{name: VLLM_X, value: "1"}]
 """
     },
+    "a KServe service and its runtime": {
+        "service.yaml": f"""
+kind: ClusterServingRuntime
+metadata: {{name: llm}}
+spec:
+  containers: [{{image: "{IMAGE}", args: [--model=/mnt/models, --max-num-seqs=8]}}]
+---
+kind: InferenceService
+spec:
+  predictor:
+    model:
+      runtime: llm
+      args: [--tool-call-parser=hermes, --tensor-parallel-size=2]
+      env: [{{name: VLLM_X, value: "1"}}]
+"""
+    },
+    "Helm values with extra arguments": {
+        "values.yaml": f"""
+image: {{repository: vllm/vllm-openai, tag: v0.30.0}}
+extraArgs: [{", ".join(LINE.split())}]
+extraEnv: {{VLLM_X: 1}}
+"""
+    },
+    "a script that changes its folder": {
+        "start.sh": 'cd "$(dirname "$0")/prod"\nVLLM_X=1 vllm serve org/m --config serve.yaml\n',
+        "serve.yaml": "max-num-seqs: 1\n",
+        "prod/serve.yaml": "tool-call-parser: hermes\nmax-num-seqs: 8\ntensor-parallel-size: 2\n",
+    },
     "a LeaderWorkerSet": {
         "lws.yaml": f"""
 kind: LeaderWorkerSet

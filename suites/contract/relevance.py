@@ -1,5 +1,6 @@
 """Whether a user's requests can meet a difference that one of the suite's requests shows."""
 
+from enginegate.checks.relevance import FEATURE_FIELDS
 from enginegate.model.cases import VERBATIM, Case
 from enginegate.model.request_shape import RequestShape, fields_of
 
@@ -25,8 +26,10 @@ def can_meet(cause: str, case: Case, sent: RequestShape) -> bool:
         return False
     own = fields_of(case.request)
     needed = {name.topic} if name.topic in own and name.group == "fields" else own - INCIDENTAL
+    needed |= {alias for names in FEATURE_FIELDS if needed & set(names) for alias in names}
     if sent.api == name.target or (sent.api is None and name.target != "completions"):
         return not needed or sent.may_send(*needed)
     # Some requests are sent only as chat, so what its model receives may hold for any API.
     only_as_chat = not needed or name.group in ONLY_A_BARE_CHAT
+    only_as_chat |= name.group == "fields" and sent.may_send(*needed)
     return name.target == "chat" and only_as_chat and kind not in ("reply", "events", "header")

@@ -46,7 +46,7 @@ class Observed(NotesGaps):
     name = "observed"
     scripted = None
     edition = probes.EDITION
-    optional_flags = True
+    optional_flags = sees_the_cache = True
     batch_trials = 2000  # each batch starts a fresh server
 
     def left_out(self, context: Context) -> str | None:

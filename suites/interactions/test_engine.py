@@ -155,7 +155,8 @@ class Preemption(OnTheFirstFormat):
                 request={"max_tokens": 600},
                 server=server,
                 stream=number % 3 == 0,
-                about=About(together=3 if long else 0),
+                # Where grammars compile one by one, the first would end before the last begins.
+                about=About(together=(8 if number < 14 else 3) if long else 0),
             )
             if free:
                 case = case.but(tools=(), wants=(Want(text=text),), expect=Expect(content=text))

@@ -32,6 +32,19 @@ def test_the_upgrade_to_0_31_loses_enforcement(tmp_path):
         assert engine["commands"][f"{engine['label']}-hermes"][:2] == ["vllm", "serve"]
 
 
+def test_a_deployments_flags_are_put_to_each_releases_parser(tmp_path):
+    script = (
+        "VLLM_NO_SUCH=1 vllm serve m -tp 8 --tool-call-parser hermes --tool-strict-level function"
+    )
+    square = ("--suite", "enforcement", "--case", "auto-strict-true")
+    outcome = gate(tmp_path, "diff", "0.31.0", "0.30.0", "--from", "-", *square, input=script)
+    assert list(outcome.expect(1).findings()) == ["startup.tool-strict-level"]
+    assert outcome.summary["notices"] == ["0.30.0 ignores VLLM_NO_SUCH."]
+    assert [list(grid.values()) for grid in outcome.summary["tables"].values()] == [
+        [{"auto": {"true": "arguments"}}]
+    ] * 2
+
+
 def test_a_crash_of_the_scripted_model_is_an_error_and_no_finding(tmp_path, write):
     write("site/sitecustomize.py", SABOTAGE)
     planted = ("--env", f"PYTHONPATH={tmp_path / 'site'}")

@@ -8,7 +8,6 @@ from commands import ENGINEGATE, run
 from deployments import IMAGE, LINE, MEANT, SHAPES
 
 from enginegate.config import deployed, direct
-from enginegate.config.change import read_change
 from enginegate.config.deployment import read_serving
 from enginegate.config.from_serving import matrix_text
 from enginegate.config.load import load
@@ -74,6 +73,10 @@ def test_the_shared_deployments(shared, name):
         'A=1; B="$A $A"; A+=2; show "$B" ${A:+--a "$A"} "two\nlines" "$A  $A"',
         'f() { shift; show "$@" $#; }; A=1; [ -z "$A" ] || [[ $A != 1 && -n $A ]] || f a "b c"',
         "show a \\\n  b > /dev/stdout c",
+        'B=1; [ ! "$B" = 0 ] && X=a; [[ ! $B == 1 ]] && X=b; show $X',
+        "B=1; [ $B = 2 -o $B = 1 ] && Y=c; [[ $B == * ]] && C=4; show $Y $C",
+        'B=1; [ -n "$B" -a -z "$B" ] && B=2; [[ $B == "*" ]] && B=3; show $B',
+        "X=1; f() { local X=2; Y=$X; return; Y=3; }; f; (X=4); show $X $Y",
     ],
 )
 def test_words_are_expanded_as_bash_expands_them(script):
@@ -93,6 +96,14 @@ def pod(args):
         ("vllm serve m --port 1 $EXTRA", r"\$EXTRA, which has no value"),
         ("vllm serve m --enable-expert-parallel $(cat more)", r"\$\(cat more\), whose value"),
         ("A=(); [ -f x ] && A+=(--b)\nvllm serve m -tp 2 ${A[@]}", r"d:1: .*\$A, whose value"),
+        ("vllm serve $VLLM_ARGS --seed 1", r"\$VLLM_ARGS, which has no value"),
+        ("vllm serve m --calculate-kv-scales $(cat flags)", r"\$\(cat flags\), whose value"),
+        ("A=(); mapfile -t A < f; vllm serve m ${A[@]}", r"\$A, whose value"),
+        ("A=(--a); A[1]=--b; vllm serve m ${A[@]}", r"\$A, whose value"),
+        ("A=; if (( B > 5 )); then A=--a; fi; vllm serve m $A", r"\$A, whose value"),
+        ("cat > d <<E\na: 1\nE\nvllm serve m --config d", "written at run time"),
+        (f"image: {IMAGE}\nextraArgs: {{seed: 1}}", "helm template"),
+        ("a && " * 1500 + "b", "nested too deeply"),
         ("VLLM_X=$WHAT vllm serve m", r"\$WHAT, which has no value"),
         (pod('[m, "--max-num-seqs=$(SEQS)"]'), r"d:5:\d+: .*\$\(SEQS\), which has no value"),
         (pod('[m, -tp, "${TP}"]'), r"\$\{TP\}, which has no value"),
@@ -102,6 +113,7 @@ def pod(args):
         ("vllm serve a\nvllm serve b", "holds 2 vLLM servers.* d#1"),
         ("echo vllm serve m", "holds no `vllm serve`"),
     ],
+    ids=lambda each: each[:40],
 )
 def test_what_cannot_be_known_is_refused_at_its_line(write, text, message):
     with pytest.raises(UsageError, match=message):
@@ -111,6 +123,7 @@ def test_what_cannot_be_known_is_refused_at_its_line(write, text, message):
 def test_nothing_is_executed_and_no_secret_is_kept(tmp_path, write):
     made = tmp_path / "made"
     script = f"touch {made}; HF_TOKEN=s3cret vllm serve $(touch {made}) --api-key s3cret {LINE}"
+    script += " --additional-config.token=s3cret --otlp-traces-endpoint 'http://h/?api_key=s3cret'"
     own = candidate(read_serving(str(write("s.sh", script))))
     assert (made.exists(), "s3cret" in repr(own)) == (False, False)
 
@@ -143,18 +156,3 @@ def test_init_reads_standard_input_and_a_matrix_can_point_at_the_file(tmp_path, 
     (own,) = load(matrix).deployments()
     assert (own.model.format, own.model.args) == ("hermes", ("--max-num-seqs", "8", "--seed", "1"))
     assert flags.value(own.users_args, "--tensor-parallel-size") == "2"
-
-
-def test_bump_sees_a_changed_flag_even_in_a_file_beside_it(tmp_path, write):
-    path = write(
-        "compose.yaml", f"services: {{v: {{image: '{IMAGE}', command: 'm {LINE} $MORE'}}}}"
-    )
-    write(".env", "MORE=\n")
-    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org"]
-    for command in (["init"], ["add", "."], ["commit", "-m", "a"]):
-        run([*git, *command], tmp_path).expect(0)
-    before, after, _ = read_change(path, "HEAD", None)
-    assert before.settings == after.settings
-    write(".env", "MORE=--seed=1\n")
-    before, after, _ = read_change(path, "HEAD", None)
-    assert (after.engine, after.serving.args) == ("0.30.0", [*before.serving.args, "--seed=1"])

@@ -7,14 +7,18 @@ import pytest
 from commands import ENGINEGATE, run
 from invented import HOSTILE, LAX, STRICT, diff_plan, judged, saying
 
+from enginegate.checks.jobs import jobs
 from enginegate.config.tool_file import read_clients
 from enginegate.explain import advising
 from enginegate.model.origin import Origin
 from enginegate.model.records import ParsedLine, Remedy
+from enginegate.model.results import Difference, Fault, Result
 from enginegate.report import markdown, screen, summary
 
 LOST = "enforcement.arguments-unconstrained"
 TOOL = {"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}
+REQUIRED = {"messages": [], "tools": [TOOL], "tool_choice": "required"}
+SYSTEM, USER = ({"role": role, "content": "a"} for role in ("system", "user"))
 REMEDY = Remedy(text="--level high", args=("--level", "high"), checked_on=("hermes",))
 
 
@@ -73,6 +77,45 @@ def test_every_logged_tool_is_read_or_named(shared):
     assert list(read.untested_tools) == ["patch"]
 
 
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"messages": [], "request": REQUIRED},
+        {"name": "POST", "body": json.dumps(REQUIRED)},
+        {"messages": [], "model_parameters": {"tools": [TOOL], "tool_choice": "required"}},
+    ],
+)
+def test_a_request_is_found_inside_a_logs_record(write, record):
+    (used,) = read_clients(write("log.jsonl", json.dumps(record))).tools
+    assert (used.tool.name, used.tool_choice) == ("f", "required")
+
+
+@pytest.mark.parametrize(
+    ("cause", "probe", "sent", "affected"),
+    [
+        ("sampling.x", "defaults/chat/bare", {}, True),
+        ("reply.x", "defaults/responses/bare", {}, False),
+        ("sampling.top_p", "fields/chat/top_p", {}, False),
+        ("sampling.top_p", "fields/chat/top_p", {"top_p": 0.9}, True),
+        ("constraint.x", "constraints/chat/bounds", {"response_format": {}}, True),
+        ("constraint.x", "constraints/chat/bounds", {}, False),
+        ("prompt.x", "conversations/chat/late-system", {"messages": [SYSTEM, USER]}, False),
+        ("prompt.x", "conversations/chat/late-system", {"messages": [USER, SYSTEM]}, True),
+        ("events.x", "defaults/chat/bare", {}, False),
+        ("events.x", "defaults/chat/bare", {"stream": True}, True),
+        ("field.priority", "fields/chat/bare", {}, False),
+        ("field.priority", "fields/chat/bare", {"priority": 1}, True),
+    ],
+)
+def test_a_changed_default_affects_the_requests_that_can_meet_it(
+    write, cause, probe, sent, affected
+):
+    plan = with_log(write, sent).model_copy(update={"suites": ("contract",), "depth": "full"})
+    job, case = next((job, e) for job in jobs(plan) for e in job.trials if e.id == probe)
+    difference = Difference("regressed", Fault(f"contract.{cause}", ""), None, Result("", "ok"))
+    assert job.check.concerns(difference, case, plan.shapes[0]) == affected
+
+
 def saying_of_its_flags(engine, **said):
     return lambda job: engine(job).model_copy(update={"parsed_line": ParsedLine(**said)})
 
@@ -90,6 +133,22 @@ def test_a_lost_flag_leads_every_report(tmp_path):
 def test_a_flag_that_the_baseline_refuses_too_is_no_regression_and_no_pass(tmp_path):
     both = saying_of_its_flags(STRICT, refused={"--typo": "no"})
     assert judged(tmp_path, diff_plan(), both, both).verdict == "inconclusive"
+
+
+def test_a_flag_that_only_the_candidate_cannot_check_is_no_pass(tmp_path):
+    after = saying_of_its_flags(STRICT, unchecked={"--odd": "ImportError"})
+    judgement = judged(tmp_path, diff_plan(), saying_of_its_flags(STRICT), after)
+    assert (judgement.verdict, "--odd" in screen.render(judgement)) == ("inconclusive", True)
+
+
+def test_a_change_that_turns_tool_calls_off_is_no_pass(tmp_path):
+    plan = diff_plan()
+    origins = [Origin(where="d", unused_args=a) for a in (("--enable-auto-tool-choice",), ())]
+    engines = [
+        e.model_copy(update={"origin": o}) for e, o in zip(plan.engines, origins, strict=True)
+    ]
+    plan = plan.model_copy(update={"engines": tuple(engines)})
+    assert judged(tmp_path, plan, STRICT, STRICT).verdict == "inconclusive"
 
 
 def test_the_screen_is_short_and_its_text_accepts_the_finding(tmp_path):

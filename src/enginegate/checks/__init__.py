@@ -116,6 +116,8 @@ class Check:
     """Ids of faults that also explain the same error in any other check."""
     batch_trials = BATCH_TRIALS
     """A batch takes no further group of cases once it has this many trials."""
+    sees_the_cache = False
+    """Its results depend on what the server has cached, so a rerun needs a fresh server."""
     needs_tool_parser = False
     """The check's suite is left out for a deployment that serves no tool calls."""
     cases_are_tools = False

@@ -45,13 +45,15 @@ def bump(file: Path, since: str, engine: str | None, more: str, out: Path | None
     before, after, warning = read_change(file, since, engine)
     if warning:
         click.echo(one_line(warning), err=True)
+        actions.add_summary("The file's flags were not read, and so not tested. The log says why.")
     if before.settings != after.settings:
         sides = (("baseline", before), ("candidate", after))
         pins = [f"--{name}-pin={pin}" for name, side in sides for pin in side.pins]
         servings = [before.serving, after.serving] if before.serving and after.serving else []
         return _diff(before.engine, after.engine, more, out, *pins, servings=servings)
     title = adapters.DEFAULT.project.title
-    said = f"{title} is {after.engine} before and after, as are its flags, so nothing was tested."
+    flags = "as are its flags" if after.serving else "and no flags were read"
+    said = f"{title} is {after.engine} before and after, {flags}, so nothing was tested."
     click.echo(said)
     actions.add_summary(said)
     actions.set_output("verdict", "unchanged")

@@ -42,6 +42,7 @@ def _with_deployment(plan: "Plan", given: dict[str, Any]) -> "Plan":
     import shlex
 
     from enginegate import adapters
+    from enginegate.config import deployed
     from enginegate.config.deployment import is_command_line, read_serving
 
     servings = click.get_current_context().obj or ()
@@ -54,6 +55,8 @@ def _with_deployment(plan: "Plan", given: dict[str, Any]) -> "Plan":
             "inputs": () if is_line else (str(Path(written).absolute()),),
         }
         plan = plan.model_copy(update=more)
+    elif servings and not deployed.has_one_format(servings, given["formats"]):
+        return with_model(deployed.for_any_format(plan, servings), given)
     return with_model(plan, given, servings)
 
 

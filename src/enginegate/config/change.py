@@ -1,17 +1,20 @@
 """What a commit changes about a server: its release, its pins and its flags."""
 
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from enginegate.config.deployment import NoServer, Serving, read_serving
-from enginegate.config.deployment.serving import ReadFile
+from enginegate import adapters
+from enginegate.config.deployment import NoServer, Serving, read_serving, split_name
 from enginegate.config.from_serving import engine_of
-from enginegate.config.pin import dependencies, pinned
+from enginegate.config.pin import dependencies, pinned, without_comments
 from enginegate.engines import git
 from enginegate.parsing.text import read_text
 from enginegate.util.errors import UsageError
 
 DEPLOYMENT_SUFFIXES = ("", ".yaml", ".yml", ".json", ".sh", ".bash")
+_SETTING = re.compile(rf"--\w|\$|{adapters.DEFAULT.command_line.variable_prefix}")
 
 
 class Revision(NamedTuple):
@@ -25,54 +28,83 @@ class Revision(NamedTuple):
         return self.engine, self.pins, own and (own.args, own.env, own.template)
 
 
-def read_change(file: Path, since: str, engine: str | None) -> tuple[Revision, Revision, str]:
-    """Return the file before and after the change, and a warning if its flags were not read."""
+@dataclass
+class _FileAt:
+    """A file at a commit, or on disk if `commit` is None."""
 
-    def earlier(path: Path) -> str | None:
+    file: Path
+    commit: str | None
+    serving: Serving | None = None
+    error: UsageError | None = None
+    beside: dict[Path, str | None] = field(default_factory=dict)
+    """The other files that it names."""
+
+    def __post_init__(self) -> None:
+        self.text = git.text_at(self.file, self.commit) if self.commit else read_text(self.file)
+        self.name = f"{self.file} at {self.commit}" if self.commit else str(self.file)
+
+    def read_server(self, written: str) -> None:
         try:
-            return git.text_at(path, since).removeprefix("\ufeff")
+            self.serving = read_serving(written, read=self._read)
+        except NoServer:
+            pass
+        except UsageError as error:
+            self.error = error
+
+    def _read(self, path: Path) -> str | None:
+        try:
+            text = git.text_at(path, self.commit) if self.commit else read_text(path)
         except UsageError:
             return None
+        text = text.removeprefix("\ufeff")
+        if path != self.file:
+            self.beside[path] = text.strip()
+        return text
 
-    texts, warning = (git.text_at(file, since), read_text(file)), ""
-    try:
-        servings = [_serving(file, earlier), _serving(file, None)]
-    except UsageError as error:
-        if texts[0] != texts[1] and len({_pinned_or_none(text) for text in texts}) == 1:
+    def engine(self, given: str | None) -> str:
+        named = self.serving and engine_of(self.serving)
+        if named and not named.startswith("docker:"):
+            return named
+        try:
+            return pinned(self.text, self.name)
+        except UsageError:
+            # An image whose tag can move pins nothing.
+            is_fixed = re.fullmatch(r"docker:.+:(?!(latest|nightly)$)[\w.-]+", named or "")
+            if found := given or (is_fixed and named):
+                return found
             raise
-        servings, warning = [None, None], f"Its flags were not read: {error}"
-    names = (f"{file} at {since}", str(file))
+
+    def setting_lines(self, engine: str) -> list[str]:
+        lines = without_comments(self.text).replace(engine, "").splitlines()
+        return [line.strip() for line in lines if _SETTING.search(line)]
+
+
+def read_change(written: Path, since: str, engine: str | None) -> tuple[Revision, Revision, str]:
+    """Return the file before and after the change, and a warning if its flags were not read."""
+    file = Path(split_name(str(written))[0])
+    old, new = sides = _FileAt(file, since), _FileAt(file, None)
+    if file.suffix in DEPLOYMENT_SUFFIXES and "ockerfile" not in file.name:
+        for side in sides:
+            side.read_server(str(written))
+    error = new.error or old.error
+    try:
+        engines = [side.engine(engine) for side in sides]
+    except UsageError as unpinned:
+        raise error or unpinned from None
+    images = [side.serving and engine_of(side.serving) for side in sides]
+    if engines[0] == engines[1] and all(images) and images[0] != images[1]:
+        engines = list(map(str, images))  # two builds of one release
+    if error and (
+        old.beside != new.beside or old.setting_lines(engines[0]) != new.setting_lines(engines[1])
+    ):
+        raise error
+    known = not error and any(side.serving for side in sides)
     before, after = (
-        Revision(engine or _engine(text, name, serving), dependencies(text), serving)
-        for text, name, serving in zip(texts, names, servings, strict=True)
+        Revision(
+            own,
+            dependencies(side.text),
+            (side.serving or Serving([], {}, where=side.name)) if known else None,
+        )
+        for own, side in zip(engines, sides, strict=True)
     )
-    return before, after, warning
-
-
-def _pinned_or_none(text: str) -> str | None:
-    try:
-        return pinned(text, "")
-    except UsageError:
-        return None
-
-
-def _serving(file: Path, read: ReadFile | None) -> Serving | None:
-    if file.suffix not in DEPLOYMENT_SUFFIXES or "ockerfile" in file.name:
-        return None
-    try:
-        return read_serving(str(file), read=read)
-    except NoServer:
-        return None
-
-
-def _engine(text: str, name: str, serving: Serving | None) -> str:
-    """An image whose tag can move pins nothing, and `pinned` says so."""
-    named = serving and engine_of(serving)
-    fixed = (
-        named
-        and not named.endswith((":latest", ":nightly"))
-        and ":" in named.removeprefix("docker:")
-    )
-    if named and not named.startswith("docker:"):
-        return named
-    return _pinned_or_none(text) or (named if named and fixed else pinned(text, name))
+    return before, after, f"Its flags were not read, and so not tested: {error}" if error else ""

@@ -1,19 +1,21 @@
 """Putting a deployment into the plan of `diff`, `check` or `bump`, or into a matrix's model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from enginegate import adapters
+from enginegate import adapters, formats
 from enginegate.checks import all_checks
 from enginegate.config import direct
 from enginegate.config.deployment import Serving
 from enginegate.config.from_serving import Usable, usable
 from enginegate.config.selection import split_commas
+from enginegate.model import flags
 from enginegate.model.cell import Engine
 from enginegate.model.plan import Plan
 from enginegate.util.errors import UsageError
 
-_LAUNCH = adapters.DEFAULT.launch
+_LINE, _LAUNCH = adapters.DEFAULT.command_line, adapters.DEFAULT.launch
 _KEYS = {
     "chat_template": _LAUNCH.template_flag,
     "parser_plugin": str(_LAUNCH.plugin_flag),
@@ -39,6 +41,28 @@ def model_entry(serving: Serving, entry: Mapping[str, Any]) -> dict[str, Any]:
     return _model(own, format) | given | both | {"format": format, "origin": own.origin}
 
 
+def has_one_format(servings: Sequence[Serving], chosen: Sequence[str]) -> bool:
+    if names := split_commas(chosen):
+        return len(names) == 1
+    parsers = {_LINE.parser_aliases.get(p, p) for e in servings if (p := usable(e).parser)}
+    return bool(parsers) and parsers <= set(formats.names())
+
+
+def for_any_format(plan: Plan, servings: Sequence[Serving]) -> Plan:
+    """Give each engine its deployment, but for the flags that select a format."""
+    engines = []
+    for engine, own in zip(plan.engines, map(usable, servings), strict=True):
+        groups = (e for e in flags.grouped(own.args) if flags.name(e) in _LINE.select_format)
+        unused = (*own.origin.unused_args, *(word for group in groups for word in group))
+        rest = replace(
+            own,
+            args=tuple(flags.without(own.args, _LINE.select_format)),
+            origin=own.origin.model_copy(update={"unused_args": unused}),
+        )
+        engines.append(_with_settings(engine, rest, {}))
+    return plan.model_copy(update={"engines": tuple(engines)})
+
+
 def plan_with(
     plan: Plan, servings: Sequence[Serving], chosen: Sequence[str], described: Mapping[str, Any]
 ) -> tuple[Plan, str]:
@@ -52,7 +76,8 @@ def plan_with(
         plan = plan.model_copy(
             update={"suites": tuple(s for s in plan.suites if s not in about_tools)}
         )
-    if len(found := {each.format(next(iter(names), None)) for each in sides}) > 1:
+    with_parser = [each for each in sides if each.parser] or sides
+    if len(found := {each.format(next(iter(names), None)) for each in with_parser}) > 1:
         raise UsageError(
             f"{sides[-1].origin.where}: the tool parser changes from {sides[0].parser} to "
             f"{sides[-1].parser}, so this is another model. Test it with `enginegate check --from`."

@@ -108,7 +108,7 @@ _OPTIONS = {
 
 def engine_of(serving: Serving) -> str | None:
     """Return the release of an official image, or else the image itself."""
-    official = rf"(.*/)?{_ADAPTER.project.image}[\w-]*:v(\d+\.\d+\.\d+).*"
+    official = rf"(.*/)?{_ADAPTER.project.image}[\w-]*:v(\d+\.\d+\.\d+(rc\d+|\.post\d+)?)([-@].*)?"
     tagged = re.fullmatch(official, serving.image or "")
     return tagged[2] if tagged else serving.image and f"docker:{serving.image}"
 

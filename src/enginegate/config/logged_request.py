@@ -14,6 +14,7 @@ from enginegate.util.errors import UsageError
 
 SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 NO_SCHEMA = "These tools have no JSON Schema, since they are custom or a provider's own."
+AS_FUNCTIONS = "These are sent in `functions`, which `tools` has replaced."
 NEVER_CALLED = "No logged request lets the model call these tools."
 _OF_MESSAGES = {"system", "stop_sequences", "anthropic_version", "output_config"}
 _BLOCKS_OF_MESSAGES = ("tool_use", "tool_result", "thinking")
@@ -107,6 +108,8 @@ def request(body: Json, where: str) -> Iterator[Read]:
     read = [e for n, each in enumerate(listed, start=1) for e in tools(each, f"{where}: tool {n}")]
     used = [each for each in read if isinstance(each, UsedTool)]
     yield from (each for each in read if isinstance(each, Untested))
+    for each in as_list(body.get("functions")):
+        yield Untested(str(each.get("name") if isinstance(each, dict) else each), AS_FUNCTIONS)
     if not body.keys() - {"tools", "nextCursor", "_meta"}:  # a list of tools, such as MCP's
         yield from (found for each in used for found in (each, RequestShape.of_tools([each.tool])))
         return

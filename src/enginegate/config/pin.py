@@ -11,7 +11,7 @@ _NEXT_LINES = r".*\n(?:[ \t]+\w+:[ \t]*\S.*\n){0,3}?[ \t]+"
 _BASELINE = rf"^baseline:\s*{_VERSION}"
 
 
-def _without_comments(text: str) -> str:
+def without_comments(text: str) -> str:
     return re.sub(r"(?m)(^|\s)#.*", r"\1", text)
 
 
@@ -47,7 +47,7 @@ def _floating(image: str) -> str:
 
 def pinned(text: str, name: str, project: Project = adapters.DEFAULT.project) -> str:
     """Return the release that a file's text pins. `name` is the file's name in errors."""
-    code, image = _without_comments(text), rf"{project.image}[\w-]*"
+    code, image = without_comments(text), rf"{project.image}[\w-]*"
     found = {
         match[1]: code.count("\n", 0, match.start(1)) + 1
         for pin in _pins(project.package, image)
@@ -74,7 +74,7 @@ def pinned(text: str, name: str, project: Project = adapters.DEFAULT.project) ->
 
 def dependencies(text: str, project: Project = adapters.DEFAULT.project) -> list[str]:
     """Return a lock file's versions of the packages that shape the engine's behaviour."""
-    code = _without_comments(text)
+    code = without_comments(text)
     if re.search(_BASELINE, code, re.MULTILINE):
         return []  # a matrix's pins belong to single engines
     found = (

@@ -4,6 +4,8 @@ A file, or each file of a folder, holds JSON, JSON Lines or YAML: OpenAI, Anthro
 logged requests, or groups in the layout of the JSON Schema Test Suite.
 """
 
+import contextlib
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -24,6 +26,7 @@ from enginegate.util.hashing import digest
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".snap", ".gz")
 WRAPPERS = ("result", "body", "request")
+OF_A_REQUEST = {"tools", "messages", "input", "prompt"}
 MOST_TOOLS = 5000
 
 
@@ -91,9 +94,9 @@ def _read(value: Any, where: str) -> Iterator[Read]:
             yield from _read(item, f"{where}: item {index + 1}")
     elif not isinstance(value, dict):
         raise UsageError(f"{where}: is not a tool or a request. Each must be a JSON object.")
-    elif (
-        value.keys() & {"tools", "messages", "input", "prompt"} and value.get("type") != "namespace"
-    ):
+    elif inner := _request_inside(value):
+        yield from _read(inner, where)
+    elif value.keys() & OF_A_REQUEST and value.get("type") != "namespace":
         yield from logged_request.request(value, where)
     elif "schema" in value and "tests" in value:
         yield from _test_group(value, where)
@@ -104,6 +107,20 @@ def _read(value: Any, where: str) -> Iterator[Read]:
             yield each
             if isinstance(each, UsedTool):
                 yield RequestShape.of_tools([each.tool])
+
+
+def _request_inside(record: dict[str, Any]) -> dict[str, Any] | None:
+    """A log's record may repeat the messages, and keep the tools one level down or as text."""
+    for key, inner in record.items() if "tools" not in record else ():
+        if key in WRAPPERS and isinstance(inner, str):
+            with contextlib.suppress(ValueError, RecursionError):
+                inner = json.loads(inner)
+        if isinstance(inner, dict) and key in WRAPPERS and inner.keys() & OF_A_REQUEST:
+            return inner
+        has_tools = isinstance(inner, dict) and isinstance(inner.get("tools"), list)
+        if has_tools and record.keys() & OF_A_REQUEST and key != "metadata":
+            return dict(record | inner)
+    return None
 
 
 def _test_group(group: dict[str, Any], where: str) -> Iterator[UsedTool]:

@@ -90,14 +90,6 @@ def _try_settings(
         if not any(tried.values()) or setting.xgrammar:
             deadline += time.monotonic() - started  # setup time does not count
         tried[id].append(str(setting))
-        if attempt.regressed is False and id not in cures:
-            # A fault that needs the rest of the run, such as its cache, is gone under any setting.
-            started = time.monotonic()
-            unaided = reproducer.attempt(reproducer.engine)
-            deadline += time.monotonic() - started
-            if unaided.regressed is False:
-                queues[id].clear()
-                continue
         if attempt.regressed is False:
             cures[id] = setting
             if not setting.strict:  # changing every client is the last resort, so search on

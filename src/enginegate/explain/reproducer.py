@@ -88,6 +88,8 @@ class Reproducer:
         for job in self._jobs:
             cell = dataclasses.replace(job.cell, deployment=deployment)
             moved = dataclasses.replace(job, cell=cell, trials=tuple(map(alter, job.trials)))
+            if self._check.sees_the_cache:
+                self._recorder.forget_server()
             batch = self._recorder.record(moved, self._plan)
             if batch.problem or batch.absent:
                 return Attempt(

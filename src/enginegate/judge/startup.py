@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from enginegate import adapters
 from enginegate.checks import Check
 from enginegate.judge.comparison import Gaps, Occurrence
 from enginegate.judge.findings import Finding
@@ -36,7 +37,9 @@ def refusals(every: Sequence[Graded], gaps: Gaps) -> Iterator[Occurrence]:
         )
         optional = {flag for origin in deployment.origins for flag in origin.optional_flags}
         for flag, reason in line.unchecked.items():
-            gaps.add(f"{label} could not parse this flag on this machine: {reason}", flag)
+            only_here = compared and deployment.own_worker and flag not in before.unchecked
+            reason = f"{label} could not parse this flag on this machine: {reason}"
+            gaps.add(reason, flag, blocking=only_here)
         for flag in (each for each in line.refused if each not in optional):
             message, given = line.refused[flag], flags.value(deployment.users_args, flag)
             same = other and flags.value(other.users_args, flag) == given
@@ -46,6 +49,18 @@ def refusals(every: Sequence[Graded], gaps: Gaps) -> Iterator[Occurrence]:
                 gaps.add(reason, deployment.label, blocking=True)
             elif compared or not graded.problems:  # or else its failure to start is the error
                 yield _refusal(graded, flag, message, before, compared=compared)
+
+
+def note_dropped_flags(every: Sequence[Graded], gaps: Gaps) -> None:
+    """We always turn tool calls on, so no run shows a change that turns them off."""
+    for graded in every:
+        own, other = graded.deployment, graded.run.plan.counterpart(graded.deployment)
+        launch = adapters.of(own.engine).launch
+        for flag in (*launch.always, str(launch.parser_flag)) if own.origins and other else ():
+            before, now = (flags.value(each.users_args, flag) for each in (other or own, own))
+            if before is not None and now is None:
+                reason = f"The change removes {flag}, which tool calls need. That is not tested."
+                gaps.add(reason, own.label, blocking=True)
 
 
 def _refusal(
@@ -84,6 +99,7 @@ def notices(every: Sequence[Graded]) -> list[str]:
             found.append(
                 f"{label} ignores {name}" + (f", which {plan.baseline} reads." if known else ".")
             )
+        found += (f"{label} could not check {flag} on this machine." for flag in line.unchecked)
         found += (f"{label} deprecates {flag}: {why}" for flag, why in line.deprecated.items())
     origins = (origin for each in every for origin in each.deployment.origins)
     found += (f"{origin.where}: {note}" for origin in origins for note in origin.notes)

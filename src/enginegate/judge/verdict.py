@@ -78,6 +78,7 @@ def judge(run: Run) -> Judgement:
     found, used = findings.group([*startup.refusals(graded, gaps), *occurrences], run.plan)
     impact.assess(found, graded, run.plan)
     errors = _errors(graded)
+    startup.note_dropped_flags(graded, gaps)
     coverage.note_untried(run, graded, gaps)
     coverage.note_forks(run, graded, gaps)
     if not errors:

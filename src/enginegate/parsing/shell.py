@@ -5,7 +5,7 @@ what a branch assigns is unknown.
 """
 
 import fnmatch
-import operator
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -13,23 +13,23 @@ from typing import NamedTuple
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from enginegate.parsing.shell_conditions import Status, decide, opposite
 from enginegate.parsing.shell_words import ShellScope, source
 from enginegate.util.errors import UsageError
 
 DEEPEST = 8
 MOST_STATEMENTS = 50_000
-_COMPARISONS = {
-    f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
-}
-
-Status = bool | None
-"""Whether a command succeeds, or None if only running it would tell."""
+_ASSIGN_INPUT = ("read", "mapfile", "readarray", "getopts")
 
 
 class Command(NamedTuple):
     words: list[str]
     env: dict[str, str]
     where: str
+    folder: str
+    """Where `cd` has led."""
+    written: frozenset[str]
+    """The files that the script has written."""
 
 
 class Script:
@@ -43,8 +43,12 @@ class Script:
         self._exported, self._export_all = set(env), False
         self._functions: dict[str, Node] = {}
         self._doubts = self._depth = self._statements = 0
-        self._replaced = False
-        """An `exec` has ended the script."""
+        self._ended = False
+        """An `exec` has ended the script, or a `return` the function."""
+        self._locals: list[dict[str, list[str] | None]] = []
+        """For each running function, the outer values of its local variables."""
+        self._folder = ""
+        self._written: set[str] = set()
 
     def run(self, text: str) -> "Script":
         # The parser takes a comment in backticks to run to the end of its line.
@@ -62,7 +66,7 @@ class Script:
         status: Status = True
         self._doubts += taken is None
         for node in nodes if taken is not False else ():
-            if not self._replaced and node.type != "comment":
+            if not self._ended and node.type != "comment":
                 status = self._statement(node)
         self._doubts -= taken is None
         return status
@@ -72,6 +76,8 @@ class Script:
         if self._statements > MOST_STATEMENTS:
             raise UsageError(f"{self._scope.where(node)}: the script is too long. Give a part.")
         children = node.named_children
+        if node.type == "redirected_statement":
+            self._note_written(children[1:])
         match node.type:
             case "command":
                 return self._command(node, [])
@@ -82,6 +88,9 @@ class Script:
             case "variable_assignment":
                 self._assign(node)
             case "declaration_command":
+                if self._locals and re.match(r"(local|declare|typeset)\b(?! +-\w*g)", source(node)):
+                    for name in (source(each).partition("=")[0] for each in children):
+                        self._locals[-1].setdefault(name, self._scope.variables.get(name))
                 self._each(each for each in children if each.type == "variable_assignment")
                 if re.match(r"export|\w+ +-\w*x", source(node)):
                     self._exported |= {source(each).partition("=")[0] for each in children}
@@ -93,9 +102,17 @@ class Script:
             case "list":
                 return self._list(node)
             case "test_command":
-                return self._test(children[0]) if children else False
+                return None if source(node).startswith("((") else decide(node, self._scope)
+            case "compound_statement" if source(node).startswith("(("):
+                return None
+            case "subshell":
+                outside = dict(self._scope.variables), set(self._exported), self._folder
+                status = self._each(children)
+                self._scope.variables, self._exported, self._folder = outside
+                self._ended = False
+                return status
             case "negated_command":
-                return _opposite(self._each(children))
+                return opposite(self._each(children))
             case "if_statement":
                 self._if(node.children)
             case "case_statement":
@@ -106,15 +123,24 @@ class Script:
                 return self._each(children)
         return True
 
+    def _note_written(self, redirects: Iterable[Node]) -> None:
+        for each in redirects:
+            self._note_written(e for e in each.named_children if e.type == "file_redirect")
+            if ">" in source(each) and (file := each.child_by_field_name("destination")):
+                self._written.add(self._path(self._scope.value(file)))
+
+    def _path(self, name: str) -> str:
+        return posixpath.normpath(posixpath.join(self._folder, name))
+
     def _assign(self, node: Node) -> None:
         scope, value = self._scope, node.child_by_field_name("value")
-        name = source(node.children[0])
+        name, element, _ = source(node.children[0]).partition("[")
         old, appends = scope.variables.get(name, []), node.children[1].type == "+="
         if value and value.type == "array":
             new = old * appends + scope.fields(value.named_children)
         else:
             new = ["".join(old[:1] * appends) + (scope.value(value) if value else "")]
-        if self._doubts and new != old:
+        if element or (self._doubts and new != old):
             new = [scope.at_run_time(node, f"${name}")]
         scope.variables[name] = new
         if self._export_all:
@@ -131,6 +157,16 @@ class Script:
             scope.arguments = scope.arguments[int(rest[0]) if "".join(rest).isdecimal() else 1 :]
         elif name in ("false", "true") or (name == "getopts" and not scope.arguments):
             return name == "true"
+        elif name in _ASSIGN_INPUT or (name == "printf" and rest[:1] == ["-v"]):
+            for variable in filter(str.isidentifier, rest):
+                scope.variables[variable] = [scope.at_run_time(node, f"${variable}")]
+        elif name == "cd" and rest:
+            # An unknown start is nearly always the script's own folder.
+            known = rest[-1].partition("/")[2] if scope.unknowns.within(rest[-1]) else rest[-1]
+            self._folder = self._path(known)
+        elif name == "return":
+            self._ended = not self._doubts
+            self._doubts += bool(self._doubts and self._locals)  # until the function ends
         elif name in (*self._functions, "eval", "source", ".") and self._depth < DEEPEST:
             self._call(name, rest)
         else:
@@ -138,8 +174,9 @@ class Script:
             for each in (each for each in parts if each.type == "variable_assignment"):
                 value = each.child_by_field_name("value")
                 env[source(each.children[0])] = scope.value(value) if value else ""
-            self.commands.append(Command(words, env, scope.where(node)))
-            self._replaced = name == "exec" and bool(rest) and not self._doubts
+            written = frozenset(self._written)
+            self.commands.append(Command(words, env, scope.where(node), self._folder, written))
+            self._ended = name == "exec" and bool(rest) and not self._doubts
         return None
 
     def _call(self, name: str, arguments: list[str]) -> None:
@@ -148,12 +185,19 @@ class Script:
         self._depth += 1
         if name in self._functions:
             scope.arguments = arguments
+            doubts = self._doubts
+            self._locals.append({})
             self._statement(self._functions[name])
+            for variable, outer in self._locals.pop().items():
+                scope.variables.pop(variable, None)
+                scope.variables |= {} if outer is None else {variable: outer}
+            self._doubts = doubts
         elif name == "eval":
             self.run(" ".join(arguments))
         elif arguments and (text := self._read(arguments[0])) is not None:
             scope.file, scope.first_line = arguments[0], 1
             self.run(text)
+        self._ended &= bool(self.commands) and self.commands[-1].words[0] == "exec"
         self._depth -= 1
         scope.arguments, scope.file, scope.first_line = before
 
@@ -161,7 +205,7 @@ class Script:
         left, joint, right = (each for each in node.children if each.type != "comment")
         status = self._statement(left)
         if joint.type == "||":
-            then = self._each([right], _opposite(status))
+            then = self._each([right], opposite(status))
             return then if status is False else status or then or None
         # In `a && b && server`, the server starts only if the rest has succeeded.
         inner = node.parent is not None and node.parent.type == "list"
@@ -204,31 +248,6 @@ class Script:
 
     def _known(self, node: Node) -> str | None:
         return self._scope.unknowns.if_known(self._scope.value(node))
-
-    def _test(self, node: Node) -> Status:
-        parts = node.children
-        if node.type == "unary_expression":
-            if (sign := source(parts[0])) == "!":
-                return _opposite(self._test(parts[1]))
-            value = self._known(parts[1]) if sign in ("-n", "-z") else None
-            return None if value is None else bool(value) == (sign == "-n")
-        if node.type != "binary_expression" or len(parts) != 3:
-            value = None if node.type.endswith("_expression") else self._known(node)
-            return None if value is None else bool(value)
-        if (sign := source(parts[1])) in ("&&", "||"):
-            both, decisive = (self._test(parts[0]), self._test(parts[2])), sign == "||"
-            return decisive if decisive in both else None if None in both else not decisive
-        left, right = self._known(parts[0]), self._known(parts[2])
-        if left is None or right is None:
-            return None
-        if sign in ("=", "==", "!="):
-            return fnmatch.fnmatchcase(left, right) == (sign != "!=")
-        numbers = sign in _COMPARISONS and left.isdecimal() and right.isdecimal()
-        return bool(_COMPARISONS[sign](int(left), int(right))) if numbers else None
-
-
-def _opposite(status: Status) -> Status:
-    return None if status is None else not status
 
 
 def _first_error(node: Node) -> Node | None:

@@ -5,9 +5,11 @@ value is an error only if it reaches the server's command line.
 """
 
 import re
+import uuid
 from typing import NamedTuple
 
-_WORD = re.compile(r"EnginegateUnknown(\d+)x")
+_MARK = f"Unknown{uuid.uuid4().hex}n"  # so that no file can hold it
+_WORD = re.compile(rf"{_MARK}(\d+)x")
 
 
 class Unknown(NamedTuple):
@@ -23,7 +25,7 @@ class Unknowns:
 
     def word(self, written: str, where: str, *, at_run_time: bool = False) -> str:
         self._all.append(Unknown(self.as_written(written), where, at_run_time))
-        return f"EnginegateUnknown{len(self._all) - 1}x"
+        return f"{_MARK}{len(self._all) - 1}x"
 
     def within(self, text: str) -> list[Unknown]:
         return [self._all[int(number)] for number in _WORD.findall(text)]

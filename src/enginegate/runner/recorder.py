@@ -189,6 +189,10 @@ class Recorder:
         finally:
             self._baselines.stop()
 
+    def forget_server(self) -> None:
+        """Make the next job start a server of its own."""
+        self._session = None
+
     def lacking(self, cell: Cell) -> str | None:
         """What the cell needs and its engine does not have."""
         return _lacking(self._pool, cell)

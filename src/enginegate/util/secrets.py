@@ -11,12 +11,13 @@ HIDDEN = "<hidden>"
 SHORTEST = 6
 
 _SECRET_NAME = re.compile(
-    r"(^|[-_])(token|key|credentials?|auth|authorization|cookie|headers)$|(apikey|passw(or)?d)$|secret",
+    r"(^|[-_.])(token|key|credentials?|auth|authorization|cookie|headers)$|(apikey|passw(or)?d)$|secret",
     re.IGNORECASE,
 )
 # Skips `ssh://git@`: an SSH user name is not a secret.
 _URL_LOGIN = re.compile(r"(?<=://)(?!(?<=ssh://)\w+@)[^/\s@\"']+@")
 _JSON_PAIR = re.compile(r'("([\w-]+)"\s*:\s*")((?:[^"\\]|\\.)*)(?=")')
+_QUERY_PAIR = re.compile(r"([?&]([\w.-]+)=)([^&\s\"']+)")
 _BEARER = re.compile(r"(?<=Bearer )[^\s\"',]+")
 
 
@@ -25,15 +26,17 @@ def is_secret(name: str) -> bool:
 
 
 def _hide_within(value: str) -> str:
-    hidden = _JSON_PAIR.sub(lambda pair: pair[1] + HIDDEN if is_secret(pair[2]) else pair[0], value)
-    return scrub(_BEARER.sub(HIDDEN, hidden))
+    for pairs in (_JSON_PAIR, _QUERY_PAIR):
+        value = pairs.sub(lambda pair: pair[1] + HIDDEN if is_secret(pair[2]) else pair[0], value)
+    return scrub(_BEARER.sub(HIDDEN, value))
 
 
 def in_args(args: Sequence[str]) -> dict[str, str]:
     """Return the secret values in command-line flags, as the `env` mapping for `scrub`."""
     words = [part for word in args for part in (word.split("=", 1) if word[:2] == "--" else [word])]
     values = [value for flag, value in itertools.pairwise(words) if is_secret(flag)]
-    values += [pair[3] for word in args for pair in _JSON_PAIR.finditer(word) if is_secret(pair[2])]
+    pairs = (p for word in args for kind in (_JSON_PAIR, _QUERY_PAIR) for p in kind.finditer(word))
+    values += [pair[3] for pair in pairs if is_secret(pair[2])]
     return {f"secret-{number}": value for number, value in enumerate(values)}
 
 

@@ -13,7 +13,7 @@ from enginegate.parsing.text import read_standard_input, read_text
 from enginegate.parsing.unknown import Unknowns
 from enginegate.util.errors import UsageError, suggest
 
-__all__ = ["NoServer", "Serving", "is_command_line", "read_serving"]
+__all__ = ["NoServer", "Serving", "is_command_line", "read_serving", "split_name"]
 
 _ADAPTER = adapters.DEFAULT
 # What follows any comments starts a mapping, a list or a document.
@@ -37,6 +37,12 @@ def is_command_line(written: str) -> bool:
     )
 
 
+def split_name(written: str, base: Path = Path()) -> tuple[str, str]:
+    """Split `FILE#NAME`."""
+    file, _, name = written.rpartition("#")
+    return (file, name) if file and not (base / written).exists() else (written, "")
+
+
 def read_serving(written: str, base: Path = Path(), read: ReadFile | None = None) -> Serving:
     """`written` is a command line, `-`, or a path. `#NAME` after it picks one of several servers.
 
@@ -46,12 +52,14 @@ def read_serving(written: str, base: Path = Path(), read: ReadFile | None = None
     if is_command_line(written) and not (len(written) < 250 and path.exists()):
         path, text = base / "--from", written
     else:
-        if "#" in written and not path.exists():
-            written, _, wanted = written.rpartition("#")
+        written, wanted = split_name(written, base)
         path = base / ("standard input" if written == "-" else written)
         text = read_standard_input() if written == "-" else (read or read_text)(path) or ""
     around = Surroundings(Files(path.parent, read or _if_present), Unknowns(), str(path))
-    return settling.settle(_only(list(_launches(text, path, around)), path, wanted))
+    try:
+        return settling.settle(_only(list(_launches(text, path, around)), path, wanted))
+    except RecursionError:
+        raise UsageError(f"{path}: is nested too deeply. Give the part with the server.") from None
 
 
 def _launches(text: str, path: Path, around: Surroundings) -> Iterator[Launch]:

@@ -41,7 +41,8 @@ def in_script(text: str, around: Surroundings, arguments: Sequence[str] = ()) ->
         return text
 
     for command in Script(scope, around.env, sourced).run(text).commands:
-        inner = replace(around.noting(*unread), env=command.env, where=command.where)
+        files = around.files.after(command.folder, command.written)
+        inner = replace(around.noting(*unread), env=command.env, where=command.where, files=files)
         yield from in_words(command.words, replace(inner, depth=around.depth + 1))
 
 

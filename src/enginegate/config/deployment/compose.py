@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from enginegate.config.deployment import commands, dotenv_file
+from enginegate.config.deployment.kubernetes import inside
 from enginegate.config.deployment.serving import Launch, Surroundings
 from enginegate.parsing.config_model import as_list, as_text
 from enginegate.parsing.document import Document
@@ -56,7 +57,7 @@ class _Service:
         if not isinstance(part, str):
             raise self._document.error([key], f"{key} must be a command line, or a list of words.")
         try:
-            return [word for word in shlex.split(self._expand(part, key)) if word != "\n"]
+            return shlex.split(self._expand(part, key).replace("\\\n", " "))
         except ValueError as error:
             raise self._document.error([key], f"{error}. Check the quotes of {key}.") from None
 
@@ -87,11 +88,12 @@ class _Service:
         for each in as_list(self._keys.get("volumes")):
             if isinstance(each, dict):
                 each = f"{each.get('source')}:{each.get('target')}"
-            outside, _, inside = self._expand(each, "volumes").partition(":")
-            yield inside.partition(":")[0] or outside, Path(outside)
+            outside, _, within = self._expand(each, "volumes").partition(":")
+            yield within.partition(":")[0] or outside, Path(outside)
         for each in as_list(self._keys.get("configs")):
             each = each if isinstance(each, dict) else {"source": each}
-            config = (self._whole.get("configs") or {}).get(each.get("source")) or {}
+            config = inside(self._whole, "configs", str(each.get("source")))
+            config = config if isinstance(config, dict) else {}
             target = str(each.get("target") or f"/{each.get('source')}")
             if "content" in config:
                 yield target, self._expand(config["content"], "configs")
@@ -105,7 +107,7 @@ class _Service:
             self._environment(),
         )
         image = self._keys.get("image")
-        inside = replace(
+        own = replace(
             self._around,
             where=self._document.locate(["command" if command else "entrypoint"]),
             image=image and self._expand(image, "image"),
@@ -113,4 +115,4 @@ class _Service:
             files=self._around.files.mounting(dict(self._mounts())),
             flag_style="list" if isinstance(self._keys.get("command"), list) else "line",
         )
-        return commands.in_container(entrypoint, command, inside)
+        return commands.in_container(entrypoint, command, own)

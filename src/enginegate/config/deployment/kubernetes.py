@@ -14,6 +14,8 @@ Place = tuple[str | int, ...]
 ConfigMaps = Mapping[str, Mapping[str, str]]
 # These hold commands too, and none starts a server.
 _OTHER_COMMANDS = re.compile(r".*Probe|lifecycle|status|managedFields")
+# What Helm charts usually add to a container's arguments and variables.
+_EXTRAS = ("extraArgs", "extraEnv", "extraEnvs", "extraEnvVars")
 _REFERENCE = re.compile(r"\$\$|\$\(([A-Za-z_][\w.-]*)\)")
 _LEFT_OVER = re.compile(r"\$\([A-Za-z_]\w*\)|\$\{[A-Za-z_][^}]*\}|\$[A-Z_][A-Z0-9_]+")
 
@@ -34,14 +36,29 @@ def texts(mapping: Any) -> dict[str, str]:
 
 
 def launches(documents: Sequence[Document], around: Surroundings) -> Iterator[Launch]:
-    resources = (r for each in documents for r in mappings(inside(each.data, "items") or each.data))
+    resources = [r for each in documents for r in mappings(inside(each.data, "items") or each.data)]
     maps = {
         str(inside(each, "metadata", "name")): texts(each.get("data"))
         for each in resources
         if each.get("kind") == "ConfigMap"
     }
+    # KServe adds a service's arguments and variables to those of the runtime that it names.
+    models = (inside(each, "spec", "predictor", "model") for each in resources)
+    users = [each for each in models if isinstance(inside(each, "runtime"), str)]
+    runtimes = {
+        str(inside(each, "metadata", "name")): container
+        for each in resources
+        if str(each.get("kind")).endswith("ServingRuntime")
+        for container in mappings(inside(each, "spec", "containers"))[:1]
+    }
+    in_use = [runtimes.get(each["runtime"]) for each in users if each.get("args")]
     for document in documents:
-        for place, container, volumes in _containers(document.data, (), []):
+        for place, container, outer in _containers(document.data, (), {}):
+            if any(container is each for each in in_use):
+                continue
+            volumes, runtime = outer.get("volumes"), runtimes.get(str(container.get("runtime")))
+            container = _joined(runtime, container) if runtime else container
+            container = _joined(container, _extras(outer, document, place))
             names = (inside(document.data, "metadata", "name"), container.get("name"))
             own = replace(
                 around,
@@ -52,17 +69,41 @@ def launches(documents: Sequence[Document], around: Surroundings) -> Iterator[La
 
 
 def _containers(
-    node: Any, place: Place, volumes: Any
-) -> Iterator[tuple[Place, dict[str, Any], Any]]:
+    node: Any, place: Place, outer: Mapping[str, Any]
+) -> Iterator[tuple[Place, dict[str, Any], Mapping[str, Any]]]:
+    """Yield each container, with the volumes and the extras that are in or above it."""
     if isinstance(node, dict):
-        volumes = node.get("volumes", volumes)
+        outer = {**outer, **{key: node[key] for key in ("volumes", *_EXTRAS) if node.get(key)}}
         if node.get("command") or node.get("args"):
-            yield place, node, volumes
+            yield place, node, outer
             return
-    if isinstance(node, dict | list):
-        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
-            if not _OTHER_COMMANDS.fullmatch(str(key)):
-                yield from _containers(child, (*place, key), volumes)
+    children = node.items() if isinstance(node, dict) else enumerate(as_list(node))
+    found = [
+        each
+        for key, child in children
+        if isinstance(child, dict | list) and not _OTHER_COMMANDS.fullmatch(str(key))
+        for each in _containers(child, (*place, key), outer)
+    ]
+    yield from found or [(place, node, outer)] * bool(inside(node, "extraArgs"))
+
+
+def _extras(outer: Mapping[str, Any], document: Document, place: Place) -> dict[str, Any]:
+    if not isinstance(args := outer.get("extraArgs", []), list):
+        cure = "Pipe in `helm template`, with --from -."
+        raise document.error(place, f"only its chart knows what these extraArgs mean. {cure}")
+    return {"args": args, "env": [e for key in _EXTRAS[1:] for e in _variables(outer.get(key))]}
+
+
+def _variables(listed: Any) -> Any:
+    if isinstance(listed, dict):
+        return [{"name": name, "value": value} for name, value in listed.items()]
+    return as_list(listed)
+
+
+def _joined(container: dict[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
+    args = [*as_list(container.get("args")), *as_list(more.get("args"))]
+    env = [*_variables(container.get("env")), *_variables(more.get("env"))]
+    return {**container, **more, "args": args, "env": env}
 
 
 def _mounts(container: dict[str, Any], volumes: Any, maps: ConfigMaps) -> Iterator[tuple[str, str]]:
@@ -95,10 +136,8 @@ def _with_environment(
         else:
             secret = inside(each, "secretRef", "name")
             around = around.noting(f"Its variables in the Secret {secret} were not read.")
-    listed = container.get("env") or []
-    if isinstance(listed, dict):
-        listed = [{"name": name, "value": value} for name, value in listed.items()]
-    if not isinstance(listed, list) or mappings(listed) != listed:
+    listed = _variables(container.get("env"))
+    if mappings(listed) != listed:
         raise document.error(["env"], "env must be a list of variables, each with a `name`.")
     for number, each in enumerate(listed):
         name, key = str(each.get("name")), inside(each, "valueFrom", "configMapKeyRef")

@@ -1,5 +1,6 @@
 """One server's settings, and what is needed while a deployment is being read."""
 
+import posixpath
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
@@ -19,11 +20,23 @@ class Files:
     read: ReadFile
     mounts: Mapping[str, Path | str] | None = None
     """For a container: each path inside it, with a path on this machine or a file's text."""
+    current: str = ""
+    """The working directory, if a script has changed it."""
+    written: frozenset[str] = frozenset()
+    """Files that a script writes, whose text is known only when it runs."""
 
     def mounting(self, mounts: Mapping[str, Path | str]) -> "Files":
-        return replace(self, mounts=mounts)
+        folder = self.folder / self.current if self.mounts is None else self.folder
+        return Files(folder, self.read, mounts)
+
+    def after(self, cd: str, written: frozenset[str]) -> "Files":
+        moved = {posixpath.normpath(posixpath.join(self.current, name)) for name in written}
+        current = posixpath.join(self.current, cd)
+        return replace(self, current=current, written=self.written | moved)
 
     def text(self, name: str) -> str | None:
+        if (name := posixpath.normpath(posixpath.join(self.current, name))) in self.written:
+            return None
         if self.mounts is None:
             return self.read(self.folder / name)
         path = PurePosixPath(name)

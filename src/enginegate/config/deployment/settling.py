@@ -14,6 +14,7 @@ from enginegate.parsing.unknown import Unknown, Unknowns
 from enginegate.util.errors import UsageError
 
 _LINE, _LAUNCH = adapters.DEFAULT.command_line, adapters.DEFAULT.launch
+_HOLDS_FLAGS = re.compile(r"arg(?!e)|flag|opt(ion)?s|param|extra", re.IGNORECASE)
 _SWITCH = re.compile(r"--(enable|disable|no|trust|enforce)-.*|--headless|.*-only")
 
 
@@ -39,8 +40,8 @@ def _with_config(launch: Launch) -> tuple[list[str], list[str]]:
     _refuse_unknown(around.unknowns.within(name))
     if (text := around.files.text(name)) is None:
         raise UsageError(
-            f"{around.where}: its {_LINE.config_file} {name} cannot be found. Add the ConfigMap or "
-            "the volume that holds it, or give that file itself."
+            f"{around.where}: its {_LINE.config_file} {name} cannot be found, or is written at run "
+            "time. Add the ConfigMap or the volume that holds it, or give that file itself."
         )
     documents = Document.parse_all(text, Path(name))
     own = [word for document in documents[:1] for word in config_flags(document)]
@@ -76,6 +77,8 @@ def _unknown_values(args: list[str], unknowns: Unknowns) -> Iterator[str]:
     for group in flags.grouped(args):
         if not group[0].startswith("-"):  # the model's name, which is never used
             _refuse_unknown(unknowns.within(" ".join(group[1:])))
+            own = unknowns.within(group[0])
+            _refuse_unknown([e for e in own if len(args) == 1 or _HOLDS_FLAGS.search(e.written)])
             continue
         name, (flag, equals, value) = flags.name(group), group[0].partition("=")
         first, *more = (
@@ -84,7 +87,7 @@ def _unknown_values(args: list[str], unknowns: Unknowns) -> Iterator[str]:
         _refuse_unknown(unknowns.within(" ".join([flag, *more])))
         if unknown := unknowns.within(first):
             if not _LINE.identity.fullmatch(name):
-                needed = not _LINE.only_parsed(name)
+                needed = not _LINE.only_parsed(name) or _HOLDS_FLAGS.search(unknown[0].written)
                 _refuse_unknown([each for each in unknown if needed or not each.at_run_time])
             yield name
 
