@@ -4,7 +4,7 @@ from enginegate.checks.relevance import FEATURE_FIELDS
 from enginegate.model.cases import VERBATIM, Case
 from enginegate.model.request_shape import RequestShape, fields_of
 
-from .probes import API_NAMES, ONLY_A_BARE_CHAT, ProbeName
+from .probes import API_NAMES, COMBINATION, ONLY_A_BARE_CHAT, ProbeName
 
 # Any of our requests may have these. Each has requests of its own too.
 INCIDENTAL = {
@@ -26,6 +26,8 @@ def can_meet(cause: str, case: Case, sent: RequestShape) -> bool:
         return False
     own = fields_of(case.request)
     needed = {name.topic} if name.topic in own and name.group == "fields" else own - INCIDENTAL
+    if name.entry.startswith(COMBINATION):  # a cause that is named for one of its fields
+        needed = needed & set(subject.split(".")) or needed
     needed |= {alias for names in FEATURE_FIELDS if needed & set(names) for alias in names}
     if sent.api == name.target or (sent.api is None and name.target != "completions"):
         return not needed or sent.may_send(*needed)

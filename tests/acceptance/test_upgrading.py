@@ -72,3 +72,13 @@ def test_a_warm_cache_is_not_taken_for_a_remedy(tmp_path):
     group = ("--format", "qwen3_coder", "--suite", "contract", "--case", "combinations")
     outcome = gate(tmp_path, *UPGRADE, *group, "--args=--enable-prompt-tokens-details").expect(1)
     assert outcome.findings()["contract.reply.usage.input_tokens"]["remedy"] is None
+
+
+def test_what_a_forks_patch_forgave_is_lost_unless_a_grammar_prevents_it(tmp_path, shared):
+    patch = shared / "deployments/quoted-parameter-names.patch"
+    move = (*UPGRADE, "--baseline-patch", patch, "--suite", "formats", "--case", "*-name")
+    line = "vllm serve m --enable-auto-tool-choice --tool-call-parser qwen3_coder"
+    outcome = gate(tmp_path, *move, "--from", line, "--no-remedy").expect(1)
+    assert list(outcome.findings("regressed")) == ["formats.slip-not-forgiven"]
+    assert "vllm/parser/qwen3.py" in outcome.summary["notices"][0]
+    gate(tmp_path, *move, "--from", f"{line} --tool-strict-level parameter").expect(0)

@@ -9,7 +9,7 @@ from invented import HOSTILE, LAX, STRICT, diff_plan, judged, saying
 
 from enginegate.checks.jobs import jobs
 from enginegate.config.tool_file import read_clients
-from enginegate.explain import advising
+from enginegate.explain import advising, settings
 from enginegate.model.origin import Origin
 from enginegate.model.records import ParsedLine, Remedy
 from enginegate.model.results import Difference, Fault, Result
@@ -135,6 +135,20 @@ def test_a_flag_that_the_baseline_refuses_too_is_no_regression_and_no_pass(tmp_p
     assert judged(tmp_path, diff_plan(), both, both).verdict == "inconclusive"
 
 
+def test_the_baseline_goes_without_a_flag_that_the_file_has_for_the_candidate(tmp_path):
+    plan, own = diff_plan(), {"origin": Origin(where="d", unused_args=("--new",))}
+    plan = plan.model_copy(update={"models": (plan.models[0].model_copy(update=own),)})
+    before = saying_of_its_flags(STRICT, refused={"--new": "no"})
+    judgement = judged(tmp_path / "a", plan, before, saying_of_its_flags(STRICT))
+    assert (judgement.verdict, "ran without it" in screen.render(judgement)) == ("pass", True)
+    assert judged(tmp_path / "b", plan, before, before).verdict == "inconclusive"
+
+
+def test_a_remedy_keeps_the_keys_of_the_users_own_json():
+    assert settings.merged(("--a", '{"x": 0}'), ['--a={"y": 1}']) == ("--a", '{"y": 1, "x": 0}')
+    assert settings.merged(("--a", "2"), ["--a", "1"]) == ("--a", "2")
+
+
 def test_a_flag_that_only_the_candidate_cannot_check_is_no_pass(tmp_path):
     after = saying_of_its_flags(STRICT, unchecked={"--odd": "ImportError"})
     judgement = judged(tmp_path, diff_plan(), saying_of_its_flags(STRICT), after)
@@ -156,7 +170,7 @@ def test_the_screen_is_short_and_its_text_accepts_the_finding(tmp_path):
     env = {name: value for name, value in os.environ.items() if name != "ENGINEGATE_VERBOSE"}
     text = run([*ENGINEGATE, "report", "run"], tmp_path, env=env).expect(1).text
     assert len(text.splitlines()) <= 30
-    words = [w for line in text.splitlines() if "--accept" in line for w in line.split()]
+    words = [w for line in text.splitlines() if "  --accept" in line for w in line.split()]
     run([*ENGINEGATE, "report", "run", *words], tmp_path, env=env).expect(0)
 
 

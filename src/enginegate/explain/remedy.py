@@ -66,11 +66,15 @@ def _try_settings(
 
     Returns, by finding id, the fix, the settings tried, and the number left untried.
     """
-    run, queues = judgement.run, {}
+    run, queues, likely = judgement.run, {}, set()
     for reproducer in reproducers:
         assert run.plan.baseline
         facts = run.engine(run.plan.baseline), run.engine(reproducer.engine.label)
-        suggested = reproducer.finding.example.difference.remedies
+        example = reproducer.finding.example
+        given = example.graded.deployment.users_args
+        suggested = [settings.merged(each, given) for each in example.difference.remedies]
+        if suggested and example.graded.run.plan.shapes and not reproducer.finding.spares_traffic:
+            likely.add(reproducer.finding.id)
         queues[reproducer.finding.id] = settings.candidates(*facts, reproducer.engine, suggested)
     cures: dict[str, Setting] = {}
     tried: dict[str, list[str]] = defaultdict(list)
@@ -78,6 +82,8 @@ def _try_settings(
     def priority(reproducer: Reproducer) -> tuple[bool, int]:
         id = reproducer.finding.id
         unproven = queues[id][0] not in cures.values() or queues[id][0].strict
+        if id in likely and not tried[id]:
+            return True, 1  # right after the first setting for the worst finding
         return unproven, len(tried[id]) + HEAD_START * reproducers.index(reproducer)
 
     while (
@@ -173,15 +179,16 @@ def _with_side_effects(
         )
         against_candidate = judge(merge(run, rerun, Path(scratch, "b"), baseline_label=label))
     theirs = advising.damages_of_theirs(against_candidate, against_baseline)
+    remaining = {f.id: f.formats for f in against_baseline.findings if f.change == "regressed"}
+    restored = {each.id for each in findings} - remaining.keys()
     effects = {
         change: tuple(
             f"{f.title} [{', '.join(f.formats)}]"
             for f in against_candidate.findings
-            if f.change == change
+            if f.change == change and f.id not in restored
         )
         for change in ("regressed", "changed")
     }
-    remaining = {f.id: f.formats for f in against_baseline.findings if f.change == "regressed"}
     measured = {
         "checked_on": () if against_candidate.errors else tuple(names),
         "damages": effects["regressed"],

@@ -1,12 +1,14 @@
 """The settings that might cure a regression, taken from the two engines, likeliest first."""
 
 import dataclasses
+import json
 import shlex
 from collections.abc import Iterator, Sequence
 
 from enginegate import adapters
 from enginegate.config.engines import LOCAL
 from enginegate.explain.reproducer import with_xgrammar
+from enginegate.model import flags
 from enginegate.model.cases import Case
 from enginegate.model.cell import Engine
 from enginegate.model.records import EngineFacts
@@ -37,6 +39,15 @@ class Setting:
     def on_case(self, case: Case) -> Case:
         strict = tuple(tool.model_copy(update={"strict": True}) for tool in case.tools)
         return case.but(tools=strict) if self.strict else case
+
+
+def merged(setting: tuple[str, ...], given: Sequence[str]) -> tuple[str, ...]:
+    """A flag's second JSON object would replace the user's first, so it takes in their keys."""
+    try:
+        flag, value = setting
+        return flag, json.dumps({**json.loads(flags.value(given, flag) or ""), **json.loads(value)})
+    except (ValueError, TypeError):
+        return setting
 
 
 def candidates(

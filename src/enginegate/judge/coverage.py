@@ -75,6 +75,22 @@ def never_executed(run: Run, graded: list[Graded], engine: str) -> list[str]:
     return [name for name in run.engine(engine).differing or () if name not in executed]
 
 
+def left_behind(run: Run) -> list[str]:
+    """Say that a fork may do more than the findings show, if the move is away from it."""
+    plan = run.plan
+    if not plan.baseline or len(plan.engines) < 2:
+        return []
+    others = (run.engine(each.label) for each in plan.engines if each.label != plan.baseline)
+    kept = {name for facts in others for name in facts.differing or ()}
+    lost = [name for name in run.engine(plan.baseline).differing or () if name not in kept]
+    if not lost:
+        return []
+    return [
+        f"You leave your fork's changes to {', '.join(lost[:3])}{' and more' * (len(lost) > 3)}. "
+        "If no finding shows what one is for, it is untested: write a case for it (--cases)."
+    ]
+
+
 def note_forks(run: Run, graded: list[Graded], gaps: Gaps) -> None:
     own_worker = (g.deployment.engine for g in graded if g.deployment.own_worker)
     for engine, adapter in {each.label: adapters.of(each) for each in own_worker}.items():

@@ -26,6 +26,21 @@ def _lines(every: Sequence[Graded]) -> dict[str, tuple[Graded, ParsedLine]]:
     return {each.deployment.label: (each, each.parsed_line) for each in every if each.parsed_line}
 
 
+def _is_new(flag: str, baseline: Graded, lines: dict[str, tuple[Graded, ParsedLine]]) -> bool:
+    """Whether a flag of the deployment's file is one that every candidate takes."""
+    own, plan = baseline.deployment, baseline.run.plan
+    others = [
+        (each.deployment, line)
+        for each, line in lines.values()
+        if each.deployment != own and plan.counterpart(each.deployment) == own
+    ]
+    return bool(own.origins and others) and all(
+        flags.value(other.users_args, flag) == flags.value(own.users_args, flag) is not None
+        and flag not in line.refused
+        for other, line in others
+    )
+
+
 def refusals(every: Sequence[Graded], gaps: Gaps) -> Iterator[Occurrence]:
     lines = _lines(every)
     for graded, line in lines.values():
@@ -43,10 +58,13 @@ def refusals(every: Sequence[Graded], gaps: Gaps) -> Iterator[Occurrence]:
         for flag in (each for each in line.refused if each not in optional):
             message, given = line.refused[flag], flags.value(deployment.users_args, flag)
             same = other and flags.value(other.users_args, flag) == given
+            if plan.is_baseline_of_others(label) and _is_new(flag, graded, lines):
+                continue
             if plan.is_baseline_of_others(label) or (same and flag in before.refused):
                 # The baseline runs today, so this may be a plugin's flag, or a wrong baseline.
-                reason = f"The baseline refuses {flag or 'the flags together'} too: {message}"
-                gaps.add(reason, deployment.label, blocking=True)
+                reason = f"The baseline refuses {flag or 'the flags together'}: {message}."
+                cure = "If only the candidate has it, give it with --candidate-args."
+                gaps.add(f"{reason} {cure}", deployment.label, blocking=True)
             elif compared or not graded.problems:  # or else its failure to start is the error
                 yield _refusal(graded, flag, message, before, compared=compared)
 
@@ -87,10 +105,13 @@ def lost_flag(finding: Finding) -> str | None:
 
 
 def notices(every: Sequence[Graded]) -> list[str]:
-    lines, found = _lines(every), []
+    lines = _lines(every)
+    found: list[str] = []
     for graded, line in lines.values():
         plan, label = graded.run.plan, graded.deployment.engine.label
         if plan.is_baseline_of_others(label):
+            new = (flag for flag in line.refused if _is_new(flag, graded, lines))
+            found += (f"{label} refuses {flag}, and ran without it." for flag in new)
             continue
         other = plan.counterpart(graded.deployment)
         before = lines[other.label][1] if other and other.label in lines else line

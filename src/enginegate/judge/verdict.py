@@ -98,9 +98,8 @@ def judge(run: Run) -> Judgement:
     ]
     listed.sort(key=lambda gap: not gap.blocking)
     figures = {name: of_one for name, (of_one, _) in own.items()}
-    return Judgement(
-        run, graded, found, listed, errors, stale, figures, notices=startup.notices(graded)
-    )
+    notices = [*coverage.left_behind(run), *startup.notices(graded)]
+    return Judgement(run, graded, found, listed, errors, stale, figures, notices=notices)
 
 
 def _errors(graded: list[Graded]) -> list[Error]:

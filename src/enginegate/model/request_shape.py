@@ -59,6 +59,8 @@ def fields_of(body: Json) -> set[str]:
     """Name the fields of a request, and what is unusual in its conversation."""
     found = {str(key) + "=null" * (value is None) for key, value in body.items()}
     turns = _objects(body.get("messages")) + _objects(body.get("input"))
+    if "x-anthropic-billing-header" in f"{body.get('system')}{turns[:2]}":
+        found.add("turn.billing-header")
     for index, turn in enumerate(turns):
         names = {str(key) for key in turn} | {
             str(each.get("type", "text")) for each in (turn, *_objects(turn.get("content")))

@@ -25,17 +25,17 @@ def decision(judgement: Judgement) -> str:
     kind = "that affect your traffic" if judgement.run.plan.shapes else "that fail"
     if uncured := [each for each in theirs if not _is_cured(each)]:
         return (
-            f"Hold the change, or accept what you can live with. No remedy is advised for "
-            f"{len(uncured)} of the findings {kind} ({len(theirs)} in all)."
+            f"Hold the change, or accept what you can live with. Of the findings {kind}, "
+            f"{len(uncured)} of {len(theirs)} have no advised remedy."
         )
     if judgement.errors or any(gap.blocking for gap in judgement.gaps):
         return "Do not decide on this run: it could not test all that it should."
     if theirs:
         return f"Deploy with the advised settings, which cure all the findings {kind}."
     if failing:
-        return (
-            "No failing finding affects the traffic that you gave. --gate-on traffic passes this."
-        )
+        return "No regression affects the traffic that you gave. --gate-on traffic passes this."
+    if ungated := sum(e.ungated and e.change == "regressed" for e in judgement.findings):
+        return f"Only your traffic was gated. Regressions that do not affect it remain: {ungated}."
     known = sum(each.change in ("still-failing", "regressed") for each in judgement.findings)
     also = f" Known or accepted faults remain: {known}." * bool(known)
     return f"Nothing that was tested blocks this change.{also}"

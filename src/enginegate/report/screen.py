@@ -13,7 +13,7 @@ from enginegate.report.sections import sections
 from enginegate.report.wording import counted, some
 from enginegate.util.text import one_line
 
-MOST_BREAKING = 5
+MOST_BREAKING = 7
 MOST_SPARING = 2
 MOST_REMEDIES = 3
 MOST_NOTICES = 3
@@ -69,13 +69,14 @@ def _blocks(judgement: Judgement, folder: Path) -> Iterator[Block]:
     ]
     breaking = [each for each in failing if not each.spares_traffic]
     sparing = [each for each in failing if each.spares_traffic]
+    room = MOST_SPARING * (len(breaking) < MOST_BREAKING - 1)
     known = bool(judgement.run.plan.shapes)
     blocks: list[Block] = [
         (
             "What affects your traffic" if known else "What will break",
             _findings(breaking, MOST_BREAKING),
         ),
-        ("What does not affect your traffic", _findings(sparing, MOST_SPARING)),
+        ("What does not affect your traffic", _findings(sparing, room)),
         ("What to set", list(_remedies(failing))),
         ("What stands in the way of a verdict", list(_problems(judgement))),
         ("Also", _limited([("", each) for each in _notices(judgement)], MOST_NOTICES)),
@@ -85,7 +86,8 @@ def _blocks(judgement: Judgement, folder: Path) -> Iterator[Block]:
     for lines in (bisection, *(b for each in sections() for b in each.brief(judgement))):
         yield from ((line, []) for line in lines)
     yield f"Report: {folder / 'report.html'}", []
-    yield f"More here: enginegate report {shlex.quote(str(judgement.run.folder))} --verbose", []
+    again = f"enginegate report {shlex.quote(str(judgement.run.folder))}"
+    yield f"With no engine: {again} [--verbose] [--accept ID]{' [--gate-on traffic]' * known}", []
 
 
 def _limited(rows: list[Row], most: int) -> list[Row]:
@@ -103,24 +105,23 @@ def _findings(findings: Sequence[Finding], most: int) -> list[Row]:
         affects = finding.impact and finding.impact.affects
         rows.append((wording.affected(finding) if affects else wording.change_word(finding), title))
         rows += [("", wording.acceptance(finding))] * finding.fails
-    return [*rows, *[("", f"... and {len(findings) - most} more")] * (len(findings) > most)]
+    more = f"... and {len(findings) - most} more" if most else counted(len(findings), "regression")
+    return [*rows, *[("", more)] * (len(findings) > most)]
 
 
 def _remedies(findings: Sequence[Finding]) -> Iterator[Row]:
     for finding in findings:
         if flag := startup.lost_flag(finding):
             origins = finding.example.graded.deployment.origins
-            yield "remove", flag + "".join(f", in {each.where}" for each in origins[:1])
+            yield "remove", f"{flag}, from the flags at {origins[0].where}" if origins else flag
     groups = advice.by_remedy(findings)
     for remedy, cured in groups[:MOST_REMEDIES]:
         if not remedy.advised:
             yield "not advised", f"{remedy.text}. {remedy.why_not}"
             yield from [("instead", remedy.instead)] * bool(remedy.instead)
             continue
-        origin = next(iter(cured[0].example.graded.deployment.origins), None)
         yield "advised", f"{remedy.text}, for {some([each.id for each in cured], 2)}"
-        for line in remedy.edit.splitlines() if origin else ():
-            yield "", f"in {origin and origin.where}:  {line}"
+        yield from (("write", line) for line in remedy.edit.splitlines())
     if len(groups) > MOST_REMEDIES:
         yield "", f"... and {len(groups) - MOST_REMEDIES} more"
 
@@ -141,4 +142,7 @@ def _notices(judgement: Judgement) -> Iterator[str]:
     yield from judgement.notices
     if untested := list(judgement.run.plan.untested_tools):
         yield f"{counted(len(untested), 'tool')} of yours could not be tested: {some(untested, 4)}."
+    old = [e for e in judgement.findings if e.change == "still-failing" and not e.fails]
+    if met := [each.title for each in old if wording.amount(each)]:
+        yield f"Faults of both engines that your traffic can meet: {len(met)}. One is: {met[0]}"
     yield from (f"{each.id} is accepted, and did not occur." for each in judgement.stale)

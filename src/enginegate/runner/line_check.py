@@ -53,15 +53,14 @@ class LineChecker:
 
 
 def startable(cell: Cell, line: ParsedLine | None, plan: Plan) -> Cell:
-    """Leave off the flags that an engine under test refuses, which the judge reports.
+    """Leave off the flags that an engine refuses, which the judge reports.
 
-    A baseline keeps them and fails to start, since it is then not what the user runs. So does a
-    lone engine whose flags were typed in, and not read from a deployment.
+    A baseline or a lone engine keeps flags that were typed in, and fails to start. A deployment's
+    file may already have a flag for the candidate.
     """
     refused = set(line.refused if line else ())
-    if plan.is_baseline_of_others(cell.engine.label):
-        refused &= {flag for each in cell.deployment.origins for flag in each.optional_flags}
-    elif not (plan.baseline or cell.deployment.origins):
+    is_candidate = plan.baseline and not plan.is_baseline_of_others(cell.engine.label)
+    if not (is_candidate or cell.deployment.origins):
         refused &= set(plan.left_off)
     return (
         dataclasses.replace(cell, deployment=cell.deployment.without(refused)) if refused else cell
