@@ -63,6 +63,34 @@ def test_a_change_to_flags_that_cannot_be_read_is_refused(change, after):
         change({"c.yaml": compose("m -tp $UNSET")}, after)
 
 
+def test_a_value_on_a_line_of_its_own_is_a_change_too(change):
+    old = compose("\n  - -tp\n  - $UNSET\n  - --seed\n  - '1'")
+    with pytest.raises(UsageError, match="UNSET"):
+        change({"c.yaml": old}, {"c.yaml": old.replace("'1'", "'2'")})
+
+
+def test_a_file_beside_it_that_is_not_text_is_named(change, tmp_path):
+    change({"c.yaml": compose(f"m {LINE} ${{MORE:-}}")}, {})
+    (tmp_path / ".env").write_bytes(b"MORE=--seed=1 # caf\xe9\n")
+    with pytest.raises(UsageError, match="is not UTF-8"):
+        read_change(tmp_path / "c.yaml", "HEAD", None)
+
+
+def test_an_earlier_commit_may_be_in_utf_16(change, tmp_path):
+    (tmp_path / "c.yaml").write_text(compose(), encoding="utf-16")
+    before, after, _ = change({}, {"c.yaml": compose()})
+    assert before.settings == after.settings
+
+
+@pytest.mark.parametrize("flag", ["--chat-template '{{1}}'", "--reasoning-parser a1"])
+def test_a_change_that_needs_one_format_asks_for_it(change, flag):
+    old, new = (compose(f"m {each}") for each in (flag, flag.replace("1", "2")))
+    before, after, _ = change({"c.yaml": old}, {"c.yaml": new})
+    plan = direct.diff(before.engine, after.engine, *[direct.Settings()] * 3)
+    with pytest.raises(UsageError, match=f"{flag.split()[0]} changes.*--format"):
+        deployed.for_any_format(plan, [before.serving, after.serving])
+
+
 def test_a_new_tag_alone_is_tested_without_them(change):
     old = compose("m -tp $UNSET")
     _, after, warning = change({"c.yaml": old}, {"c.yaml": old.replace("0.30.0", "0.31.0")})

@@ -116,18 +116,30 @@ def test_a_changed_default_affects_the_requests_that_can_meet_it(
     assert job.check.concerns(difference, case, plan.shapes[0]) == affected
 
 
+def test_a_remedy_that_breaks_what_a_list_of_tools_says_nothing_about_is_harmful(tmp_path, write):
+    plan = diff_plan(tool_files=[write("tools.json", json.dumps([TOOL]))])
+    plan = plan.model_copy(update={"suites": ("formats",), "only_cases": ("text-only",)})
+    judgement = judged(
+        tmp_path / "run", plan, saying("It is <b>warm</b>, {so} [they] say."), saying("No.")
+    )
+    assert advising.damages_of_theirs(judgement, judgement)
+
+
 def saying_of_its_flags(engine, **said):
     return lambda job: engine(job).model_copy(update={"parsed_line": ParsedLine(**said)})
 
 
 def test_a_lost_flag_leads_every_report(tmp_path):
     before = saying_of_its_flags(STRICT, deprecated={"--old": "Use --new."})
-    after = saying_of_its_flags(LAX, refused={"--old": "no"}, unknown_variables=["VLLM_X"])
+    after = saying_of_its_flags(
+        LAX, refused={"--old": "unrecognized"}, unknown_variables=["VLLM_X"]
+    )
     judgement = judged(tmp_path, diff_plan(), before, after)
     assert [each.id for each in judgement.findings[:2]] == ["startup.old", LOST]
     for text in (screen.render(judgement), markdown.render(judgement)):
         assert text.index("--old") < text.index("--new") < text.index("Arguments are not")
         assert "which 0.30.0 reads" in text
+    assert "remove  --old" in screen.render(judgement)
 
 
 def test_a_flag_that_the_baseline_refuses_too_is_no_regression_and_no_pass(tmp_path):
@@ -145,8 +157,17 @@ def test_the_baseline_goes_without_a_flag_that_the_file_has_for_the_candidate(tm
 
 
 def test_a_remedy_keeps_the_keys_of_the_users_own_json():
-    assert settings.merged(("--a", '{"x": 0}'), ['--a={"y": 1}']) == ("--a", '{"y": 1, "x": 0}')
+    assert settings.merged(("--a", '{"x": 0}'), ['--a={"y": 1}']) == ("--a", '{"x": 0, "y": 1}')
     assert settings.merged(("--a", "2"), ["--a", "1"]) == ("--a", "2")
+
+
+def test_remedies_on_one_flag_are_joined_or_only_the_first_is_advised():
+    each = [settings.Setting(args=a) for a in (("--a", '{"y": 0}'), ("--a", '{"x": 0}'), ("--b",))]
+    joined = {settings.combined(one, each).args for one in each}
+    assert joined == {("--a", '{"x": 0, "y": 0}'), ("--b",)}
+    high, low = (Remedy(text=v, args=("--level", v), advised=True) for v in ("high", "low"))
+    assert advising.beside(low, [high]).why_not == "It would undo high."
+    assert advising.beside(Remedy(text="", args=("--b",), advised=True), [high]).advised
 
 
 def test_a_flag_that_only_the_candidate_cannot_check_is_no_pass(tmp_path):

@@ -5,16 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from enginegate import adapters
 from enginegate.config.deployment import NoServer, Serving, read_serving, split_name
 from enginegate.config.from_serving import engine_of
 from enginegate.config.pin import dependencies, pinned, without_comments
 from enginegate.engines import git
-from enginegate.parsing.text import read_text
+from enginegate.parsing.text import text_if_present
 from enginegate.util.errors import UsageError
 
 DEPLOYMENT_SUFFIXES = ("", ".yaml", ".yml", ".json", ".sh", ".bash")
-_SETTING = re.compile(rf"--\w|\$|{adapters.DEFAULT.command_line.variable_prefix}")
 
 
 class Revision(NamedTuple):
@@ -36,12 +34,20 @@ class _FileAt:
     commit: str | None
     serving: Serving | None = None
     error: UsageError | None = None
-    beside: dict[Path, str | None] = field(default_factory=dict)
+    beside: dict[Path, str] = field(default_factory=dict)
     """The other files that it names."""
+    comparable: bool = True
+    """False if one of those is not text, so that a change to it cannot be ruled out."""
 
     def __post_init__(self) -> None:
-        self.text = git.text_at(self.file, self.commit) if self.commit else read_text(self.file)
         self.name = f"{self.file} at {self.commit}" if self.commit else str(self.file)
+        if (text := self._read(self.file)) is None:
+            cure = (
+                "git does not have it. Name the commit before the change with --since. "
+                "In a workflow, check out with `fetch-depth: 2`."
+            )
+            raise UsageError(f"{self.name}: {cure if self.commit else 'there is no such file.'}")
+        self.text = text
 
     def read_server(self, written: str) -> None:
         try:
@@ -53,11 +59,11 @@ class _FileAt:
 
     def _read(self, path: Path) -> str | None:
         try:
-            text = git.text_at(path, self.commit) if self.commit else read_text(path)
+            text = git.text_at(path, self.commit) if self.commit else text_if_present(path)
         except UsageError:
-            return None
-        text = text.removeprefix("\ufeff")
-        if path != self.file:
+            self.comparable = False
+            raise
+        if text is not None and path != self.file:
             self.beside[path] = text.strip()
         return text
 
@@ -74,9 +80,10 @@ class _FileAt:
                 return found
             raise
 
-    def setting_lines(self, engine: str) -> list[str]:
-        lines = without_comments(self.text).replace(engine, "").splitlines()
-        return [line.strip() for line in lines if _SETTING.search(line)]
+    def without_release(self, engine: str) -> list[str]:
+        """Return the file's words, but for its comments, its release and its image's digest."""
+        code = without_comments(self.text).replace(engine.removeprefix("docker:"), "")
+        return re.sub(r"@sha256:\w+", "", code).split()
 
 
 def read_change(written: Path, since: str, engine: str | None) -> tuple[Revision, Revision, str]:
@@ -94,9 +101,8 @@ def read_change(written: Path, since: str, engine: str | None) -> tuple[Revision
     images = [side.serving and engine_of(side.serving) for side in sides]
     if engines[0] == engines[1] and all(images) and images[0] != images[1]:
         engines = list(map(str, images))  # two builds of one release
-    if error and (
-        old.beside != new.beside or old.setting_lines(engines[0]) != new.setting_lines(engines[1])
-    ):
+    same = old.without_release(engines[0]) == new.without_release(engines[1])
+    if error and not (same and old.beside == new.beside and old.comparable and new.comparable):
         raise error
     known = not error and any(side.serving for side in sides)
     before, after = (

@@ -48,16 +48,30 @@ def has_one_format(servings: Sequence[Serving], chosen: Sequence[str]) -> bool:
     return bool(parsers) and parsers <= set(formats.names())
 
 
+def _choice_of(flag: str, serving: Serving) -> tuple[str | None, str | None]:
+    template = serving.template if flag == _LAUNCH.template_flag else None
+    return flags.value(serving.args, flag), template
+
+
 def for_any_format(plan: Plan, servings: Sequence[Serving]) -> Plan:
     """Give each engine its deployment, but for the flags that select a format."""
+    sides = [usable(each) for each in servings]
+    for flag in (*_LINE.select_format, _LAUNCH.template_flag):
+        if len({_choice_of(flag, each) for each in servings}) > 1:
+            raise UsageError(
+                f"{sides[-1].origin.where}: its {flag} changes, which can be tested only on one "
+                "format. Give the model's --format."
+            )
     engines = []
-    for engine, own in zip(plan.engines, map(usable, servings), strict=True):
+    for engine, own in zip(plan.engines, sides, strict=True):
         groups = (e for e in flags.grouped(own.args) if flags.name(e) in _LINE.select_format)
         unused = (*own.origin.unused_args, *(word for group in groups for word in group))
+        note = "Its chat template was not used, since that needs one --format."
+        notes = (*own.origin.notes, *[note] * bool(own.template))
         rest = replace(
             own,
             args=tuple(flags.without(own.args, _LINE.select_format)),
-            origin=own.origin.model_copy(update={"unused_args": unused}),
+            origin=own.origin.model_copy(update={"unused_args": unused, "notes": notes}),
         )
         engines.append(_with_settings(engine, rest, {}))
     return plan.model_copy(update={"engines": tuple(engines)})

@@ -87,6 +87,7 @@ def usable(serving: Serving, given: tuple[str, ...] = ()) -> Usable:
         unused_variables=tuple(name for name in own if name not in env),
         unknown_values=serving.unknown_values,
         optional_flags=serving.optional_flags,
+        flag_places=serving.flag_places,
         notes=tuple(map(secrets.scrub, notes)),
     )
     return Usable(

@@ -2,12 +2,14 @@
 
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 from enginegate import adapters
 from enginegate.adapters.base import Project
+from enginegate.parsing.text import decode
 from enginegate.util import process, progress
-from enginegate.util.errors import CouldNotRun, UsageError
+from enginegate.util.errors import CouldNotRun
 from enginegate.util.files import build_once, cache, locked
 from enginegate.util.hashing import digest
 from enginegate.util.secrets import scrub
@@ -100,13 +102,10 @@ def changed_since(folder: Path, tag: str, ref: str | None) -> list[str]:
     return listed.splitlines()
 
 
-def text_at(path: Path, ref: str) -> str:
-    """Return the text that a file of a checkout had at a commit."""
-    command: list[str | Path] = ["git", "-C", path.parent, "show", "--end-of-options"]
-    try:
-        return process.run([*command, f"{ref}:./{path.name}"], doing="reading an earlier commit")
-    except CouldNotRun:
-        raise UsageError(
-            f"{path}: git does not have it at {ref}. Name the commit before the change with "
-            "--since. In a workflow, check out with `fetch-depth: 2`."
-        ) from None
+def text_at(path: Path, ref: str) -> str | None:
+    """Return the text that a file of a checkout had at a commit, or None if git lacks it."""
+    if not shutil.which("git"):
+        raise CouldNotRun("git is needed for reading an earlier commit, and is not installed.")
+    command = ["git", "-C", str(path.parent), "show", "--end-of-options", f"{ref}:./{path.name}"]
+    shown = subprocess.run(command, capture_output=True, check=False)
+    return None if shown.returncode else decode(shown.stdout, Path(f"{path} at {ref}"))

@@ -60,6 +60,19 @@ def advise(
     )
 
 
+def beside(remedy: Remedy, advised: Sequence[Remedy]) -> Remedy:
+    """Withdraw the advice if a remedy for a worse finding gives the same flag another value."""
+    for other in advised:
+        if remedy.advised and _settings(remedy) & _settings(other):
+            why_not = f"It would undo {other.text}."
+            return remedy.model_copy(update={"advised": False, "why_not": why_not})
+    return remedy
+
+
+def _settings(remedy: Remedy) -> set[str]:
+    return {*map(flags.name, flags.grouped(remedy.args)), *remedy.env}
+
+
 def _strict_cures(finding: Finding) -> bool:
     """Whether the run shows a lost constraint, which a tool can ask for by itself."""
     lost = finding.example.difference.fault.kind == "arguments-unconstrained"

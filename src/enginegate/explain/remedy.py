@@ -45,10 +45,16 @@ def search(
     by_cure: dict[tuple[Setting, str], list[Reproducer]] = defaultdict(list)
     for reproducer in reproducers:
         if setting := cures.get(reproducer.finding.id):
-            by_cure[setting, reproducer.engine.label].append(reproducer)
+            own = (each for each in reproducers if each.engine == reproducer.engine)
+            others = (cures[each.finding.id] for each in own if each.finding.id in cures)
+            by_cure[settings.combined(setting, others), reproducer.engine.label].append(reproducer)
     remedies: dict[str, Remedy] = {}
-    for (setting, _), cured in by_cure.items():
-        remedies |= _with_side_effects(setting, cured, judgement, plan, workers)
+    advised: dict[str, list[Remedy]] = defaultdict(list)
+    for (setting, label), cured in by_cure.items():
+        found = _with_side_effects(setting, cured, judgement, plan, workers)
+        found = {id: advising.beside(each, advised[label]) for id, each in found.items()}
+        advised[label] += (each for each in found.values() if each.advised)
+        remedies |= found
     return {
         each.id: Search(
             remedy=remedies.get(each.id) or _dropped_feature(each, judgement),

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from enginegate import adapters
 from enginegate.config.engines import LOCAL
@@ -45,9 +45,18 @@ def merged(setting: tuple[str, ...], given: Sequence[str]) -> tuple[str, ...]:
     """A flag's second JSON object would replace the user's first, so it takes in their keys."""
     try:
         flag, value = setting
-        return flag, json.dumps({**json.loads(flags.value(given, flag) or ""), **json.loads(value)})
+        keys = {**json.loads(flags.value(given, flag) or ""), **json.loads(value)}
+        return flag, json.dumps(keys, sort_keys=True)
     except (ValueError, TypeError):
         return setting
+
+
+def combined(setting: Setting, others: Iterable[Setting]) -> Setting:
+    """Join the settings that give JSON keys to the same flag, since only its last value counts."""
+    args = setting.args
+    for other in others:
+        args = merged(args, other.args)
+    return dataclasses.replace(setting, args=args)
 
 
 def candidates(

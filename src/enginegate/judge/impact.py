@@ -70,10 +70,9 @@ def _impact(finding: Finding, shapes: Sequence[RequestShape]) -> Impact:
             elif _deploys(each.graded.deployment, case := observation.case, finding):
                 own = [sent for sent in possible if check.concerns(difference, case, sent)]
                 possibly |= bool(own)
-                # A list of tools does not say what else its clients send.
-                own = [sent for sent in own if sent.logged or case.tools]
-                met |= set(own)
                 seen |= any(square_of(case) in (None, *sent.squares) for sent in own)
+                # A list of tools does not say what else its clients send, so it is not counted.
+                met |= {sent for sent in own if sent.logged or case.tools}
     if tools:
         return Impact(affects=True, tools=len(tools), seen=True)
     requests, listed = (sum(s.count for s in met if s.logged == kind) for kind in (True, False))

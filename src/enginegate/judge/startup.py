@@ -84,24 +84,35 @@ def note_dropped_flags(every: Sequence[Graded], gaps: Gaps) -> None:
 def _refusal(
     graded: Graded, flag: str, message: str, before: ParsedLine, *, compared: bool
 ) -> Occurrence:
-    label, lost = graded.deployment.engine.label, message.startswith("unrecognized")
+    label = graded.deployment.engine.label
     title = f"{label} does not start with {flag or 'your flags together'}: {message}"
     if flag in before.deprecated:
         title += f". The baseline says of it: {before.deprecated[flag]}"
-    elif lost and not compared:
+    elif _is_unknown(message) and not compared:
         near = suggest(flag, graded.run.engine(label).capabilities.get("flags", ()))
         title += f". {near}" * near.startswith("Did")
-    fault = Fault(f"{CHECK.suite}.{flag.lstrip('-') or 'flags'}", title)
-    result = Result(fault.id, "failed", fault=fault, value=flag * lost)
+    fault = Fault(_fault_id(flag), title)
+    result = Result(fault.id, "failed", fault=fault)
     change: Change = "regressed" if compared else "still-failing"
     difference = Difference(change, fault, None, result, rank=-1)
-    return Occurrence(difference, Graded(graded.run, CHECK, graded.deployment), None, fails=True)
+    own = Graded(graded.run, CHECK, graded.deployment, parsed_line=graded.parsed_line)
+    return Occurrence(difference, own, None, fails=True)
+
+
+def _fault_id(flag: str) -> str:
+    return f"{CHECK.suite}.{flag.lstrip('-') or 'flags'}"
+
+
+def _is_unknown(message: str) -> bool:
+    return message.startswith("unrecognized")
 
 
 def lost_flag(finding: Finding) -> str | None:
     """Return the flag of a finding, if the engine has no flag of that name."""
     example = finding.example
-    return (example.difference.after.value or None) if example.graded.check is CHECK else None
+    refused = example.graded.parsed_line.refused if example.graded.parsed_line else {}
+    lost = {_fault_id(flag): flag for flag, message in refused.items() if _is_unknown(message)}
+    return lost.get(example.difference.fault.id)
 
 
 def notices(every: Sequence[Graded]) -> list[str]:

@@ -22,5 +22,7 @@ class Origin(BaseModel):
     """Flags of which only the name is checked, since the file does not give their value."""
     optional_flags: tuple[str, ...] = ()
     """Negations from a config file, which the engine drops if it does not have them."""
+    flag_places: dict[str, str] = {}
+    """The file and line of each flag, where that is known."""
     notes: tuple[str, ...] = ()
     """What else could not be used, and why."""

@@ -18,6 +18,10 @@ def read_text(path: Path) -> str:
     return decode(raw, path)
 
 
+def text_if_present(path: Path) -> str | None:
+    return read_text(path) if path.is_file() else None
+
+
 def read_standard_input() -> str:
     return decode(sys.stdin.buffer.read(MOST_BYTES + 1), Path("standard input"))
 

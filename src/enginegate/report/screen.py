@@ -113,17 +113,24 @@ def _remedies(findings: Sequence[Finding]) -> Iterator[Row]:
     for finding in findings:
         if flag := startup.lost_flag(finding):
             origins = finding.example.graded.deployment.origins
-            yield "remove", f"{flag}, from the flags at {origins[0].where}" if origins else flag
+            places = (f", at {each.flag_places.get(flag, each.where)}" for each in origins)
+            yield "remove", flag + next(places, "")
     groups = advice.by_remedy(findings)
     for remedy, cured in groups[:MOST_REMEDIES]:
         if not remedy.advised:
             yield "not advised", f"{remedy.text}. {remedy.why_not}"
             yield from [("instead", remedy.instead)] * bool(remedy.instead)
             continue
-        yield "advised", f"{remedy.text}, for {some([each.id for each in cured], 2)}"
+        effects = len(remedy.also_changes)
+        also = f". The report has its {counted(effects, 'other effect')}" * bool(effects)
+        yield "advised", f"{remedy.text}, for {some([each.id for each in cured], 2)}{also}"
         yield from (("write", line) for line in remedy.edit.splitlines())
     if len(groups) > MOST_REMEDIES:
         yield "", f"... and {len(groups) - MOST_REMEDIES} more"
+    searches = (each.search for each in findings if each.search and not each.spares_traffic)
+    if cut_short := sum(bool(each.untried) for each in searches if not each.remedy):
+        cure = "--remedy-seconds gives it longer."
+        yield "none yet", f"The search ran out of time on {counted(cut_short, 'finding')}. {cure}"
 
 
 def _problems(judgement: Judgement) -> Iterator[Row]:

@@ -8,8 +8,10 @@ from pathlib import Path
 from enginegate import adapters
 from enginegate.config.deployment import commands, compose, kubernetes, settling
 from enginegate.config.deployment.serving import Files, Launch, ReadFile, Serving, Surroundings
+from enginegate.config.pin import without_comments
+from enginegate.model import flags
 from enginegate.parsing.document import Document
-from enginegate.parsing.text import read_standard_input, read_text
+from enginegate.parsing.text import read_standard_input, read_text, text_if_present
 from enginegate.parsing.unknown import Unknowns
 from enginegate.util.errors import UsageError, suggest
 
@@ -26,15 +28,9 @@ class NoServer(UsageError):
     """The file deploys no server."""
 
 
-def _if_present(path: Path) -> str | None:
-    return read_text(path) if path.is_file() else None
-
-
-def is_command_line(written: str) -> bool:
-    file = written.rpartition("#")[0] or written
-    return " " in written and not (
-        len(written) < 250 and (Path(written).exists() or Path(file).exists())
-    )
+def is_command_line(written: str, base: Path = Path()) -> bool:
+    may_be_a_path = len(written) < 250
+    return " " in written and not (may_be_a_path and (base / split_name(written, base)[0]).exists())
 
 
 def split_name(written: str, base: Path = Path()) -> tuple[str, str]:
@@ -48,18 +44,31 @@ def read_serving(written: str, base: Path = Path(), read: ReadFile | None = None
 
     `read` replaces the disk, to read the files of an earlier commit.
     """
-    wanted, path = "", base / written
-    if is_command_line(written) and not (len(written) < 250 and path.exists()):
-        path, text = base / "--from", written
+    if is_command_line(written, base):
+        wanted, path, text = "", base / "--from", written
     else:
         written, wanted = split_name(written, base)
         path = base / ("standard input" if written == "-" else written)
         text = read_standard_input() if written == "-" else (read or read_text)(path) or ""
-    around = Surroundings(Files(path.parent, read or _if_present), Unknowns(), str(path))
+    around = Surroundings(Files(path.parent, read or text_if_present), Unknowns(), str(path))
     try:
-        return settling.settle(_only(list(_launches(text, path, around)), path, wanted))
+        serving = settling.settle(_only(list(_launches(text, path, around)), path, wanted))
     except RecursionError:
         raise UsageError(f"{path}: is nested too deeply. Give the part with the server.") from None
+    return replace(serving, flag_places=dict(_flag_places(serving, text, path)))
+
+
+def _flag_places(serving: Serving, text: str, path: Path) -> Iterator[tuple[str, str]]:
+    """Yield each flag with its own line, if it is written at or below the server's command."""
+    file, _, first = serving.where.rpartition(":")
+    if file != str(path) or not first.isdigit():
+        return
+    lines = list(enumerate(without_comments(text).replace("_", "-").split("\n"), 1))
+    for flag in map(flags.name, flags.grouped(serving.args)):
+        written = re.compile(rf"(?<![\w-]){re.escape(flag)}(?![\w-])")
+        found = (number for number, line in lines[int(first) - 1 :] if written.search(line))
+        if flag.startswith("-") and (number := next(found, None)):
+            yield flag, f"{file}:{number}"
 
 
 def _launches(text: str, path: Path, around: Surroundings) -> Iterator[Launch]:

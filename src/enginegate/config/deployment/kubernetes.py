@@ -42,16 +42,7 @@ def launches(documents: Sequence[Document], around: Surroundings) -> Iterator[La
         for each in resources
         if each.get("kind") == "ConfigMap"
     }
-    # KServe adds a service's arguments and variables to those of the runtime that it names.
-    models = (inside(each, "spec", "predictor", "model") for each in resources)
-    users = [each for each in models if isinstance(inside(each, "runtime"), str)]
-    runtimes = {
-        str(inside(each, "metadata", "name")): container
-        for each in resources
-        if str(each.get("kind")).endswith("ServingRuntime")
-        for container in mappings(inside(each, "spec", "containers"))[:1]
-    }
-    in_use = [runtimes.get(each["runtime"]) for each in users if each.get("args")]
+    runtimes, in_use = _kserve_runtimes(resources)
     for document in documents:
         for place, container, outer in _containers(document.data, (), {}):
             if any(container is each for each in in_use):
@@ -66,6 +57,19 @@ def launches(documents: Sequence[Document], around: Surroundings) -> Iterator[La
                 files=around.files.mounting(dict(_mounts(container, volumes, maps))),
             )
             yield from of_container(container, document.below(*place), maps, own)
+
+
+def _kserve_runtimes(resources: Sequence[Any]) -> tuple[dict[str, dict[str, Any]], list[Any]]:
+    """Return each runtime's container by name, and those to which a service adds arguments."""
+    runtimes = {
+        str(inside(each, "metadata", "name")): container
+        for each in resources
+        if str(each.get("kind")).endswith("ServingRuntime")
+        for container in mappings(inside(each, "spec", "containers"))[:1]
+    }
+    models = (inside(each, "spec", "predictor", "model") for each in resources)
+    named = (str(inside(each, "runtime")) for each in models if inside(each, "args"))
+    return runtimes, [runtimes[name] for name in named if name in runtimes]
 
 
 def _containers(

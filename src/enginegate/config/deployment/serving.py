@@ -91,4 +91,5 @@ class Serving:
     unknown_values: tuple[str, ...] = ()
     """The flags and variables whose values the deployment does not give."""
     optional_flags: tuple[str, ...] = ()
+    flag_places: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
