@@ -19,7 +19,7 @@ class Llama:
     """Weights and activations are rounded to bfloat16, as on a GPU."""
 
     def __init__(self, format="hermes"):
-        self.vocabulary = vocabulary.of(format)
+        self.vocabulary = vocabulary.of(formats.get(format))
         made = weights.tensors(self.vocabulary, formats.get(format).closers)
         self.weights = {name.removesuffix(".weight"): bfloat16(w) for name, w in made.items()}
 

@@ -131,7 +131,7 @@ def _cause(error: ValidationError) -> str:
 
 @functools.cache
 def _markup() -> re.Pattern[str]:
-    every = (formats.get(name) for name in formats.names())
+    every = (formats.get(name) for name in formats.defaults())
     markers = {marker for each in every for marker in (*each.markers, *each.special)}
     of_calls = (m for m in markers if re.search("tool|call|function|DSML|python", m, re.IGNORECASE))
     return re.compile("|".join([*map(re.escape, sorted(of_calls)), "<function="]))

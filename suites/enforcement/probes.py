@@ -183,7 +183,7 @@ def _highest_level(square: Square, observation: Observation) -> int:
 def makes_a_call(observation: Observation, text: str) -> bool:
     """Whether the reply has a call, counting a cut-off or unparsed one by its markup."""
     call, said = Want(calls=(unit("c"),)), "".join(text.split())
-    spelled = ("".join(formats.get(name).spell(call).split()) for name in formats.names())
+    spelled = ("".join(formats.get(name).spell(call).split()) for name in formats.defaults())
     openings = (each[: each.index(SET_UNIT.name)] + SET_UNIT.name for each in spelled)
     return bool(observation.reply.calls) or any(
         # Bare JSON is a call only where it starts the reply.

@@ -123,7 +123,7 @@ def _call(
     unparsed = whole and not reply.calls and probes.makes_a_call(observation, reply.content)
     if not (unparsed or any(map(_calls, pair))):
         return expectation.unjudged(observation, NO_CALL)
-    markers = {marker for name in formats.names() for marker in formats.get(name).markers}
+    markers = {marker for name in formats.defaults() for marker in formats.get(name).markers}
     ids = [call.id for call in reply.calls]
     miss = next((Miss(*flaw) for flaw in reply.flaws.items()), None)
     if unparsed:

@@ -9,6 +9,7 @@ from enginegate.checks import Check, Context, conformance, expectation, fixture
 from enginegate.checks.builders import closed_object
 from enginegate.model.about import About
 from enginegate.model.cases import Case, Tool
+from enginegate.model.cell import UNKNOWN_FORMAT
 from enginegate.model.records import Observation
 from enginegate.model.request_shape import RequestShape
 from enginegate.model.results import Difference, Result, TableEntry
@@ -88,14 +89,20 @@ class Keywords(Check):
         return not lacks and super().concerns(difference, case, sent)
 
     def untried(self, results: Iterable[Result], context: Context) -> dict[str, str]:
-        """List the engine's tool parsers that have no format here, unless the run is narrowed."""
-        parsers = () if context.plan.narrowed else context.capabilities.get("tool_parsers", ())
-        unknown, engine = (
-            [n for n in parsers if n not in formats.names()],
-            context.deployment.engine,
-        )
-        reason = f"There is no format for {len(unknown)} tool parsers of {engine.label}."
-        return dict.fromkeys(unknown, reason)
+        """List the engine's tool parsers that did not run, unless the run is narrowed."""
+        plan, label = context.plan, context.deployment.engine.label
+        parsers = context.capabilities.get("tool_parsers", ())
+        every = len(plan.models) == len(formats.names())
+        ran = {
+            m.parser or formats.of(m).tool_parser for m in plan.models if m.format != UNKNOWN_FORMAT
+        }
+        return {
+            name: f"Some tool parsers of {label} run only by name, or with --format all."
+            if name in formats.names()
+            else f"There is no format for some tool parsers of {label}. Derive one from a template."
+            for name in (parsers if every or not plan.narrowed else ())
+            if name not in ran
+        }
 
 
 test_keywords = Keywords()

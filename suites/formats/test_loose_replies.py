@@ -1,12 +1,11 @@
 """Realistic replies that the tool schemas do not describe."""
 
-import dataclasses
 from collections.abc import Iterator
 
 from enginegate.checks import Check, Context
-from enginegate.checks.builders import SET_UNIT, round_trip, unit
+from enginegate.checks.builders import round_trip, unit
 from enginegate.model.about import About
-from enginegate.model.cases import Call, Case, Expect, Json, Tool, Want
+from enginegate.model.cases import Call, Case, Json, Tool, Want
 
 OPEN_OBJECT = Tool(
     name="save", parameters={"type": "object", "properties": {"filter": {"type": "object"}}}
@@ -15,7 +14,7 @@ UNTYPED: Json = {"filter": {"least": 3, "sealed": True, "shelf": "7", "within": 
 
 
 class LooseReplies(Check):
-    """Quoted tool markup, text after a call, untyped values, and a related model's syntax."""
+    """Quoted tool markup, text after a call, and untyped values."""
 
     suite = "formats"
     name = "loose-replies"
@@ -44,14 +43,6 @@ class LooseReplies(Check):
                 text=quoted,
                 request={"tool_choice": "none"},
                 wants=(context.raw(quoted),),
-            )
-        for name, markup in format.sibling_markups.items():
-            sibling = dataclasses.replace(format, markup=markup).spell(Want(calls=(call,)))
-            yield round_trip(
-                f"spelled-as-{name}",
-                tools=(SET_UNIT,),
-                wants=(context.raw(sibling), Want(calls=(call,))),
-                expect=Expect(calls=(call,), refused=False),
             )
 
 

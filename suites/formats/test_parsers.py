@@ -16,6 +16,13 @@ JSON_TYPES = {
     dict: "object",
     type(None): "null",
 }
+TYPES: dict[str, Any] = {
+    "numbers": {"least": -7, "ratio": -0.5, "most": 7, "share": 0.5},
+    "negative": -7,
+    "true": True,
+    "null": None,
+    "list": [{"on": True, "off": False, "steps": [-1, 2], "name": "a"}],
+}
 LONG_TEXT = "one two three four five six seven eight nine ten " * 6
 
 
@@ -57,6 +64,26 @@ class Values(Check):
                     about=About(topic=kind, subject=f"A value ({kind})"),
                 )
                 yield from granularities(case, context, bytewise=kind in ("scripts", "quotes"))
+
+
+class Types(Check):
+    """A value of each JSON type and sign comes back with its type, alone and nested."""
+
+    suite = "formats"
+    name = "types"
+    edition = 6
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        for kind, value in TYPES.items():
+            arguments = {"value": value}
+            case = round_trip(
+                f"type-{kind}",
+                Call(name="save", arguments=arguments),
+                tools=(Tool(name="save", parameters=schema_of(arguments)),),
+                server=context.server,
+                about=About(topic=kind, subject=f"A value ({kind})"),
+            )
+            yield from granularities(case, context)
 
 
 class Shapes(Check):
@@ -154,6 +181,7 @@ class UnderAGrammar(Check):
 
 
 test_values = Values()
+test_types = Types()
 test_texts = Texts()
 test_under_a_grammar = UnderAGrammar()
 test_shapes = Shapes()

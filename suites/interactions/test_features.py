@@ -78,8 +78,8 @@ class Reasoning(Check):
             )
             case = case.but(server=server, wants=unclosed, request={"tool_choice": choice})
             yield _about(case.but(expect=Expect(calls=(unit("c"),))), may_stay_reasoning=True)
-        if context.format.tokenizer_mode != "mistral":
-            off = {"chat_template_kwargs": {"thinking": False, "enable_thinking": False}}
+        if switch := context.format.thinking_switch(on=False):
+            off = {"chat_template_kwargs": switch}
             wants = tuple(
                 Want(raw=context.format.spell(Want(calls=(unit(u),)))) for u in ("kelvin", "c")
             )

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Protocol
 
 from packaging.version import Version
 
+from enginegate import formats
 from enginegate.model import flags
 from enginegate.model.cases import Json
-from enginegate.model.cell import Cell
+from enginegate.model.cell import Cell, Model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,8 +70,6 @@ class CommandLine:
     """Flags whose values are files or models of the deployment."""
     select_format: tuple[str, ...]
     """Flags that the format decides. They are never tried as a remedy."""
-    parser_aliases: Mapping[str, str]
-    """Tool parsers that read the markup of a format with another name."""
 
     def only_parsed(self, flag: str) -> bool:
         """Whether a deployment's flag is given to the argument parser alone."""
@@ -148,6 +147,10 @@ class LaunchRecipe:
     """Groups of flags that mean the same. The product of their values is the number of GPUs."""
     within: Mapping[str, str] = field(default_factory=dict)
     """Switches under which a group, named by its first flag, uses the GPUs of the others."""
+
+    def parser_of(self, model: Model) -> str:
+        own = formats.of(model).tool_parser
+        return model.parser or self.parsers.get(own, own)
 
 
 @dataclass(frozen=True, kw_only=True)

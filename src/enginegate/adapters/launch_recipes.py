@@ -89,10 +89,10 @@ def command(cell: Cell, weights: str | None = None) -> list[str]:
     flag = recipe.model_flag if weights.startswith("/") else recipe.hub_flag or recipe.model_flag
     ours = {recipe.template_flag: model.chat_template}
     if recipe.parser_flag:
-        ours[recipe.parser_flag] = model.parser or recipe.parsers.get(model.format, model.format)
+        ours[recipe.parser_flag] = recipe.parser_of(model)
     if recipe.reasoning_flag and cell.server.reasoning:
-        thinking = formats.get(model.format).thinking
-        named = recipe.reasoning_parsers.get(model.format)
+        thinking = formats.of(model).thinking
+        named = model.reasoning_parser or recipe.reasoning_parsers.get(model.format)
         ours[recipe.reasoning_flag] = named or (thinking.parser if thinking else None)
     if recipe.plugin_flag:
         ours[recipe.plugin_flag] = model.parser_plugin

@@ -48,7 +48,7 @@ class Context:
 
     @property
     def format(self) -> Format:
-        return formats.get(self.deployment.model.format)
+        return formats.of(self.deployment.model)
 
     @property
     def metrics(self) -> Metrics:
@@ -86,7 +86,7 @@ class Context:
         """Whether to run without the format's reasoning parser, with it, or both."""
         if not self.deployment.configurable:
             return (bool(self.deployment.model.reasoning),)  # its server is started once
-        if self.format.thinking is None:
+        if not (self.format.thinking and self.format.thinking.parser):
             return (False,)
         chosen = self.format.needs_reasoning_parser or self.deployment.model.reasoning
         return (False, True) if chosen is None else (chosen,)

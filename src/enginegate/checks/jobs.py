@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from enginegate import adapters
+from enginegate import adapters, formats
 from enginegate.checks import Check, Context, all_checks
 from enginegate.checks.batching import BatchPlan
 from enginegate.echo import vocabulary
@@ -56,7 +56,7 @@ def jobs(plan: Plan) -> list[Job]:
     for deployment in plan.deployments():
         engine = deployment.engine
         if deployment.model.echo:
-            vocabulary.of(deployment.model.format)  # which refuses a format that it cannot say
+            vocabulary.of(formats.of(deployment.model))  # which refuses one that it cannot say
         if engine.recipe not in adapters.ADAPTERS and deployment.own_worker:
             raise UsageError(
                 f"{engine.label}: {engine.recipe} runs only from an image, with weights or --echo."

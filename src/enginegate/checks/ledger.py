@@ -5,7 +5,7 @@ checks.
 """
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from enginegate.checks import Check, Context, expectation
 from enginegate.model.records import Observation
@@ -42,6 +42,9 @@ def settle(
 ) -> dict[str, Result]:
     """Return the check's results by key, adding any ungraded trials and missed server faults."""
     results = _by_key(check.grade(observations, context))
+    for trial, reason in _unspellable(observations, context):
+        about_it = (key for key, result in results.items() if result.trials[:1] == (trial,))
+        results |= {key: results[key].masked(reason) for key in about_it}
     covered = {trial for result in results.values() for trial in result.trials}
     blamed = {
         (trial, result.fault.harm)
@@ -63,6 +66,17 @@ def settle(
             own = expectation.unjudged(observation, reason)
             results[UNGRADED + own.key] = dataclasses.replace(own, key=UNGRADED + own.key)
     return results
+
+
+def _unspellable(
+    observations: Sequence[Observation], context: Context
+) -> Iterator[tuple[str, str]]:
+    """Yield each trial whose calls the format has no way to write, with the reason."""
+    for case in (each.case for each in observations if context.deployment.takes_scripts):
+        schemas = {tool.name: tool.parameters for tool in case.tools}
+        for call in case.expect.calls or ():
+            if what := context.format.why_unspellable(call, schemas.get(call.name)):
+                yield case.key, f"Cases were not judged: the format cannot write {what}."
 
 
 def _by_key(results: Iterable[Result]) -> dict[str, Result]:

@@ -8,7 +8,16 @@ import traceback
 import click
 
 from enginegate import __version__
-from enginegate.cli import automation, echoing, explaining, judging, project, reporting, verifier
+from enginegate.cli import (
+    automation,
+    echoing,
+    explaining,
+    formatting,
+    judging,
+    project,
+    reporting,
+    verifier,
+)
 from enginegate.util.errors import CouldNotRun, UsageError
 from enginegate.util.memory import less_frequent_gc
 from enginegate.util.secrets import scrub
@@ -27,7 +36,7 @@ def enginegate() -> None:
     """
 
 
-for _module in (judging, reporting, explaining, project, echoing, automation, verifier):
+for _module in (judging, reporting, explaining, project, formatting, echoing, automation, verifier):
     for _command in _module.COMMANDS:
         enginegate.add_command(_command)
 

@@ -1,5 +1,6 @@
 """The commands of the echo model."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +14,29 @@ from enginegate.util.text import one_line
 
 @click.command("echo-model")
 @click.argument("folder", metavar="DIR", type=options.PATH)
-@click.option("--format", required=True, metavar="NAME", help="Whose markup it can say.")
-@click.option("--chat-template", type=options.PATH, metavar="FILE", help="Default: ours.")
-def echo_model(folder: Path, format: str, chat_template: Path | None) -> None:
+@click.option("--format", metavar="NAME", help="Whose markup it can say.")
+@options.format_sources()
+def echo_model(folder: Path, format: str | None, **given: Any) -> None:
     """Write a small model that says what its prompt spells, for any engine to serve."""
     from enginegate import formats
+    from enginegate.config.direct import model_options
+    from enginegate.config.models import one_model
     from enginegate.echo import checkpoint, vocabulary
     from enginegate.parsing.text import read_text
 
-    vocabulary.of(format)
-    template = checkpoint.usable(read_text(chat_template), chat_template) if chat_template else None
+    model = one_model(format, given | {"echo": True})
+    vocabulary.of(formats.of(model))
+    path = model.chat_template and Path(given["chat_template"])
+    template = checkpoint.usable(read_text(path), path) if path else None
     theirs = [name for name in checkpoint.FILES if (folder / name).exists()]
     if folder.is_file() or (theirs and checkpoint.GGUF not in theirs):
         raise UsageError(f"{folder}: this would replace files of yours. Name a new folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    checkpoint.write(folder, formats.get(format), template)
+    checkpoint.write(folder, formats.of(model), template)
     click.echo(one_line(f"Wrote {folder}. Serve it, or its {checkpoint.GGUF}, and then run:"))
-    click.echo(f"enginegate check URL --echo --format {format}")
+    same = given | {"chat_template": None} if format else given
+    words = [*["--format", str(format)] * bool(format), *model_options(same)]
+    click.echo(one_line(f"enginegate check URL --echo {shlex.join(words)}"))
 
 
 @click.command()

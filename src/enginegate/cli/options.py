@@ -128,7 +128,11 @@ def server(side: str = "") -> Callable[[F], F]:
 def selection() -> Callable[[F], F]:
     return together(
         click.option(
-            "--format", "formats", multiple=True, metavar="NAME", help="Only this format."
+            "--format",
+            "formats",
+            multiple=True,
+            metavar="NAME",
+            help="A format, a format file, or `all`.",
         ),
         click.option("--suite", "suites", multiple=True, metavar="NAME", help="Only this suite."),
         click.option("--depth", type=click.Choice(["quick", "full"]), help="Default: quick."),
@@ -243,6 +247,24 @@ def traffic() -> Callable[[F], F]:
     )
 
 
+def format_sources() -> Callable[[F], F]:
+    return together(
+        click.option("--tokenizer", metavar="FOLDER|HUB_ID", help="Your model's own tokenizer."),
+        click.option("--chat-template", metavar="FILE", help="Your own chat template."),
+        click.option(
+            "--parser",
+            metavar="NAME",
+            help="Your tool parser. With no --format, that is derived from the template.",
+        ),
+        click.option("--reasoning-parser", metavar="NAME", help="Default: the format's own."),
+        click.option(
+            "--example-reply",
+            metavar="FILE",
+            help="Derive the calls' markup from this reply of the model's.",
+        ),
+    )
+
+
 def model() -> Callable[[F], F]:
     return together(
         click.option(
@@ -252,15 +274,13 @@ def model() -> Callable[[F], F]:
             metavar="MODEL",
             help="A real model in place of the scripted one. For a URL, its name there.",
         ),
-        click.option("--tokenizer", metavar="FOLDER|HUB_ID", help="Your model's own tokenizer."),
+        format_sources(),
         click.option(
             "--echo",
             is_flag=True,
             help="The unmodified engine serves the echo model. A release means its official image.",
         ),
-        click.option("--chat-template", metavar="FILE", help="Your own chat template."),
         click.option("--trust-remote-code", is_flag=True, help="Run the tokenizer's own code."),
-        click.option("--parser", metavar="NAME", help="Your tool parser for the format."),
         click.option("--parser-plugin", metavar="FILE", help="The file that defines --parser."),
         click.option(
             "--reasoning/--no-reasoning",

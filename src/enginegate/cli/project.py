@@ -54,18 +54,19 @@ def approve(folder: Path, engine: str | None, matrix: Path | None) -> None:
 
 @click.command()
 @click.argument("engine")
-@click.option("--format", default="hermes", metavar="NAME", show_default=True)
+@click.option("--format", metavar="NAME", help="Default: hermes, or derived from the template.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free one.")
 @options.model()
 @options.server()
-def serve(engine: str, format: str, port: int, **given: Any) -> None:
+def serve(engine: str, format: str | None, port: int, **given: Any) -> None:
     """Start an engine with the scripted model, or with --weights, to try requests by hand."""
     from enginegate.cli import serving
     from enginegate.config import direct
-    from enginegate.config.selection import Selection
+    from enginegate.config.models import can_derive
 
-    plan = direct.with_model(direct.check(engine, take_settings(given)), [format], given)
-    serving.serve(Selection(formats=[format]).apply(plan).deployments()[0], port)
+    chosen = [format or direct.WEIGHTS_FORMAT] if format or not can_derive(given) else []
+    plan = direct.with_model(direct.check(engine, take_settings(given)), chosen, given)
+    serving.serve(plan.deployments()[0], port)
 
 
 @click.command()

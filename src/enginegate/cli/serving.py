@@ -21,13 +21,13 @@ from enginegate.util.errors import CouldNotRun, UsageError, tail
 def _example(cell: Cell, url: str) -> str:
     case = kelvin_then_c("example", tools=(SET_UNIT,), request={"tool_choice": "required"})
     adapter = adapters.of(cell.engine)
-    wants = script.script(case, formats.get(cell.model.format), adapter.thinks(cell))
+    wants = script.script(case, formats.of(cell.model), adapter.thinks(cell))
     body = json.dumps(script.request(case, wants, recipe.SERVED_NAME, adapter), ensure_ascii=False)
     return shlex.join(["curl", url + chat.PATH, "-H", "Content-Type: application/json", "-d", body])
 
 
 def serve(deployment: Deployment, port: int) -> None:
-    format, reasoning = formats.get(deployment.model.format), bool(deployment.model.reasoning)
+    format, reasoning = formats.of(deployment.model), bool(deployment.model.reasoning)
     if deployment.engine.source.kind == "url":
         raise UsageError("That engine is already being served.")
     if reasoning and format.thinking is None:

@@ -9,6 +9,7 @@ from enginegate.checks import all_checks
 from enginegate.config import direct
 from enginegate.config.deployment import Serving
 from enginegate.config.from_serving import Usable, usable
+from enginegate.config.models import DERIVED
 from enginegate.config.selection import split_commas
 from enginegate.model import flags
 from enginegate.model.cell import Engine
@@ -29,13 +30,19 @@ def _usable(serving: Serving, described: Mapping[str, Any]) -> Usable:
 
 def _model(own: Usable, format: str) -> dict[str, Any]:
     parser = own.parser if own.parser != format else None
-    return {"parser": parser, "reasoning": own.reasoning, "chat_template": own.template_file()}
+    reasoning = {"reasoning": own.reasoning, "reasoning_parser": own.reasoning_parser(format)}
+    return {"parser": parser, "chat_template": own.template_file()} | reasoning
+
+
+def _format(own: Usable, given: str | None, described: Mapping[str, Any]) -> str:
+    has_template = own.template or described.get("chat_template") or described.get("tokenizer")
+    return own.format(given, can_derive=bool(has_template))
 
 
 def model_entry(serving: Serving, entry: Mapping[str, Any]) -> dict[str, Any]:
     """Return a matrix's model, in which the entry's own keys take precedence."""
     own = _usable(serving, entry)
-    format = own.format(entry["format"])
+    format = _format(own, entry["format"], entry)
     given = {key: value for key, value in entry.items() if value is not None}
     both = {"args": (*own.args, *entry["args"]), "env": own.env | entry["env"]}
     return _model(own, format) | given | both | {"format": format, "origin": own.origin}
@@ -43,9 +50,9 @@ def model_entry(serving: Serving, entry: Mapping[str, Any]) -> dict[str, Any]:
 
 def has_one_format(servings: Sequence[Serving], chosen: Sequence[str]) -> bool:
     if names := split_commas(chosen):
-        return len(names) == 1
-    parsers = {_LINE.parser_aliases.get(p, p) for e in servings if (p := usable(e).parser)}
-    return bool(parsers) and parsers <= set(formats.names())
+        return len(names) == 1 and names != [formats.ALL]
+    sides = [each for each in map(usable, servings) if each.parser]
+    return bool(sides) and all(each.template or each.parser in formats.names() for each in sides)
 
 
 def _choice_of(flag: str, serving: Serving) -> tuple[str | None, str | None]:
@@ -82,7 +89,7 @@ def plan_with(
 ) -> tuple[Plan, str]:
     """Give each engine its deployment, below any options. Return the plan and its format."""
     sides = [_usable(each, described) for each in servings]
-    if len(names := split_commas(chosen)) > 1:
+    if len(names := split_commas(chosen)) > 1 or formats.ALL in names:
         raise UsageError("A deployment has one format. Give at most one --format with it.")
     if not names and not any(each.parser for each in sides):
         names = [direct.WEIGHTS_FORMAT]
@@ -91,10 +98,14 @@ def plan_with(
             update={"suites": tuple(s for s in plan.suites if s not in about_tools)}
         )
     with_parser = [each for each in sides if each.parser] or sides
-    if len(found := {each.format(next(iter(names), None)) for each in with_parser}) > 1:
+    if (
+        len(found := {_format(each, next(iter(names), None), described) for each in with_parser})
+        > 1
+    ):
         raise UsageError(
             f"{sides[-1].origin.where}: the tool parser changes from {sides[0].parser} to "
-            f"{sides[-1].parser}, so this is another model. Test it with `enginegate check --from`."
+            f"{sides[-1].parser}. If the model stays the same, give its --format. If not, test it "
+            "with `enginegate check --from`."
         )
     (format,) = found
     models = [_model(each, format) for each in sides]
@@ -105,9 +116,11 @@ def plan_with(
         for engine, own, model in zip(plan.engines, sides, models, strict=True)
     )
     plan = plan.model_copy(update={"engines": tuple(engines)})
-    command = direct.with_model(plan, [format], described).command
-    plan = direct.with_model(plan, [format], {"reasoning": False} | shared | given)
-    return plan.model_copy(update={"command": command}), format
+    command = (*plan.command, *direct.model_options(described))
+    if format == DERIVED:  # from the newer side, if the two differ
+        shared = {key: models[-1][key] for key in ("parser", "chat_template")} | shared
+    plan = direct.with_model(plan, [format] * bool(format), {"reasoning": False} | shared | given)
+    return plan.model_copy(update={"command": command}), plan.models[0].format
 
 
 def _with_settings(engine: Engine, own: Usable, of_one_side: Mapping[str, Any]) -> Engine:

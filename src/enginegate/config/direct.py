@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from enginegate import formats
-from enginegate.config import engines
+from enginegate.config import engines, own_format
 from enginegate.config.file import EngineEntry
-from enginegate.config.models import with_files
+from enginegate.config.models import DERIVED, can_derive, one_model
 from enginegate.config.selection import default_suites, split_commas
 from enginegate.model.cell import UNKNOWN_FORMAT, Engine, Model
 from enginegate.model.plan import Plan
@@ -18,7 +18,7 @@ from enginegate.util.errors import UsageError
 
 MODEL_OPTIONS = (
     *("weights", "tokenizer", "chat_template", "trust_remote_code"),
-    *("parser", "parser_plugin", "reasoning", "echo"),
+    *("parser", "parser_plugin", "reasoning", "echo", "reasoning_parser", "example_reply"),
 )
 # The format of small open models, and so of `--weights` and `--echo` where none is given.
 WEIGHTS_FORMAT = "hermes"
@@ -73,7 +73,7 @@ def _plan(listed: Sequence[Engine], baseline: str | None, command: Sequence[str]
     return Plan(
         engines=tuple(listed),
         baseline=baseline,
-        models=tuple(Model(label=name, format=name) for name in formats.names()),
+        models=tuple(Model(label=name, format=name) for name in formats.defaults()),
         suites=tuple(default_suites()),
         command=("enginegate", *map(secrets.scrub, command)),
     )
@@ -105,32 +105,46 @@ def diff(
     return _plan([before, after], before.label, command)
 
 
+def model_options(described: Mapping[str, Any]) -> list[str]:
+    """Return the user's model options as they would be typed."""
+    given = {f"--{key.replace('_', '-')}": value for key, value in described.items()}
+    options = [f"{name}={value}" for name, value in given.items() if isinstance(value, str)]
+    options += [name for name in ("--trust-remote-code", "--echo") if given.get(name)]
+    if given.get("--reasoning") is not None:
+        options.append("--reasoning" if given["--reasoning"] else "--no-reasoning")
+    return options
+
+
+def _named(names: Sequence[str]) -> list[str]:
+    """Put the named formats in their usual order, with files last."""
+    files = [name for name in names if own_format.is_file(name)]
+    known = {formats.get(name).name for name in names if name not in (*files, formats.ALL)}
+    return [*(name for name in formats.names() if name in known or formats.ALL in names), *files]
+
+
 def with_model(plan: Plan, chosen: Sequence[str], described: Mapping[str, Any]) -> Plan:
-    """Apply the user's model options, such as `--weights`, to the models of a plan."""
+    """Give a plan the chosen formats, with the user's model options, such as `--weights`."""
     described = dict.fromkeys(MODEL_OPTIONS) | dict(described)
     described |= {key: bool(described[key]) for key in ("trust_remote_code", "echo")}
-    options = [
-        f"--{key.replace('_', '-')}={v}" for key, v in described.items() if isinstance(v, str)
-    ]
-    names, live = split_commas(chosen), any(e.source.kind == "url" for e in plan.engines)
-    models = plan.models
+    of_one = [key.replace("_", "-") for key, value in described.items() if isinstance(value, str)]
+    names, live = _named(split_commas(chosen)), any(e.source.kind == "url" for e in plan.engines)
+    names = names or [DERIVED] * can_derive(described)
     if described["echo"]:
         if live and len(names) != 1:
             raise UsageError("--echo with a URL needs the --format of the model that is served.")
         plan = plan.model_copy(update={"engines": tuple(map(engines.as_image, plan.engines))})
     if not names and (live or described["weights"] or described["echo"]):
-        only = (
+        names = [
             WEIGHTS_FORMAT if any(e.source.kind != "url" for e in plan.engines) else UNKNOWN_FORMAT
+        ]
+    elif (of_one or live) and len(names) != 1:
+        what = f"--{of_one[0]}" if of_one else "A URL"
+        raise UsageError(
+            f"{what} applies to a single model. Give its --format, or derive one with --parser "
+            "and --chat-template or --tokenizer."
         )
-        models = (Model(label="served" if only == UNKNOWN_FORMAT else only, format=only),)
-    elif (options or live) and len(names) != 1:
-        what = options[0].partition("=")[0] if options else "A URL"
-        raise UsageError(f"{what} applies to a single model. Give its --format.")
-    options += ["--trust-remote-code"] * bool(described["trust_remote_code"])
-    options += ["--echo"] * bool(described["echo"])
-    if described["reasoning"] is not None:
-        options.append("--reasoning" if described["reasoning"] else "--no-reasoning")
-    found = with_files(models[0].model_copy(update=described), Path())
-    shared = {key: getattr(found, key) for key in MODEL_OPTIONS}
-    models = tuple(model.model_copy(update=shared) for model in models)
-    return plan.model_copy(update={"models": models, "command": (*plan.command, *options)})
+    models = [one_model(name, described) for name in names or formats.defaults()]
+    if names == [UNKNOWN_FORMAT]:
+        models = [models[0].model_copy(update={"label": "served"})]
+    command = (*plan.command, *model_options(described))
+    return plan.model_copy(update={"models": tuple(models), "command": command})

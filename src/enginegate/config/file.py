@@ -6,6 +6,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
 
 from enginegate import checks, formats
+from enginegate.config.models import can_derive
+from enginegate.config.own_format import is_file
 from enginegate.model.cell import DEFAULT_RECIPE
 from enginegate.model.plan import SLOWDOWN, Depth, GateOn, SentChoice
 from enginegate.model.policy import Acceptance, Demand, Scope
@@ -28,7 +30,9 @@ def _check_suites(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _check_format(name: str) -> str:
-    return must_be_one_of(name, formats.names(), "format")
+    return (
+        name if is_file(name) else must_be_one_of(name, [*formats.names(), formats.ALL], "format")
+    )
 
 
 class FileSettings(ConfigModel):
@@ -61,6 +65,7 @@ class EngineEntry(FileSettings):
 
 class ModelEntry(FileSettings):
     format: Annotated[str, AfterValidator(_check_format)] | None = None
+    """A name, `all`, or a format file. Left out, it is derived from the chat template."""
     from_: str | None = Field(default=None, alias="from")
     """Your deployment's file, which gives the format, parsers, flags, variables and template."""
     label: Label | None = None
@@ -78,13 +83,20 @@ class ModelEntry(FileSettings):
     """The `--tool-call-parser` value, if it differs from the format's name."""
     parser_plugin: str | None = None
     """A file for `--tool-parser-plugin`."""
+    reasoning_parser: str | None = None
+    """The `--reasoning-parser` value, if it is not the format's own."""
+    example_reply: str | None = None
+    """For a derived format: a file with a reply of the model's, and the calls in it."""
     echo: bool = False
     """An image or a URL serves the echo model, through the engine's own model runner."""
 
     @model_validator(mode="after")
     def _has_a_format(self) -> Self:
-        if not (self.format or self.from_):
-            raise wrong("the key 'format' is missing here. Add it, or `from`.")
+        if not (self.format or self.from_ or can_derive(dict(self))):
+            raise wrong(
+                "the key 'format' is missing here. Add it, or `from`, or `parser` and "
+                "`chat_template`."
+            )
         return self
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from enginegate import adapters, formats
 from enginegate.config.deployment import Serving
+from enginegate.config.models import DERIVED
 from enginegate.model import flags
 from enginegate.model.origin import Origin
 from enginegate.util import secrets
@@ -30,18 +31,33 @@ class Usable:
     template: str | None
     origin: Origin
 
-    def format(self, given: str | None = None) -> str:
-        name = given or _LINE.parser_aliases.get(self.parser or "", self.parser)
-        if name is None:
+    def format(self, given: str | None = None, *, can_derive: bool = False) -> str:
+        if given:
+            return given
+        if self.parser is None:
             raise UsageError(
                 f"{self.origin.where}: has no {_LAUNCH.parser_flag}, so it serves no tool calls."
             )
-        if not given and name not in formats.names():
-            raise UsageError(
-                f"{self.origin.where}: there is no format for the parser {self.parser}. Name the "
-                f"one whose markup it reads. {suggest(self.parser, formats.names())}"
-            )
-        return name
+        if self.parser in formats.names():
+            return self.parser
+        if can_derive:
+            return DERIVED
+        raise UsageError(
+            f"{self.origin.where}: there is no format for the parser {self.parser}. Give the "
+            f"model's --chat-template or --tokenizer. {suggest(self.parser, formats.names())}"
+        )
+
+    def reasoning_parser(self, format: str) -> str | None:
+        """Return its reasoning parser, if that decides how the model writes its reasoning."""
+        name = flags.value(self.args, str(_LAUNCH.reasoning_flag))
+        if format not in formats.names():
+            return name
+        usual = formats.get(format).thinking
+        return (
+            name
+            if name != (usual and usual.parser) and name in formats.reasoning_parsers()
+            else None
+        )
 
     def template_file(self) -> str | None:
         if self.template is None:
@@ -137,6 +153,7 @@ def matrix_text(serving: Serving, current: str | None) -> tuple[str, list[str]]:
         f"  - format: {format}",
         *([f"    parser: {json.dumps(own.parser)}"] if own.parser != format else []),
         f"    reasoning: {json.dumps(own.reasoning)}",
+        *([f"    reasoning_parser: {other}"] if (other := own.reasoning_parser(format)) else []),
         *([f"    chat_template: {TEMPLATE}"] if own.template else []),
         *([f"    args: {json.dumps(shlex.join(own.args))}"] if own.args else []),
         *([f"    env: {json.dumps(own.env)}"] if own.env else []),

@@ -11,7 +11,7 @@ from enginegate.config.case_file import read_cases
 from enginegate.config.deployment import read_serving
 from enginegate.config.engines import resolve
 from enginegate.config.file import MatrixFile, ModelEntry
-from enginegate.config.models import with_files
+from enginegate.config.models import DERIVED, with_files
 from enginegate.config.selection import default_suites
 from enginegate.config.tool_file import read_clients
 from enginegate.engines import source
@@ -48,7 +48,7 @@ def load(path: Path, profile: str | None = None) -> Plan:
 
     known = {
         "engines": [engine.label for engine in engines],
-        "formats": formats.names(),
+        "formats": [*formats.names(), *(model.format for model in models)],
         "models": [model.label for model in models],
         "flags": [flag_set.label for flag_set in flag_sets],
     }
@@ -129,13 +129,21 @@ def _models(document: Document, file: MatrixFile) -> Iterable[Model]:
     if not file.models and any(re.match("https?://", entry.source) for entry in file.engines):
         yield Model(label="served", format=UNKNOWN_FORMAT)
         return
-    for index, entry in enumerate(file.models or [ModelEntry(format=n) for n in formats.names()]):
+    for index, entry in enumerate(
+        file.models or [ModelEntry(format=n) for n in formats.defaults()]
+    ):
         folder, keys = document.path.parent, dict(entry)
         try:
             if entry.from_:
                 keys = deployed.model_entry(read_serving(entry.from_, folder), keys)
-            label = entry.label or keys["format"] + "-echo" * entry.echo  # it has its own snapshots
-            yield with_files(Model.model_validate(keys | {"label": label}), folder)
+            for name in formats.names() if entry.format == formats.ALL else [keys["format"]]:
+                model = with_files(
+                    Model.model_validate(keys | {"label": "", "format": name or DERIVED}), folder
+                )
+                label = (
+                    entry.label or model.label + "-echo" * entry.echo
+                )  # it has its own snapshots
+                yield model.model_copy(update={"label": label})
         except UsageError as error:
             raise document.error(("models", index), str(error)) from None
 

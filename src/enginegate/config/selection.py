@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from enginegate import checks, formats
+from enginegate.config import own_format
 from enginegate.config.case_file import read_cases
 from enginegate.config.hooks import ConfiguresPlan
 from enginegate.config.tool_file import read_clients
@@ -74,7 +75,7 @@ class Selection:
         }
         read = (*self.case_files, *self.tool_files, *filter(None, [self.replay]))
         changes["inputs"] = (*plan.inputs, *(str(path.absolute()) for path in read))
-        if names := [formats.get(name).name for name in split_commas(self.formats)]:
+        if names := self._format_names(plan):
             for name in names:
                 if name not in (present := {model.format for model in plan.models}):
                     raise UsageError(f"No model has the format {name}. {suggest(name, present)}")
@@ -111,12 +112,22 @@ class Selection:
         given = self.traffic.items()
         return {k: v for k, v in given if v is not None and v is not False and v not in ((), [])}
 
+    def _format_names(self, plan: Plan) -> list[str]:
+        """Return the formats to which the plan is narrowed. Each is a name or a file."""
+        written, present = split_commas(self.formats), {model.format for model in plan.models}
+        return [
+            name
+            if name in present
+            else (formats.read(Path(name)) if own_format.is_file(name) else formats.get(name)).name
+            for name in written * (formats.ALL not in written)
+        ]
+
     def _selected(self, plan: Plan, *, has_tools: bool) -> Selected:
         """Return what was requested by name, and so must match something.
 
         Options that narrow the run lift this requirement from the matrix's own suites or demands.
         """
-        suites, names = split_commas(self.suites), split_commas(self.formats)
+        suites, names = split_commas(self.suites), self._format_names(plan)
         if not self.only_cases:
             files = {"cases": self.case_files, "tools": has_tools, "replay": self.replay}
             suites += [suite for suite, given in files.items() if given]
@@ -125,7 +136,7 @@ class Selection:
         return Selected(
             suites=tuple(suites),
             cases=tuple(self.only_cases),
-            formats=tuple(formats.get(name).name for name in names),
+            formats=tuple(names),
             demands=() if names else plan.selected.demands,
         )
 

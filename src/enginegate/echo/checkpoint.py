@@ -43,7 +43,7 @@ def usable(template: str, path: Path) -> str:
 
 
 def write(target: Path, format: Format, template: str | None, *, drafter: bool = False) -> None:
-    own = vocabulary.of(format.name)
+    own = vocabulary.of(format)
     tensors = weights.tensors(own, format.closers)
     head = tensors["lm_head.weight"]
     for pair in (list(map(ord, each)) for each in CONFUSED.items() if drafter):

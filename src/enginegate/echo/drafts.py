@@ -11,7 +11,7 @@ SUBSTITUTES = {"wrong": ord("z"), "forbidden": 1}
 
 
 def source(group: Group, plan: Drafts, format: Format, thinks: bool) -> str:
-    own, texts = vocabulary.of(format.name), []
+    own, texts = vocabulary.of(format), []
     for spelling in group:
         tokens = list(spelling.tokens[plan.shift : None if plan.kind == "overrun" else -1])
         if plan.kind in SUBSTITUTES:

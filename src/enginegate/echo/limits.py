@@ -33,7 +33,7 @@ def of_case(case: Case, format: Format, fixed: Server | None) -> str | None:
         return LONG_PROMPT
     if not (case.path or requests.with_script({"messages": list(case.messages)}, "")):
         return NO_PLACE if case.wants else None
-    if case.stop_token and case.stop_token >= vocabulary.of(format.name).count:
+    if case.stop_token and case.stop_token >= vocabulary.of(format).count:
         return "The echo model has no token with this id."
     first = spellings.groups(case, format, server.reasoning)[:1]
     lengths = [len(each.tokens) for group in first for each in group]

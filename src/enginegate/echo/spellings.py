@@ -75,7 +75,7 @@ def _joined(parts: Sequence[str], kept: tuple[bool, bool]) -> str:
 
 
 def _tokenised(texts: list[tuple[str, int]], case: Case, format: Format) -> Iterator[Group]:
-    own = vocabulary.of(format.name)
+    own = vocabulary.of(format)
     encoded = [text.encode(errors="surrogatepass") for text, _ in texts]
     stop = own.stop if case.stop_token is None else case.stop_token
     # An n-gram drafter drafts from the prompt, whose tokens are single bytes.

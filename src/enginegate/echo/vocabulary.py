@@ -1,10 +1,9 @@
 """The echo model's tokens: those that it says, and the letters in which a script names them."""
 
-import functools
 import itertools
 from collections.abc import Iterable
+from typing import Any
 
-from enginegate import formats
 from enginegate.formats import Format, folder
 from enginegate.inside.vocabulary import Vocabulary
 from enginegate.util.errors import UsageError
@@ -20,7 +19,10 @@ CLOSER_LOGITS = {'"': 12, "}": 10, "]": 8}
 
 
 def why_unsupported(format: Format) -> str | None:
-    if type(format).write_tokenizer is not Format.write_tokenizer:
+    if (
+        type(format).write_tokenizer is not Format.write_tokenizer
+        or "response_template" in format.tokenizer_config
+    ):
         return f"The echo model has no {format.name} format, which needs a tokenizer of its own."
     return None
 
@@ -81,6 +83,11 @@ class EchoVocabulary:
         return None
 
 
-@functools.cache
-def of(format: str) -> EchoVocabulary:
-    return EchoVocabulary(formats.get(format))
+_KNOWN: dict[tuple[Any, ...], EchoVocabulary] = {}
+
+
+def of(format: Format) -> EchoVocabulary:
+    key = type(format), format.turns.stop, tuple(format.markers), tuple(format.special)
+    if key not in _KNOWN:
+        _KNOWN[key] = EchoVocabulary(format)
+    return _KNOWN[key]

@@ -17,7 +17,7 @@ SERVED_NAME = "echo"
 def folder(model: Model, *, drafter: bool = False) -> Path:
     from enginegate.echo import checkpoint  # numpy is slow to import
 
-    format = formats.get(model.format)
+    format = formats.of(model)
     template = read_text(Path(model.chat_template)) if model.chat_template else None
     return build_once(
         cache("models", f"echo-{digest(repr(format), template, drafter, harness_digest())}"),

@@ -28,7 +28,7 @@ class Recipe:
 
 
 def recipe(cell: Cell) -> Recipe:
-    adapter, model, format = adapters.of(cell.engine), cell.model, formats.get(cell.model.format)
+    adapter, model, format = adapters.of(cell.engine), cell.model, formats.of(cell.model)
     folder = users_model(model, format) if model.tokenizer else own_model(format)
     adds_bos = cell.server.adds_bos and not model.tokenizer
     if cell.server.generation_config or adds_bos:

@@ -214,11 +214,11 @@ def _with_side_effects(
 
 def _serve_line(engine: Engine, finding: Finding, refused: Sequence[str] = ()) -> str:
     deployment = finding.example.graded.deployment
-    model, thinking = deployment.model, formats.get(deployment.model.format).thinking
+    model, thinking = deployment.model, formats.of(deployment.model).thinking
     unused = (word for origin in deployment.origins for word in origin.unused_args)
     given = flags.without([*unused, *model.args, *deployment.flags.args, *engine.args], refused)
     launch = adapters.of(engine).launch
-    ours = {launch.parser_flag: model.parser or launch.parsers.get(model.format, model.format)}
+    ours = {launch.parser_flag: launch.parser_of(model)}
     if thinking and (model.reasoning or Feature.REASONING in finding.conditions):
         ours[launch.reasoning_flag] = thinking.parser
     words = [flag for flag in launch.always if flag not in given]

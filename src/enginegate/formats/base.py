@@ -1,14 +1,37 @@
 """How a model family spells its reasoning, its text and its tool calls."""
 
-import json
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
 from typing import Any
 
+from pydantic_core import core_schema
+
 from enginegate.formats import folder
-from enginegate.model.cases import VERBATIM, Call, Want, named
+from enginegate.formats.notation import JSON, Notation, is_verbatim, json_type, spell_json
+from enginegate.model.cases import Call, Want, named
+
+__all__ = [
+    "IDENTIFIER",
+    "NO_GAP",
+    "Format",
+    "Gap",
+    "Markup",
+    "Thinking",
+    "Turns",
+    "call_id",
+    "is_verbatim",
+    "spell_json",
+]
+
+IDENTIFIER = r"[^\W\d]\w*"
+
+
+def call_id(index: int) -> str:
+    """Nine letters and digits, as Mistral's templates demand."""
+    return f"call{index:05}"
 
 
 class Gap(str):
@@ -16,13 +39,18 @@ class Gap(str):
 
     __slots__ = ()
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
+
 
 NO_GAP = Gap("")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Markup:
-    """Templates with `$name`, `$index` and `$arguments`; and `$key`, `$value` and `$type`."""
+    """`call` has `$name`, `$arguments`, `$index` and `$id`; `argument` has `$key`, `$value`
+    and `$type`."""
 
     call: str
     argument: str | None = None
@@ -38,6 +66,64 @@ class Markup:
     """Whitespace between two calls."""
     first_index: int = 0
     """The `$index` of the first call."""
+    after: Gap = NO_GAP
+    """Whitespace after `closing`."""
+    separator: str = ""
+    """Text between two calls."""
+    argument_separator: str = ""
+    notation: Notation = JSON
+    """How the arguments are written, or with `argument` their values."""
+    raw_strings: bool = True
+    """With `argument`: a string is written as it is, with no quotes."""
+    cdata: bool = False
+    """A raw string with `<`, `&` or a newline is written as a CDATA section."""
+    literals: dict[str, str] = field(default_factory=dict)
+    """Other words for `true`, `false` and `null`, where they are a whole `$value`."""
+    types: dict[str, str] = field(default_factory=dict)
+    """The `$type` of each JSON type. By default it says whether the value is a string."""
+    item: str | None = None
+    """If set, nested values are written with `argument` too, and this is the key in a list."""
+    names: str | None = None
+    """A regular expression for the tool names that can be written, if not all can."""
+    keys: str | None = None
+    """The same for the keys of arguments."""
+
+    def type_word(self, value: Any) -> str:
+        return self.types.get(json_type(value), "true" if isinstance(value, str) else "false")
+
+    def spell_value(self, value: Any) -> str:
+        if isinstance(value, str) and self.raw_strings:
+            return f"<![CDATA[{value}]]>" if self.cdata and re.search("[<&\n]", value) else value
+        if self.item and isinstance(value, list):
+            return "".join(self.spell_argument(self.item, each) for each in value)
+        if self.item and isinstance(value, dict):
+            return self.spell_arguments(value)
+        return self.literals.get(text := self.notation.spell(value), text)
+
+    def spell_argument(self, key: str, value: Any, type_word: str | None = None) -> str:
+        return Template(self.argument or "").substitute(
+            key=key, value=self.spell_value(value), type=type_word or self.type_word(value)
+        )
+
+    def spell_arguments(self, arguments: Any, each: Callable[[str, Any], str] | None = None) -> str:
+        if self.argument is None or is_verbatim(arguments):
+            return self.notation.spell(arguments)
+        spell = each or self.spell_argument
+        return self.argument_separator.join(spell(key, value) for key, value in arguments.items())
+
+    def spell_calls(
+        self, calls: Sequence[Call], each: Callable[[Any], str] | None = None
+    ) -> list[str]:
+        parts = [self.opening]
+        for index, call in enumerate(calls):
+            spelled = Template(self.call).substitute(
+                name=call.name,
+                index=index + self.first_index,
+                id=call_id(index),
+                arguments=(each or self.spell_arguments)(call.arguments),
+            )
+            parts += [self.between, self.separator + spelled] if index else [spelled]
+        return [*parts, self.closing]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +142,13 @@ class Thinking:
     """What the chat template ends with when thinking is off."""
     may_be_empty: bool = True
     """False if the model omits the reasoning markers when it has no reasoning."""
+    always: bool = False
+    """A request cannot turn the reasoning off."""
+    when_on: dict[str, str] = field(default_factory=dict)
+    """`chat_template_kwargs` that turn it on, beside `thinking` and `enable_thinking`."""
+    when_off: dict[str, str] = field(default_factory=dict)
+    tokens: tuple[str, ...] = ()
+    """Other tokens that the parser looks for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +164,8 @@ class Turns:
 @dataclass(frozen=True, kw_only=True)
 class Format:
     name: str
-    """The engine's name for the tool parser, unless the user gives `--parser`."""
+    """The engine's name for the tool parser, unless `parser` or `--parser` gives another."""
+    parser: str | None = None
     markup: Markup
     turns: Turns
     markers: tuple[str, ...]
@@ -94,12 +188,20 @@ class Format:
     """Text may follow the last call."""
     wrapper_is_optional: bool = False
     """The model is known to leave out `markup.opening` and `markup.closing` at times."""
-    sibling_markups: dict[str, Markup] = field(default_factory=dict)
-    """The markup of other models that the engine serves with the same parser, by their name."""
+    answer: str = "$text"
+    """The markup of a reply that has only text."""
+    preamble: str = "$text"
+    """The markup of text before calls."""
     config: dict[str, Any] = field(default_factory=dict)
     """Keys of `config.json` that the engine reads to treat the model as one of this family."""
     tokenizer_mode: str | None = None
     """The value of `--tokenizer-mode`, if the engine writes the prompt without a template."""
+    tokenizer_config: dict[str, Any] = field(default_factory=dict)
+    """Keys of `tokenizer_config.json` that the template or the parser reads."""
+
+    @property
+    def tool_parser(self) -> str:
+        return self.parser or self.name
 
     @property
     def json_arguments(self) -> bool:
@@ -108,48 +210,55 @@ class Format:
     @property
     def typed_arguments(self) -> bool:
         """Whether the markup distinguishes the string "7" from the number 7."""
-        return "$type" in (self.markup.argument or "$type")
+        return "$type" in (self.markup.argument or "$type") or not self.markup.raw_strings
 
-    def thinking_switch(self, *, on: bool) -> dict[str, bool]:
+    def thinking_switch(self, *, on: bool) -> dict[str, Any]:
         """The `chat_template_kwargs` that turn reasoning on or off. Mistral takes none."""
-        switched = self.thinking and self.tokenizer_mode != "mistral"
-        return dict.fromkeys(("thinking", "enable_thinking") if switched else (), on)
+        thinking = self.thinking
+        if not thinking or self.tokenizer_mode == "mistral" or (thinking.always and not on):
+            return {}
+        own = thinking.when_on if on else thinking.when_off
+        return {"thinking": on, "enable_thinking": on, **own}
 
     def can_spell(self, arguments: Any) -> bool:
         """Whether the format can express `arguments`. Tag markup cannot escape its own tags."""
-        if self.json_arguments:
+        if self.json_arguments or not self.markup.raw_strings:
             return True
         return not any(closer in spell_json(arguments) for closer in (*self.closers, *self.markers))
 
+    def why_unspellable(self, call: Call, parameters: Any = None) -> str | None:
+        """Return what the markup has no way to write, of a call to a tool with this schema."""
+        markup, arguments = self.markup, call.arguments
+        if markup.names and not re.fullmatch(markup.names, call.name):
+            return "such a name of a tool"
+        if not isinstance(arguments, dict) or is_verbatim(arguments):
+            return None
+        if markup.keys and not all(re.fullmatch(markup.keys, key) for key in arguments):
+            return "such a key"
+        if markup.cdata and any("]]>" in v for v in arguments.values() if isinstance(v, str)):
+            return "the end of a CDATA section"
+        if markup.item and not _declared(arguments, parameters):
+            return "a null, or a nested value whose type is not declared"
+        return None
+
     def write_tokenizer(self, target: Path) -> folder.Tokens:
-        return folder.write_tokenizer(target, self.turns.stop, self.markers, self.special)
+        stop, config = self.turns.stop, self.tokenizer_config
+        return folder.write_tokenizer(target, stop, self.markers, self.special, config)
 
     def environment(self, model: Path) -> dict[str, str]:
         return {}
 
     def spell_arguments(self, arguments: Any) -> str:
-        if self.markup.argument is None or is_verbatim(arguments):
-            return spell_json(arguments)
-        return "".join(self.spell_argument(key, value) for key, value in arguments.items())
+        return self.markup.spell_arguments(arguments, self.spell_argument)
 
     def spell_argument(self, key: str, value: Any) -> str:
-        text = value if isinstance(value, str) else spell_json(value)
-        template = Template(self.markup.argument or "")
-        return template.substitute(key=key, value=text, type=self.type_word(value))
+        return self.markup.spell_argument(key, value, self.type_word(value))
 
     def type_word(self, value: Any) -> str:
-        return "true" if isinstance(value, str) else "false"
+        return self.markup.type_word(value)
 
     def spell_calls(self, calls: Sequence[Call]) -> list[str]:
-        parts = [self.markup.opening]
-        for index, call in enumerate(calls):
-            spelled = Template(self.markup.call).substitute(
-                name=call.name,
-                index=index + self.markup.first_index,
-                arguments=self.spell_arguments(call.arguments),
-            )
-            parts += [self.markup.between, spelled] if index else [spelled]
-        return [*parts, self.markup.closing]
+        return self.markup.spell_calls(calls, self.spell_arguments)
 
     def spell_reasoning(self, want: Want) -> list[str]:
         if self.thinking is None or want.reasoning is None:
@@ -162,9 +271,10 @@ class Format:
 
     def spell_answer(self, want: Want) -> list[str]:
         if not want.calls:
-            return [want.text]
+            return [Template(self.answer).substitute(text=want.text)]
+        text = Template(self.preamble).substitute(text=want.text) if want.text else ""
         gap = self.markup.after_text if want.text else NO_GAP
-        return [want.text, gap, self.markup.before, *self.spell_calls(want.calls)]
+        return [text, gap, self.markup.before, *self.spell_calls(want.calls), self.markup.after]
 
     def spellings(self, want: Want, tool_choice: Any = None) -> list[list[str]]:
         """Return the ways to write a want, best first, each as a list of text parts.
@@ -181,23 +291,22 @@ class Format:
             ways.append([*reasoning, spell_json(listed)])
         elif want.calls and tool_choice == named(want.calls[0].name):
             ways.append([*reasoning, spell_json(want.calls[0].arguments)])
+        elif not want.calls and self.answer != "$text":  # a response format may forbid the markup
+            ways.append([*reasoning, want.text])
         return ways
 
     def spell(self, want: Want) -> str:
         return "".join(self.spellings(want)[0])
 
 
-def is_verbatim(value: Any) -> bool:
-    return isinstance(value, dict) and list(value) == [VERBATIM]
-
-
-def spell_json(value: Any) -> str:
-    """Serialise JSON as chat templates do, leaving `$verbatim` parts as they are."""
-    if is_verbatim(value):
-        return str(value[VERBATIM])
+def _declared(value: Any, schema: Any) -> bool:
+    """Whether a schema settles the type of each part of a value that is written as bare text."""
+    own = schema if isinstance(schema, dict) else {}
+    if own.keys() & {"$ref", "anyOf", "oneOf", "allOf"} or isinstance(value, str):
+        return True
+    if value is None or "type" not in own:
+        return False
     if isinstance(value, dict):
-        pairs = (f"{spell_json(key)}: {spell_json(item)}" for key, item in value.items())
-        return "{" + ", ".join(pairs) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(spell_json, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
+        properties, others = own.get("properties", {}), own.get("additionalProperties")
+        return all(_declared(item, properties.get(key, others)) for key, item in value.items())
+    return not isinstance(value, list) or all(_declared(item, own.get("items")) for item in value)

@@ -25,12 +25,16 @@ def write_json(path: Path, value: object) -> None:
 
 
 def write_tokenizer(
-    target: Path, stop: str, markers: Sequence[str], special: Sequence[str]
+    target: Path,
+    stop: str,
+    markers: Sequence[str],
+    special: Sequence[str],
+    config: dict[str, Any] | None = None,
 ) -> Tokens:
     ranked = pieces()
-    every = dict.fromkeys((*markers, stop, *special))
+    every = dict.fromkeys((*(m for m in markers if m.encode() not in ranked), stop, *special))
     marker_ids = {marker: len(ranked) + n for n, marker in enumerate(every)}
-    return write_vocabulary(target, ranked, marker_ids, {stop, *special}, stop)
+    return write_vocabulary(target, ranked, marker_ids, {stop, *special}, stop, config)
 
 
 def write_vocabulary(
@@ -39,6 +43,7 @@ def write_vocabulary(
     marker_ids: dict[str, int],
     special: Container[str],
     stop: str,
+    config: dict[str, Any] | None = None,
 ) -> Tokens:
     alphabet = byte_alphabet()
 
@@ -67,7 +72,7 @@ def write_vocabulary(
     write_json(target / "tokenizer.json", tokenizer)
     # Written by hand: transformers 4, which old releases use, cannot read what version 5 saves.
     settings = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": stop}
-    write_json(target / "tokenizer_config.json", settings)
+    write_json(target / "tokenizer_config.json", settings | (config or {}))
     return Tokens(max(marker_ids.values()) + 1, marker_ids)
 
 

@@ -3,22 +3,17 @@
 import dataclasses
 from typing import Any
 
-from enginegate.formats.base import Format, Markup, Thinking, Turns, is_verbatim, spell_json
+from enginegate.formats.base import Format, Markup, Thinking, Turns
+from enginegate.formats.notation import Notation
 
 QUOTE = '<|"|>'
+NOTATION = Notation(escapes="none", quote=QUOTE, bare_keys=True, comma=",", colon=":")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Gemma4(Format):
     def spell_arguments(self, arguments: Any) -> str:
-        if isinstance(arguments, str):
-            return QUOTE + arguments + QUOTE
-        if isinstance(arguments, list):
-            return "[" + ",".join(map(self.spell_arguments, arguments)) + "]"
-        if isinstance(arguments, dict) and not is_verbatim(arguments):
-            pairs = (f"{key}:{self.spell_arguments(value)}" for key, value in arguments.items())
-            return "{" + ",".join(pairs) + "}"
-        return spell_json(arguments)
+        return NOTATION.spell(arguments)
 
 
 GEMMA4 = Gemma4(

@@ -8,12 +8,6 @@ GLM47 = Format(
         call="<tool_call>$name$arguments</tool_call>",
         argument="<arg_key>$key</arg_key><arg_value>$value</arg_value>",
     ),
-    sibling_markups={
-        "glm45": Markup(
-            call="<tool_call>$name\n$arguments</tool_call>",
-            argument="<arg_key>$key</arg_key>\n<arg_value>$value</arg_value>\n",
-        )
-    },
     turns=Turns(opening="<|$role|>", closing="", stop="<|endoftext|>"),
     # Every release has this name for the parser; `glm47` came later.
     thinking=Thinking(parser="glm45", prompt_when_off="</think>"),

@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any
 
-from enginegate.formats.base import Format, Markup, Thinking, Turns, is_verbatim
+from enginegate.formats.base import Format, Markup, Thinking, Turns
+from enginegate.formats.notation import json_type
 from enginegate.model.cases import Want
 
 K2 = Format(
@@ -42,10 +43,7 @@ class KimiK3(Format):
         return super().spell_argument(key.replace("&", "&amp;").replace('"', "&quot;"), value)
 
     def type_word(self, value: Any) -> str:
-        if is_verbatim(value):
-            return "array"
-        words = {str: "string", bool: "boolean", dict: "object", list: "array", type(None): "null"}
-        return words.get(type(value), "number")
+        return json_type(value).replace("integer", "number")
 
     def spell_answer(self, want: Want) -> list[str]:
         calls = self.spell_calls(want.calls) if want.calls else []

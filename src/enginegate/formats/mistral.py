@@ -17,7 +17,7 @@ class Mistral(Format):
         pieces = folder.pieces()
         tekken = {
             "config": {
-                "version": "v13",
+                "version": self.tokenizer_config.get("version", "v13"),
                 "pattern": r"[\s\S]{1,200}",
                 "num_vocab_tokens": len(pieces),
                 "default_vocab_size": CONTROL_SLOTS + len(pieces),

@@ -16,7 +16,9 @@ def chat_template(format: Format, *, show_ids: bool = True) -> str:
     }
     head = "".join(
         f"{{%- set {name} = "
-        + json.dumps({k: v or "" for k, v in values.items()}, ensure_ascii=False)
+        + json.dumps(
+            {k: v or "" for k, v in values.items() if not isinstance(v, dict)}, ensure_ascii=False
+        )
         + " -%}\n"
         for name, values in settings.items()
     )

@@ -256,8 +256,9 @@ def _command(occurrence: Occurrence, plan: Plan) -> str:
     words = list(plan.command)
     if not words:
         return ""
-    if graded.deployment.model.format != UNKNOWN_FORMAT:
-        words += ["--format", graded.deployment.model.format]
+    model = graded.deployment.model
+    if model.format_file or not (model.format == UNKNOWN_FORMAT or model.format_data):
+        words += ["--format", model.format_file or model.format]
     is_suite = graded.check.suite in suites()
     if is_suite and (len(plan.suites) > 1 or not graded.check.written_by_user):
         words += ["--suite", graded.check.suite]

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from enginegate.model import flags
-from enginegate.model.cases import Server
+from enginegate.model.cases import Json, Server
 from enginegate.model.origin import Origin
 from enginegate.model.source import Source
 from enginegate.util.secrets import scrub
@@ -57,6 +57,11 @@ class Model(Axis):
     trust_remote_code: bool = False
     parser: str | None = None
     parser_plugin: str | None = None
+    reasoning_parser: str | None = None
+    example_reply: str | None = None
+    format_file: str | None = None
+    format_data: Json | None = None
+    """The whole format, if it was derived or read from a file."""
     echo: bool = False
     """The unmodified engine serves the echo model."""
 

@@ -84,7 +84,10 @@ class Plan(BaseModel):
 
     @property
     def input_paths(self) -> list[Path]:
-        of_models = (f for m in self.models for f in (m.chat_template, m.parser_plugin) if f)
+        named = (
+            (m.chat_template, m.parser_plugin, m.example_reply, m.format_file) for m in self.models
+        )
+        of_models = (file for files in named for file in files if file)
         return [
             *map(
                 Path, (*self.inputs, *of_models, *(self.traffic.requests if self.traffic else ()))

@@ -11,7 +11,7 @@ from enginegate import formats
 from enginegate.client import script
 from enginegate.client.relay import Relay
 from enginegate.config import direct
-from enginegate.config.selection import Selection
+from enginegate.config.models import can_derive
 from enginegate.model.apis import APIS
 from enginegate.model.cases import Case, Json, Server, Want, named
 from enginegate.model.cell import Cell, Deployment
@@ -76,7 +76,7 @@ class EngineUnderTest:
             except CouldNotRun as error:
                 self._unscripted = error  # the client may retry, and get a reply with no script
                 raise
-        wanted = script.script(case, formats.get(cell.model.format), self._session.thinks)
+        wanted = script.script(case, formats.of(cell.model), self._session.thinks)
         return body | script.carrying(wanted, self._session.adapter)
 
     def verify(self) -> None:
@@ -116,13 +116,18 @@ def _as_in_chat(choice: Any) -> Any:
 def _marked(mark: pytest.Mark) -> Iterator[Deployment]:
     options = dict(mark.kwargs)
     format = options.pop("format", None)
-    if not (mark.args and format and all(isinstance(each, str) for each in (*mark.args, format))):
+    named = [format] if format else []
+    if not (
+        mark.args
+        and (named or can_derive(options))
+        and all(isinstance(each, str) for each in (*mark.args, *named))
+    ):
         raise UsageError('give engines and a format, as in ("0.35.0", format="hermes").')
     of_model = {name: options.pop(name, None) for name in direct.MODEL_OPTIONS}
     settings = _engine_settings(options)
     for written in mark.args:
-        plan = direct.with_model(direct.check(written, settings), [format], of_model)
-        yield from Selection(formats=[format]).apply(plan).deployments()
+        plan = direct.with_model(direct.check(written, settings), named, of_model)
+        yield from plan.deployments()
 
 
 def _engine_settings(options: Mapping[str, Any]) -> direct.Settings:
@@ -141,7 +146,7 @@ def _engine_settings(options: Mapping[str, Any]) -> direct.Settings:
 def _cell(deployment: Deployment) -> Cell:
     reasoning = bool(deployment.model.reasoning)
     if deployment.configurable:
-        format = formats.get(deployment.model.format)
+        format = formats.of(deployment.model)
         reasoning = format.thinking is not None and (reasoning or format.needs_reasoning_parser)
     return Cell(deployment, Server(reasoning=reasoning))
 

@@ -50,8 +50,8 @@ class EchoAttempt(NamedTuple):
 class EchoSender:
     def __init__(self, cell: Cell, model: str, post: Callable[[Case, Json], Observation]) -> None:
         self._cell, self._model, self._post = cell, model, post
-        self._format = formats.get(cell.model.format)
-        self._vocabulary = vocabulary.of(cell.model.format)
+        self._format = formats.of(cell.model)
+        self._vocabulary = vocabulary.of(self._format)
         self._thinks = adapters.of(cell.engine).thinks(cell)
         self._lengths: dict[str, int] = {}
         self._measuring = threading.Lock()

@@ -134,7 +134,7 @@ class Recorder:
         how = recipe.recipe(cell)
         if (files := named_files([*cell.args, *cell.env.values()], cell.model)) is None:
             return None
-        sent = [trial.model_dump() for trial in trials]
+        sent = [trial.model_dump() for trial in trials], cell.model.format_data
         settings = (build.facts, how, cell.env, [(path, digest_files([path])) for path in files])
         line = line_check.question(cell)
         return cache("baselines", digest(harness_digest(), job.check.name, settings, line, sent))

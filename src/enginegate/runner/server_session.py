@@ -201,7 +201,7 @@ class ServerSession:
 
     def _send_scripted(self, trial: Case) -> Observation:
         key = str(next(self._keys))
-        wants = script.script(trial, formats.get(self.cell.model.format), self.thinks)
+        wants = script.script(trial, formats.of(self.cell.model), self.thinks)
         request = script.request(trial, wants, self.server.model, self.adapter)
         keyed = script.carrying(wants | {"key": key}, self.adapter) if trial.wants else {}
         exchange = self._exchange(trial, request | keyed)

@@ -39,10 +39,10 @@ class VllmAdapter:
         return [*args, *given]
 
     def _our_flags(self, cell: Cell, files: ModelFiles) -> dict[str, str | None]:
-        format, model, server = formats.get(cell.model.format), cell.model, cell.server
+        format, model, server = formats.of(cell.model), cell.model, cell.server
         ours: dict[str, str | None] = {} if model.echo else {"--enforce-eager": None}
         ours["--enable-auto-tool-choice"] = None
-        ours["--tool-call-parser"] = model.parser or format.name
+        ours["--tool-call-parser"] = model.parser or format.tool_parser
         if not server.engine_defaults:
             ours["--disable-uvicorn-access-log"] = None
         if model.parser_plugin:
@@ -74,14 +74,15 @@ class VllmAdapter:
         return ours
 
     def lacking(self, cell: Cell, capabilities: Json) -> str | None:
-        format = formats.get(cell.model.format)
+        format = formats.of(cell.model)
         # A parser that the user named must exist, so the engine is left to refuse it.
         own_parser = cell.model.parser or flags.value(cell.args, "--tool-call-parser")
-        if not own_parser and format.name not in capabilities["tool_parsers"]:
-            return f"the tool parser {format.name}"
+        if not own_parser and format.tool_parser not in capabilities["tool_parsers"]:
+            return f"the tool parser {format.tool_parser}"
         parser = format.thinking.parser if format.thinking and cell.server.reasoning else None
-        if parser and parser not in capabilities["reasoning_parsers"]:
-            return f"the reasoning parser {parser}"
+        known = cell.model.reasoning_parser or parser in capabilities["reasoning_parsers"]
+        if parser is not None and not known:
+            return f"the reasoning parser {parser or 'of this model'}"
         if cell.server.drafts and cell.server.method not in capabilities["draft_methods"]:
             return f"the speculative method {cell.server.method}"
         return None

@@ -95,7 +95,6 @@ COMMAND_LINE = CommandLine(
         "--enable-auto-tool-choice",
         "--tokenizer-mode",
     ),
-    parser_aliases={"qwen3_xml": "qwen3_coder", "glm45": "glm47", "llama4_json": "llama3_json"},
 )
 STARTUP = Startup(
     variables={
