@@ -293,6 +293,15 @@ class Format:
             ways.append([*reasoning, spell_json(want.calls[0].arguments)])
         elif not want.calls and self.answer != "$text":  # a response format may forbid the markup
             ways.append([*reasoning, want.text])
+        if (
+            len(ways) > 1
+            and want.calls
+            and self.json_arguments
+            and self.markup.opening.endswith("[")
+        ):
+            # For a model that lists its calls, an engine may force the model's own keys.
+            listed = [{"name": call.name, "arguments": call.arguments} for call in want.calls]
+            ways.append([*reasoning, spell_json(listed)])
         return ways
 
     def spell(self, want: Want) -> str:
