@@ -19,7 +19,9 @@ def streamed(parser, tokenizer, ids, request):
     for count in range(1, len(ids) + 1):
         text = tokenizer.decode(ids[:count], clean_up_tokenization_spaces=False).rstrip("\ufffd")
         new, sent = text[len(sent) :], text
-        delta = parser.parse_delta(new, ids[count - 1 : count], request, [], finished=count == len(ids))
+        delta = parser.parse_delta(
+            new, ids[count - 1 : count], request, [], finished=count == len(ids)
+        )
         content += (delta and delta.content) or ""
         for call in delta.tool_calls if delta else ():
             own = calls.setdefault(call.index, ["", ""])
@@ -54,7 +56,11 @@ def answer(question):
     else:
         _, content, found = parser.parse(text, request, True, ids)
         calls = [[call.name, call.arguments] for call in found or ()]
-    return {"content": content or "", "calls": calls, "accepted": accepted(request, question["spellings"])}
+    return {
+        "content": content or "",
+        "calls": calls,
+        "accepted": accepted(request, question["spellings"]),
+    }
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ REPORTED = [
         "text-before-reasoning",
         "contract.text-before-reasoning.invalid-admitted",
     ),
-    ("0.35.0", "glm47", "spelled-as-glm45", "formats.loose-replies.spelled-as-glm45.valid-refused"),
+    ("0.35.0", "glm45", "one-call", "formats.shapes.one-call.valid-refused"),
     ("0.35.0", "gemma4", "untyped-values", "formats.loose-replies.untyped-values.value-altered"),
     (
         "0.35.0",

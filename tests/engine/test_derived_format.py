@@ -1,0 +1,26 @@
+"""A format derived from a template that no engine knows, on a real release."""
+
+from commands import ENGINEGATE, gate, run
+from made_up_model import FAULTY_PLUGIN, PLUGIN, TEMPLATE
+
+CASES = ("--suite", "formats", "--case", "type-*", "--case", "*-call*", "--case", "text-before")
+
+
+def test_a_plugin_passes_with_no_format_and_fails_with_a_planted_fault(tmp_path, write):
+    model = ("--parser", "made_up", "--chat-template", write("t.jinja", TEMPLATE))
+    check = ("check", "0.35.0", *model, *CASES, "--parser-plugin")
+    gate(tmp_path, *check, write("good.py", PLUGIN)).expect(0)
+    found = gate(tmp_path, *check, write("bad.py", FAULTY_PLUGIN), out="bad").expect(1).findings()
+    assert list(found) == ["formats.types.negative.value-altered"]
+    assert "--format" not in found["formats.types.negative.value-altered"]["reproduce"]
+
+
+def test_the_printed_format_runs_with_no_template_and_is_stored_in_the_run(tmp_path, write):
+    derive = ("format", "--parser", "made_up", "--chat-template", write("t.jinja", TEMPLATE))
+    printed = run([*ENGINEGATE, *derive], tmp_path)
+    lines = (line for line in printed.expect(0).text.splitlines() if not line.startswith("["))
+    file = write("f.yaml", "\n".join(lines))
+    plugin = ("--parser-plugin", write("good.py", PLUGIN))
+    gate(tmp_path, "check", "0.35.0", "--format", file, *plugin, "--case", "one-call").expect(0)
+    file.unlink()
+    run([*ENGINEGATE, "report", "out"], tmp_path).expect(0)
