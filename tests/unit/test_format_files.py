@@ -95,7 +95,7 @@ def test_values_are_written_in_the_formats_notation(name, arguments, spelled):
 def test_what_a_format_cannot_write_is_not_judged(tmp_path, write, name, verdict):
     call = "{calls: [{name: get-it, arguments: {}}]}"
     cases = write(
-        "c.yaml", f"- {{id: c, tools: [{{name: get-it}}], wants: [{call}], expect: {call}}}"
+        "c.yaml", f"cases:\n- {{id: c, tools: [{{name: get-it}}], wants: [{call}], expect: {call}}}"
     )
     plan = direct.with_model(check_plan(case_files=[cases]), [name], {})
     plan = Selection(formats=[name], case_files=[cases]).apply(plan)
