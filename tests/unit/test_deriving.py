@@ -98,7 +98,7 @@ def test_any_tags_are_inferred_from_two_calls(tags, spaces):
         closing=f"</{block}>",
     )
     examples = {
-        name: calls.Example("".join(markup.spell_calls(own)), own)
+        name: calls.ExampleReply("".join(markup.spell_calls(own)), own)
         for name, own in conversations.CALLS.items()
     }
     inferred = calls.infer([examples[name] for name in ("two", "types", "empty")])

@@ -109,8 +109,7 @@ def test_init_writes_the_matrix_of_a_deployment(tmp_path, write, text):
     assert matrix["engines"] == [{"source": "0.30.0", "label": "current"}, "latest"]
     assert matrix["models"] == [
         {
-            "format": "qwen3_coder",
-            "parser": "qwen3_xml",
+            "format": "qwen3_xml",
             "reasoning": True,
             "args": "--reasoning-parser qwen3",
             "env": {"VLLM_X": "1"},

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from enginegate import formats
 from enginegate.formats.base import spell_json
+from enginegate.formats.notation import Notation
 from enginegate.formats.template import chat_template
 from enginegate.model.cases import Call, Want, named
 
@@ -76,6 +77,17 @@ def test_json_is_spelled_as_the_standard_library_spells_it(value):
     assert spell_json(value) == json.dumps(value, ensure_ascii=False)
 
 
+def value_parts(format, value):
+    """What must appear of a value. `test_deriving.py` holds other notations to real templates."""
+    markup = format.markup
+    own_syntax = format.name == "gemma4" or markup.notation != Notation() or markup.item
+    if isinstance(value, str) and not format.json_arguments and markup.raw_strings:
+        return [value]
+    if type(value) in (int, float) or not (own_syntax or markup.literals):
+        return [spell_json(value)]
+    return []
+
+
 @given(
     st.sampled_from(formats.names()),
     st.lists(st.dictionaries(st.sampled_from(["k1", "k-2", "k_3"]), JSON), min_size=1, max_size=3),
@@ -88,9 +100,7 @@ def test_every_format_spells_each_name_key_and_value_in_order(name, arguments):
     for call in calls:
         parts = [call.name]
         for key, value in call.arguments.items():
-            bare = isinstance(value, str) and (name == "gemma4" or not format.json_arguments)
-            own_syntax = name == "gemma4" and isinstance(value, list | dict)
-            parts += [key] if own_syntax else [key, value if bare else spell_json(value)]
+            parts += [key, *value_parts(format, value)]
         for part in parts:
             rest = rest[rest.index(part) + len(part) :]
 

@@ -84,13 +84,13 @@ def template_of(model: Model) -> deriving.Template:
     raise UsageError(f"{folder}: has no chat template. Give --chat-template FILE, or --format.")
 
 
-def _examples(path: Path) -> list[deriving.Example]:
+def _examples(path: Path) -> list[deriving.ExampleReply]:
     document = Document.read(path)
     if isinstance(document.data, dict) and "examples" in document.data:
         listed = document.validate(_Examples).examples
     else:
         listed = (document.validate(_Example),)
-    return [deriving.Example(each.reply, each.calls) for each in listed]
+    return [deriving.ExampleReply(each.reply, each.calls) for each in listed]
 
 
 def derive(model: Model) -> deriving.Derived:

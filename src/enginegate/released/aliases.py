@@ -47,7 +47,7 @@ def __getattr__(name: str) -> Any:
         "BEYOND_OUR_WORKER": project.gpu_side,
         "BINARIES": shutil.ignore_patterns(*project.binaries),
         "NOT_SOURCE": shutil.ignore_patterns(*project.binaries, "*.pyc", "__pycache__"),
-        "ALIASES": line.parser_aliases,
+        "ALIASES": {"qwen3_xml": "qwen3_coder", "glm45": "glm47", "llama4_json": "llama3_json"},
         "NEED_FILES": line.file_flags,
         "FIXED": line.select_format,
         "DRAFT_METHODS": tuple(adapter.startup.drafters),

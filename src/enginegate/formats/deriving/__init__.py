@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 from enginegate.formats import data
 from enginegate.formats.base import Format, Gap, Markup
 from enginegate.formats.deriving import calls, conversations
-from enginegate.formats.deriving.calls import Example
+from enginegate.formats.deriving.calls import ExampleReply
 from enginegate.formats.deriving.conversations import CALLS, FIRST, SECOND, TEXT
 from enginegate.formats.deriving.turns import Frame
 from enginegate.model.cases import Call
 from enginegate.util.errors import UsageError
 from enginegate.util.text import one_line
 
-__all__ = ["Derived", "Example", "Template", "derive", "spell_alike"]
+__all__ = ["Derived", "ExampleReply", "Template", "derive", "spell_alike"]
 
 GIVE_AN_EXAMPLE = "Give a reply of the model's own with --example-reply FILE."
 HOW_TO_WRITE_ONE = (
@@ -39,7 +39,7 @@ class Derived(NamedTuple):
 
 
 def derive(
-    name: str, template: Template, examples: Sequence[Example] = (), of: str = ""
+    name: str, template: Template, examples: Sequence[ExampleReply] = (), of: str = ""
 ) -> Derived:
     """`examples`, from the file `of`, take the place of the calls that the template renders."""
     tokens = {"bos_token": "<s>", "eos_token": "</s>"} | dict(template.tokens)
@@ -91,8 +91,8 @@ def _with_gaps(markup: Markup, text: str) -> Markup:
     return dataclasses.replace(markup, before=Gap(before), after=Gap(after))
 
 
-def _of_examples(examples: Sequence[Example], where: str, stop: str) -> dict[str, Any]:
-    bare = [Example(e.text.strip().removesuffix(stop).strip(), e.calls) for e in examples]
+def _of_examples(examples: Sequence[ExampleReply], where: str, stop: str) -> dict[str, Any]:
+    bare = [ExampleReply(e.text.strip().removesuffix(stop).strip(), e.calls) for e in examples]
     bare.sort(key=lambda each: len(each.calls) == 1)
     if not (markup := calls.infer(bare)):
         raise UsageError(f"{where}: no markup spells these calls so. {HOW_TO_WRITE_ONE}")
@@ -112,7 +112,7 @@ def _of_history(frame: Frame, where: str) -> dict[str, Any]:
         )
     one_call = SECOND.name not in (frame.reply("two") or ("",))[0]
     shown = {
-        name: Example(reply[0].strip(), own)
+        name: ExampleReply(reply[0].strip(), own)
         for name, own in CALLS.items()
         if (reply := frame.reply(name)) and not (one_call and len(own) > 1)
     }

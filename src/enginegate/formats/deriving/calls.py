@@ -32,7 +32,7 @@ _TYPES: tuple[tuple[str, dict[str, str]], ...] = (
 )
 
 
-class Example(NamedTuple):
+class ExampleReply(NamedTuple):
     text: str
     calls: Sequence[Call]
 
@@ -129,7 +129,7 @@ def _with_values(markup: Markup, text: str) -> Iterator[Markup]:
         )
 
 
-def _around_calls(markup: Markup, example: Example) -> Iterator[Markup]:
+def _around_calls(markup: Markup, example: ExampleReply) -> Iterator[Markup]:
     """Complete a guess at the arguments with what surrounds them."""
     rest, text = example.text, ""
     for call in example.calls:
@@ -158,11 +158,11 @@ def _around_calls(markup: Markup, example: Example) -> Iterator[Markup]:
             )
 
 
-def spells(markup: Markup, example: Example) -> bool:
+def spells(markup: Markup, example: ExampleReply) -> bool:
     return "".join(markup.spell_calls(example.calls)) == example.text
 
 
-def infer(examples: Sequence[Example]) -> Markup | None:
+def infer(examples: Sequence[ExampleReply]) -> Markup | None:
     """The first example gives the structure, and the others settle how values are written."""
     first = examples[0]
     for guess in (Markup(call=""), *_argument_tags(first.text, first.calls[0])):

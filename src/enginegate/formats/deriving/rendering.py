@@ -18,7 +18,7 @@ MOST_MEMORY = 1 << 30
 LONGEST_PROMPT = 200_000
 
 
-class Generation(Extension):
+class GenerationTag(Extension):
     """`{% generation %}` marks text for training, and writes nothing itself."""
 
     tags = {"generation"}
@@ -40,7 +40,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
     source, listed = json.load(sys.stdin)
     environment = SandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, Generation]
+        trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, GenerationTag]
     )
     environment.filters |= {"tojson": _tojson, "from_json": json.loads}
     environment.globals["raise_exception"] = _raise
