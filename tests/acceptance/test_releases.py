@@ -20,7 +20,7 @@ def test_0_31_loses_the_arguments_of_tools_that_do_not_say_strict(tmp_path):
     outcome = gate(tmp_path, "diff", "0.30.0", "0.31.0").expect(1)
     finding = outcome.findings()[WEAKER]
     assert LOST in finding["title"]
-    assert set(finding["formats"]) >= set(formats.names()[:5])
+    assert set(finding["formats"]) >= set(formats.defaults()[:5])
     assert outcome.summary["errors"] == []
     assert finding["remedy"]["args"] == ["--tool-strict-level", "parameter"]
     assert "--tool-strict-level" in [
@@ -56,7 +56,7 @@ def test_a_release_does_not_differ_from_itself(tmp_path):
     # Every format passes its controls, and one with no grammar is reported so.
     assert not [id for id in outcome.findings() if id.startswith("enforcement.control")]
     assert "gemma4" in outcome.findings()["enforcement.no-grammar:still-failing"]["formats"]
-    assert len(outcome.summary["tables"]) == 2 * len(formats.names())
+    assert len(outcome.summary["tables"]) == 2 * len(formats.defaults())
 
 
 def test_every_supported_release_runs_and_the_atlas_says_where_each_change_came(tmp_path):

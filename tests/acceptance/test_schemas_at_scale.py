@@ -10,7 +10,7 @@ from enginegate import formats
 from enginegate.engines import weights
 
 pytestmark = pytest.mark.acceptance
-FIVE = formats.names()[:5]
+FIVE = formats.defaults()[:5]
 TEMPLATES = {"kimi_k2": "Kimi-K2-Thinking", "qwen3_coder": "Qwen3.5-4B", "glm47": "GLM-4.7-Flash"}
 PLUGIN = """
 from vllm.tool_parsers import ToolParserManager

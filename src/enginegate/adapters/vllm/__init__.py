@@ -75,8 +75,11 @@ class VllmAdapter:
 
     def lacking(self, cell: Cell, capabilities: Json) -> str | None:
         format = formats.of(cell.model)
-        # A parser that the user named must exist, so the engine is left to refuse it.
-        own_parser = cell.model.parser or flags.value(cell.args, "--tool-call-parser")
+        # A parser that the user named or brought must exist, so the engine is left to refuse it.
+        in_args = (
+            flags.value(cell.args, f) for f in ("--tool-call-parser", "--tool-parser-plugin")
+        )
+        own_parser = cell.model.parser or cell.model.parser_plugin or any(in_args)
         if not own_parser and format.tool_parser not in capabilities["tool_parsers"]:
             return f"the tool parser {format.tool_parser}"
         parser = format.thinking.parser if format.thinking and cell.server.reasoning else None
