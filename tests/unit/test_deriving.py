@@ -3,9 +3,11 @@
 import json
 
 import pytest
+from commands import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from made_up_model import TEMPLATE
+from manual import blocks
 
 from enginegate import formats
 from enginegate.config import deployed, direct, load
@@ -123,6 +125,16 @@ def test_any_tags_are_inferred_from_two_calls(tags, spaces):
 def test_a_template_that_cannot_be_trusted_is_refused(template, message):
     with pytest.raises(UsageError, match=message):
         derived(template)
+
+
+def test_the_manuals_example_reply_and_format_file_work(write):
+    reply, file = blocks(ROOT / "docs/formats.md", "yaml")
+    files = {"chat_template": write("t.jinja", NO_CALLS), "example_reply": write("r.yaml", reply)}
+    model = one_model(None, {"parser": "mine"} | {key: str(path) for key, path in files.items()})
+    assert "".join(formats.of(model).spell_calls([CALL])) == (
+        '<use>f<with>a="x"</with><with>b=null</with></use>'
+    )
+    assert formats.read(write("f.yaml", file)).markers == ("<use>", "</use>")
 
 
 def test_a_template_has_a_time_limit(monkeypatch):

@@ -127,7 +127,7 @@ class MatrixFile(ConfigModel):
     models: Annotated[
         tuple[Annotated[ModelEntry, _short_for("format", ModelEntry, str)], ...], _OneOrMore
     ] = ()
-    """The models to run. Default: the scripted model in every format."""
+    """The models to run. Default: the scripted model in each default format."""
     flags: dict[
         Label, Annotated[FileSettings, _short_for("args", FileSettings, str | list[Any] | None)]
     ] = {}
