@@ -1,5 +1,7 @@
 """A format derived from a template that no engine knows, on a real release."""
 
+import json
+
 from commands import ENGINEGATE, gate, run
 from made_up_model import FAULTY_PLUGIN, PLUGIN, TEMPLATE
 
@@ -24,3 +26,14 @@ def test_the_printed_format_runs_with_no_template_and_is_stored_in_the_run(tmp_p
     gate(tmp_path, "check", "0.35.0", "--format", file, *plugin, "--case", "one-call").expect(0)
     file.unlink()
     run([*ENGINEGATE, "report", "out"], tmp_path).expect(0)
+
+
+def test_the_templates_of_three_generations_of_one_parser_pass(tmp_path, write, shared):
+    names = ("Nemo-Instruct", "Small-3.2", "Ministral")
+    paths = (next(shared.glob(f"data/chat-templates/*/*{name}*.jinja")) for name in names)
+    models = [
+        {"label": name, "parser": "mistral", "chat_template": str(path), "reasoning": False}
+        for name, path in zip(names, paths, strict=True)
+    ]
+    write("matrix.yaml", json.dumps({"engines": ["0.35.0"], "models": models}))
+    assert gate(tmp_path, "run", "--case", "one-call").expect(0).summary["requests"] == 6

@@ -6,6 +6,7 @@ import pytest
 from commands import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from invented import observe, record
 from made_up_model import TEMPLATE
 from manual import blocks
 
@@ -13,10 +14,14 @@ from enginegate import formats
 from enginegate.config import deployed, direct, load
 from enginegate.config.deployment import read_serving
 from enginegate.config.models import one_model
+from enginegate.config.selection import Selection
+from enginegate.engines.model_folder import users_model
 from enginegate.formats import deriving
 from enginegate.formats.base import Markup
 from enginegate.formats.deriving import calls, conversations
+from enginegate.judge.verdict import judge
 from enginegate.model.cases import Call, Want
+from enginegate.model.records import Batch
 from enginegate.util.errors import UsageError
 
 RENDER_NO_CALLS = {"LFM2.5-Instruct", "ibm-granite-granite-3.3-2B-Instruct"}
@@ -52,7 +57,7 @@ NO_CALLS = "{% for m in messages %}<|t|>{{ m.content }}<|e|>{% endfor %}<|t|>"
 
 
 def derived(text, **options):
-    return deriving.derive("x", deriving.Template(text, "t.jinja"), **options).format
+    return deriving.derive("x", deriving.Template(text, "t.jinja"), **options)
 
 
 def test_every_public_template_gives_the_format_that_we_have_for_it(shared):
@@ -200,3 +205,83 @@ def test_a_matrix_and_a_deployment_derive_it_too(write):
 def test_the_parser_does_not_change_what_the_template_says(write):
     given = {"parser": "hermes", "chat_template": str(write("t.jinja", TEMPLATE))}
     assert formats.of(one_model(None, given)).markup == derived(TEMPLATE).markup
+
+
+def public(shared, name):
+    return str(next((shared / "data/chat-templates").glob(f"*/*{name}*.jinja")))
+
+
+def with_example(write, reply, parser="p", template=None):
+    calls = [{"name": "book", "arguments": '{"city": "Oslo", "day": "Monday"}'}]
+    given = {"parser": parser, "chat_template": template or str(write("t.jinja", NO_CALLS))}
+    example = write("e.yaml", json.dumps({"reply": reply, "calls": calls}))
+    return one_model(None, given | {"example_reply": str(example)})
+
+
+BOOK = '<c>{"name": "book", "arguments": {"city": "Oslo", "day": "Monday"}}</c>'
+
+
+@pytest.mark.parametrize(
+    "reply", [f"Let me see {BOOK}", f"Sure.\n{BOOK}", f"{BOOK} Done!", f"<think>a</think>{BOOK}"]
+)
+def test_text_in_an_example_is_not_taken_for_markup(write, reply):
+    with pytest.raises(UsageError, match=r"e\.yaml: the reply has text beside its calls"):
+        with_example(write, reply)
+
+
+def test_the_reasoning_in_an_example_is_left_out(write, shared):
+    model = with_example(write, f"<think>\nSo.\n</think>\n\n{BOOK}", "p", public(shared, "Qwen3-0"))
+    assert formats.of(model).markup.call == '<c>{"name": "$name", "arguments": $arguments}</c>'
+    assert "tested only with --reasoning-parser" in model.format_notes[-1]
+
+
+def test_a_type_that_no_example_shows_is_taken_from_a_format_alike_or_not_judged(write):
+    reply = '<|tool_call_start|>[book(city="Oslo", day="Monday")]<|tool_call_end|>'
+    unknown, known = (formats.of(with_example(write, reply, parser)) for parser in ("p", "lfm2"))
+    assert "type null" in unknown.why_unspellable(CALL)
+    assert known.why_unspellable(CALL) is None
+    assert '[f(a="x", b=None)]' in known.spell(Want(calls=(CALL,)))
+
+
+def test_a_file_that_holds_only_the_reply_is_told_the_shape(write):
+    given = {"chat_template": write("t.jinja", NO_CALLS), "example_reply": write("e.txt", BOOK)}
+    with pytest.raises(UsageError, match=r"e\.txt:1.*with `reply:` and `calls:"):
+        one_model(None, {"parser": "p"} | {key: str(path) for key, path in given.items()})
+
+
+def test_blank_lines_at_the_end_of_a_template_change_no_markup():
+    assert derived(TEMPLATE + "\n\n\n").markup == derived(TEMPLATE).markup
+
+
+def test_a_deployments_template_overrules_the_name_of_its_parser(shared):
+    def model(parser, template):
+        path = public(shared, template)
+        line = f"vllm serve m --tool-call-parser {parser} --chat-template {path}"
+        plan = direct.check("0.35.0", direct.Settings())
+        return deployed.plan_with(plan, [read_serving(line)], (), {})[0].models[0]
+
+    assert deriving.spell_alike(formats.of(model("glm45", "GLM-4.7")), formats.get("glm47"))
+    assert model("glm45", "GLM-4.6").format_data is None
+    assert model("lfm2", "LFM2.5").format_data is None
+
+
+def test_the_report_keeps_what_was_not_shown_and_cases_can_name_the_format(tmp_path, write):
+    given = {"parser": "p", "chat_template": str(write("t.jinja", TEMPLATE))}
+    case = "{id: c, format: p, wants: [{text: a}], expect: {content: a}}"
+    selection = Selection(case_files=[write("c.yaml", f"cases: [{case}]")])
+    plan = selection.apply(direct.with_model(direct.check("0.31.0", direct.Settings()), (), given))
+
+    def engine(job):
+        return Batch(observations=list(map(observe, job.trials)))
+
+    judgement = judge(record(tmp_path / "run", plan, {"0.31.0": engine}))
+    assert judgement.verdict == "pass"
+    assert any("not tested: text after a call, reasoning" in g.reason for g in judgement.gaps)
+
+
+def test_the_engine_gets_the_template_that_was_derived_from(tmp_path, write):
+    names = ["additional_chat_templates/tool_use.jinja", "tokenizer.json"]
+    write(f"model/{names[0]}", TEMPLATE)
+    write(f"model/{names[1]}", '{"model": {"vocab": {}}}')
+    model = one_model(None, {"parser": "p", "tokenizer": str(tmp_path / "model")})
+    assert (users_model(model, formats.of(model)) / names[0]).read_text() == TEMPLATE

@@ -3,12 +3,13 @@
 import pytest
 from invented import NOTHING, check_plan, observe, record
 
-from enginegate import formats
+from enginegate import Server, adapters, formats
 from enginegate.config import direct, load, own_format
 from enginegate.config.models import one_model
 from enginegate.config.selection import Selection
 from enginegate.judge.verdict import judge
 from enginegate.model.cases import Call, Want
+from enginegate.model.cell import Cell
 from enginegate.model.records import Batch
 from enginegate.util.errors import UsageError
 
@@ -37,6 +38,9 @@ def test_a_printed_format_reads_back_the_same(write, name):
         ("extends: hermes\nmarkup:\n  cal: x", ":3:3: unknown key 'cal'.*call"),
         ("extends: hermes\nmarkup:\n  call: $name", r":3:3: .*must have \$arguments, \$name"),
         ("extends: hermes\nmarkup:\n  keys: '['", ":3:3: keys is not a regular expression"),
+        ("extends: hermes\nclosers: [</fn>]", ":2:1: '</fn>' is not in the markup"),
+        ("extends: hermes\nmarkup:\n  literals: {'True': x}", ":3:.*unknown literal 'True'"),
+        ("extends: gemma4\nmarkup:\n  notation: {comma: ;}", ":3:3: the code of gemma4 does not"),
         ("extends: hermes\none_call: 7", ":2:1: one_call"),
         ("extends: hermes\nname: ../a", ":2:1: a name has only"),
         (f"name: a\nmarkup: {CALL}", "'turns' is missing"),
@@ -106,3 +110,21 @@ def test_what_a_format_cannot_write_is_not_judged(tmp_path, write, name, verdict
         return Batch(observations=[each.model_copy(update={"case": case}) for each, case in pairs])
 
     assert judge(record(tmp_path / "run", plan, {"0.31.0": losing_every_call})).verdict == verdict
+
+
+def test_a_file_keeps_the_parser_that_it_extends_and_gets_its_reasoning_tokens(write):
+    text = "name: mine\nextends: qwen3_5\nthinking: {opening: <t>, closing: </t>}"
+    format = formats.read(write("f.yaml", text))
+    assert (format.tool_parser, {"<t>", "</t>"} <= set(format.markers)) == ("qwen3_coder", True)
+
+
+def test_a_files_parser_is_never_skipped_as_absent(write):
+    model = one_model(str(write("f.yaml", "extends: hermes\nparser: hermez")), {})
+    plan = check_plan().model_copy(update={"models": (model,)})
+    cell = Cell(plan.deployments()[0], Server())
+    assert adapters.DEFAULT.lacking(cell, {"tool_parsers": ["hermes"]}) is None
+
+
+def test_all_does_not_quietly_stand_for_a_matrixs_formats(write):
+    with pytest.raises(UsageError, match=r"models: \[all\]"):
+        Selection(formats=["all"]).apply(load.load(write("m.yaml", "engines: [0.35.0]")))

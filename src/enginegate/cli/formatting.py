@@ -19,7 +19,7 @@ def format_(name: str | None, **given: Any) -> None:
     from enginegate.config import own_format
     from enginegate.config.models import one_model
 
-    if not (name or any(given.values())):
+    if name in (None, formats.ALL) and not any(given.values()):
         for each in map(formats.get, formats.names()):
             thinking = each.thinking.parser if each.thinking else "-"
             default = "default" * (each.name in formats.defaults())

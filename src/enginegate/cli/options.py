@@ -132,7 +132,7 @@ def selection() -> Callable[[F], F]:
             "formats",
             multiple=True,
             metavar="NAME",
-            help="A format, a format file, or `all`.",
+            help="A format, a format file, or `all`. With a matrix, it narrows the run.",
         ),
         click.option("--suite", "suites", multiple=True, metavar="NAME", help="Only this suite."),
         click.option("--depth", type=click.Choice(["quick", "full"]), help="Default: quick."),
@@ -254,13 +254,13 @@ def format_sources() -> Callable[[F], F]:
         click.option(
             "--parser",
             metavar="NAME",
-            help="Your tool parser. With no --format, that is derived from the template.",
+            help="Your tool parser. Leave out --format to derive the format from the template.",
         ),
         click.option("--reasoning-parser", metavar="NAME", help="Default: the format's own."),
         click.option(
             "--example-reply",
             metavar="FILE",
-            help="Derive the calls' markup from this reply of the model's.",
+            help="YAML with a raw `reply` of the model and the `calls` in it, to derive from.",
         ),
     )
 

@@ -1,9 +1,11 @@
 """Case files: a `cases` list, beside any keys that hold YAML anchors."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from enginegate import adapters, formats
 from enginegate.model.cases import Case
+from enginegate.model.cell import Model
 from enginegate.parsing.config_model import ConfigModel
 from enginegate.parsing.document import Document
 from enginegate.util.errors import suggest
@@ -13,7 +15,9 @@ class CaseFile(ConfigModel):
     cases: tuple[Case, ...]
 
 
-def read_cases(*paths: Path) -> tuple[Case, ...]:
+def read_cases(*paths: Path, models: Sequence[Model] = ()) -> tuple[Case, ...]:
+    """`models` can have formats of the user's own, which a case may name."""
+    known = [*formats.names(), *(model.format for model in models)]
     cases: dict[str, Case] = {}
     methods = [name for each in adapters.ADAPTERS.values() for name in each.startup.drafters]
     script_fields = {each.script_field for each in adapters.ADAPTERS.values()}
@@ -39,8 +43,8 @@ def read_cases(*paths: Path) -> tuple[Case, ...]:
                 message = f"unknown method. {suggest(case.server.method, methods)}"
                 raise document.error((*place, "server", "method"), message)
             for position, name in enumerate(case.format):
-                if name not in formats.names():
-                    message = f"unknown format {name!r}. {suggest(name, formats.names())}"
+                if name not in known:
+                    message = f"unknown format {name!r}. {suggest(name, known)}"
                     raise document.error((*place, "format", position), message)
             cases[case.id] = case
     return tuple(cases.values())

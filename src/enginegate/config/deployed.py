@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from enginegate import adapters, formats
@@ -9,10 +10,11 @@ from enginegate.checks import all_checks
 from enginegate.config import direct
 from enginegate.config.deployment import Serving
 from enginegate.config.from_serving import Usable, usable
-from enginegate.config.models import DERIVED
+from enginegate.config.models import DERIVED, with_files
+from enginegate.config.own_format import writes_otherwise
 from enginegate.config.selection import split_commas
 from enginegate.model import flags
-from enginegate.model.cell import Engine
+from enginegate.model.cell import Engine, Model
 from enginegate.model.plan import Plan
 from enginegate.util.errors import UsageError
 
@@ -34,15 +36,22 @@ def _model(own: Usable, format: str) -> dict[str, Any]:
     return {"parser": parser, "chat_template": own.template_file()} | reasoning
 
 
-def _format(own: Usable, given: str | None, described: Mapping[str, Any]) -> str:
-    has_template = own.template or described.get("chat_template") or described.get("tokenizer")
-    return own.format(given, can_derive=bool(has_template))
+def _format(own: Usable, given: str | None, described: Mapping[str, Any], base: Path) -> str:
+    """The parser names the format, unless the chat template shows that the model has another."""
+    template = described.get("chat_template") or own.template_file()
+    sources: dict[str, Any] = {"chat_template": template, "tokenizer": described.get("tokenizer")}
+    name = own.format(given, can_derive=any(sources.values()))
+    if given or name == DERIVED or not any(sources.values()):
+        return name
+    trusted = bool(described.get("trust_remote_code"))
+    model = with_files(Model(label="", format=name, trust_remote_code=trusted, **sources), base)
+    return DERIVED if described.get("example_reply") or writes_otherwise(model) else name
 
 
-def model_entry(serving: Serving, entry: Mapping[str, Any]) -> dict[str, Any]:
+def model_entry(serving: Serving, entry: Mapping[str, Any], base: Path) -> dict[str, Any]:
     """Return a matrix's model, in which the entry's own keys take precedence."""
     own = _usable(serving, entry)
-    format = _format(own, entry["format"], entry)
+    format = _format(own, entry["format"], entry, base)
     given = {key: value for key, value in entry.items() if value is not None}
     both = {"args": (*own.args, *entry["args"]), "env": own.env | entry["env"]}
     return _model(own, format) | given | both | {"format": format, "origin": own.origin}
@@ -98,10 +107,10 @@ def plan_with(
             update={"suites": tuple(s for s in plan.suites if s not in about_tools)}
         )
     with_parser = [each for each in sides if each.parser] or sides
-    if (
-        len(found := {_format(each, next(iter(names), None), described) for each in with_parser})
-        > 1
-    ):
+    found = {_format(each, next(iter(names), None), described, Path()) for each in with_parser}
+    if len(found) > 1 and len({each.parser for each in with_parser}) == 1:
+        found.remove(DERIVED)  # only the template changes, and the model writes as it did
+    if len(found) > 1:
         raise UsageError(
             f"{sides[-1].origin.where}: the tool parser changes from {sides[0].parser} to "
             f"{sides[-1].parser}. If the model stays the same, give its --format. If not, test it "

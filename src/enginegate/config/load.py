@@ -77,7 +77,7 @@ def load(path: Path, profile: str | None = None) -> Plan:
             "slowdown": file.slowdown,
             "traffic": file.accuracy and _traffic(file.accuracy, path.parent),
             "depth": file.depth,
-            "cases": read_cases(*(path.parent / name for name in file.cases)),
+            "cases": read_cases(*(path.parent / name for name in file.cases), models=models),
             **clients._asdict(),
             "gate_on": file.gate_on,
             "tool_choice": file.tool_choice,
@@ -135,7 +135,7 @@ def _models(document: Document, file: MatrixFile) -> Iterable[Model]:
         folder, keys = document.path.parent, dict(entry)
         try:
             if entry.from_:
-                keys = deployed.model_entry(read_serving(entry.from_, folder), keys)
+                keys = deployed.model_entry(read_serving(entry.from_, folder), keys, folder)
             for name in formats.names() if entry.format == formats.ALL else [keys["format"]]:
                 model = with_files(
                     Model.model_validate(keys | {"label": "", "format": name or DERIVED}), folder

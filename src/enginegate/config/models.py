@@ -1,12 +1,13 @@
 """Resolving the files that a user's model entry names, and its format."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from enginegate import formats
 from enginegate.config import own_format
 from enginegate.engines import tokenizer
+from enginegate.formats import deriving
 from enginegate.model.cell import UNKNOWN_FORMAT, Model
 from enginegate.util import progress
 from enginegate.util.errors import UsageError
@@ -52,12 +53,11 @@ def can_derive(described: Mapping[str, Any]) -> bool:
 def _with_format(model: Model, base: Path) -> Model:
     """Read or derive a format of the user's own. It also gives a model with no label its label."""
     found: dict[str, Any] = {}
-    if model.format == DERIVED:
+    notes: list[str] = []
+    if derived := model.format == DERIVED:
         if not can_derive(dict(model)):
             raise UsageError("Give a --format, or --parser with --chat-template or --tokenizer.")
         format, notes = own_format.derive(model)
-        for note in notes:
-            progress.say(f"The format is derived from the chat template. {note}")
         found = {"format": format.name, "format_data": formats.as_data(format)}
     elif model.example_reply:
         raise UsageError("An example reply is for deriving a format. Leave out --format.")
@@ -74,4 +74,17 @@ def _with_format(model: Model, base: Path) -> Model:
             raise UsageError(
                 "The parser of this model's reasoning is unknown. Give --reasoning-parser."
             )
-    return model.model_copy(update={"label": model.label or model.format})
+    if derived:
+        notes = [f"The format is derived. {note}" for note in (*notes, *_untested(model))]
+    for note in notes:
+        progress.say(note)
+    named = {"label": model.label or model.format, "format_notes": tuple(notes)}
+    return model.model_copy(update=named)
+
+
+def _untested(model: Model) -> Iterator[str]:
+    format = formats.of(model)
+    if lacking := deriving.untested(format):
+        yield f"These were not shown, and so are not tested: {', '.join(lacking)}."
+    if format.thinking and not format.thinking.parser and model.reasoning is None:
+        yield "It has reasoning, which is tested only with --reasoning-parser."

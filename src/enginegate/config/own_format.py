@@ -2,12 +2,13 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from enginegate import formats
 from enginegate.formats import Format, data, deriving
@@ -21,10 +22,24 @@ from enginegate.util.errors import UsageError
 # As transformers chooses for a request with tools, best first.
 TEMPLATE_FILES = ("additional_chat_templates/tool_use.jinja", "chat_template.jinja")
 
+EXAMPLE_SHAPE = "The file is YAML, with `reply:` and `calls: [{name: ..., arguments: {...}}]`."
+
+
+class Derived(NamedTuple):
+    format: Format
+    notes: list[str]
+
 
 class _Example(ConfigModel):
     reply: str
     calls: tuple[Call, ...] = Field(min_length=1)
+
+    @field_validator("calls")
+    @classmethod
+    def _parse_arguments(cls, calls: tuple[Call, ...]) -> tuple[Call, ...]:
+        """The API gives arguments as a string of JSON."""
+        parsed = (json.loads(a) if isinstance(a := c.arguments, str) else a for c in calls)
+        return tuple(Call(name=c.name, arguments=a) for c, a in zip(calls, parsed, strict=True))
 
 
 class _Examples(ConfigModel):
@@ -85,46 +100,85 @@ def template_of(model: Model) -> deriving.Template:
 
 
 def _examples(path: Path) -> list[deriving.ExampleReply]:
-    document = Document.read(path)
-    if isinstance(document.data, dict) and "examples" in document.data:
-        listed = document.validate(_Examples).examples
-    else:
-        listed = (document.validate(_Example),)
+    try:
+        document = Document.read(path)
+        if isinstance(document.data, dict) and "examples" in document.data:
+            listed = document.validate(_Examples).examples
+        else:
+            listed = (document.validate(_Example),)
+    except UsageError as error:
+        raise UsageError(f"{error} {EXAMPLE_SHAPE}") from None
     return [deriving.ExampleReply(each.reply, each.calls) for each in listed]
 
 
-def derive(model: Model) -> deriving.Derived:
-    """The markup comes from the template alone. The parser only adds what it needs to start."""
+def writes_otherwise(model: Model) -> bool:
+    """Whether a model's chat template shows calls in another spelling than its format's."""
+    try:
+        own = deriving.derive(model.format, template_of(model))
+    except UsageError:
+        return False
+    return not deriving.spell_alike(own, formats.get(model.format))
+
+
+def derive(model: Model) -> Derived:
+    """The markup comes from the template. The parser's formats only add what it does not show."""
     assert model.parser
     if not data.NAME.fullmatch(model.parser):
         raise UsageError(f"{model.parser!r} is not the name of a tool parser. Correct --parser.")
     examples = _examples(Path(model.example_reply)) if model.example_reply else []
-    format, notes = deriving.derive(
-        model.parser, template_of(model), examples, str(model.example_reply)
-    )
+    template = template_of(model)
+    format = deriving.derive(model.parser, template, examples, str(model.example_reply))
     siblings = [
         each for each in map(formats.get, formats.names()) if each.tool_parser == model.parser
     ]
-    alike = [each for each in siblings if deriving.spell_alike(format, each)]
-    if alike and alike[0].needs_reasoning_parser:  # a template shows too little of its channels
-        return deriving.Derived(alike[0], [])
-    if siblings and not alike:
-        notes.append(
-            f"It writes calls otherwise than the format {siblings[0].name}. If your model does not "
-            "write them as its history does, give --example-reply FILE."
-        )
-    known = next(iter(alike or siblings), None)
-    return deriving.Derived(_with_reasoning_parser(_for_parser(format, known), known, model), notes)
+    notes = []
+    if not examples and (plain := _without_ids(format)) and _alike(plain, siblings):
+        format = plain
+        notes.append("The id in its history is left out, since the server gives a call its id.")
+    if known := _alike(format, siblings):
+        if known.needs_reasoning_parser:  # a template shows too little of its channels
+            return Derived(known, [])
+        format = _filled_in(format, known, from_examples=bool(examples))
+        # A parser can tell a model's generation by its tokens, as Mistral's does by [ARGS].
+        foreign = {
+            token
+            for each in siblings
+            for token in data.markers_in(each.markup.call)
+            if token not in template.text + known.markup.call
+        }
+        format = _for_parser(format, known, foreign)
+    elif known := next(iter(siblings), None):
+        format = _for_parser(format, known, set())
+        cure = "" if examples else " If the model itself does not, give --example-reply FILE."
+        notes.append(f"It writes calls otherwise than the format {known.name}.{cure}")
+    return Derived(_with_reasoning_parser(format, known, model), notes)
 
 
-def _for_parser(format: Format, known: Format | None) -> Format:
-    if known is None:
-        return format
-    special = (*format.special, *known.special)
-    markers = (each for each in (*format.markers, *known.markers) if each not in special)
+def _alike(format: Format, others: list[Format]) -> Format | None:
+    return next((each for each in others if deriving.spell_alike(format, each)), None)
+
+
+def _without_ids(format: Format) -> Format | None:
+    call, count = re.subn(rf"(?:{data.MARKER.pattern})\$id\b", "", format.markup.call)
+    markup = dataclasses.replace(format.markup, call=call)
+    return dataclasses.replace(format, markup=markup) if count else None
+
+
+def _filled_in(format: Format, known: Format, *, from_examples: bool) -> Format:
+    """Take what was not shown from a format that writes all that was shown in the same way."""
+    keys = ["text_after_calls", "wrapper_is_optional"]
+    if from_examples and type(known) is Format:
+        keys += ["markup", "closers", "one_call", "text_beside_calls", "preamble"]
+    return dataclasses.replace(format, **{key: getattr(known, key) for key in keys})
+
+
+def _for_parser(format: Format, known: Format, left_out: set[str]) -> Format:
+    """Add the tokens and the config that the parser needs in order to start."""
+    special = (*format.special, *(each for each in known.special if each not in left_out))
+    markers = (*format.markers, *(each for each in known.markers if each not in left_out))
     return dataclasses.replace(
         format,
-        markers=tuple(dict.fromkeys(markers)),
+        markers=tuple(dict.fromkeys(each for each in markers if each not in special)),
         special=tuple(dict.fromkeys(special)),
         config=known.config,
     )

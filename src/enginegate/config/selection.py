@@ -81,7 +81,7 @@ class Selection:
                     raise UsageError(f"No model has the format {name}. {suggest(name, present)}")
             changes["models"] = tuple(model for model in plan.models if model.format in names)
         if self.case_files:
-            changes["cases"] = read_cases(*self.case_files)
+            changes["cases"] = read_cases(*self.case_files, models=plan.models)
         if self.tool_files:
             changes |= read_clients(*self.tool_files)._asdict()
         changes["selected"] = self._selected(plan, has_tools=bool(changes.get("tools")))
@@ -115,6 +115,8 @@ class Selection:
     def _format_names(self, plan: Plan) -> list[str]:
         """Return the formats to which the plan is narrowed. Each is a name or a file."""
         written, present = split_commas(self.formats), {model.format for model in plan.models}
+        if formats.ALL in written and not present >= set(formats.names()):
+            raise UsageError("--format only narrows a matrix. Write `models: [all]` in it.")
         return [
             name
             if name in present

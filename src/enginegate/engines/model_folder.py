@@ -64,7 +64,8 @@ def users_model(model: Model, format: Format) -> Path:
 
     def build(folder: Path) -> None:
         for file in files:
-            shutil.copyfile(file, folder / file.name)
+            (copy := folder / file.relative_to(source)).parent.mkdir(exist_ok=True)
+            shutil.copyfile(file, copy)
         real = _read(source / "config.json")
         real |= real.get("text_config") or {}
         ids = {key: real.get(key) for key in ("eos_token_id", "bos_token_id")}

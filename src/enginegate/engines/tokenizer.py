@@ -1,6 +1,5 @@
 """A model's real tokenizer, config and chat template, from a folder or the hub. Never weights."""
 
-import fnmatch
 import re
 from pathlib import Path
 
@@ -12,20 +11,15 @@ from enginegate.util.secrets import scrub
 WANTED = (
     *("config.json", "generation_config.json", "tokenizer*", "special_tokens_map.json"),
     *("added_tokens.json", "vocab.*", "merges.txt", "chat_template*", "tekken.json"),
-    *("*.model", "*.tiktoken"),
+    *("*.model", "*.tiktoken", "additional_chat_templates/*.jinja"),
 )
 CODE = "*.py"
 
 
 def files(folder: Path, *, with_code: bool) -> list[Path]:
     patterns = (*WANTED, CODE) if with_code else WANTED
-    return [
-        path
-        for path in sorted(folder.iterdir())
-        if path.is_file()
-        and any(fnmatch.fnmatch(path.name, pattern) for pattern in patterns)
-        and (with_code or path.suffix != ".py")
-    ]
+    found = {path for pattern in patterns for path in folder.glob(pattern)}
+    return sorted(path for path in found if path.is_file() and (with_code or path.suffix != ".py"))
 
 
 def resolve(written: str, base: Path, *, with_code: bool) -> str:

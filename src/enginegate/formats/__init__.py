@@ -89,7 +89,7 @@ def get(name: str) -> Format:
 
 @functools.cache
 def _of_the_file(name: str) -> Format:
-    return data.load({"name": name} | _bundled("formats.yaml")[name], _registered)
+    return data.load({"name": name, "parser": None} | _bundled("formats.yaml")[name], _registered)
 
 
 def _registered(name: str, key: str) -> Format:

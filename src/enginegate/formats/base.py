@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic_core import core_schema
 
 from enginegate.formats import folder
-from enginegate.formats.notation import JSON, Notation, is_verbatim, json_type, spell_json
+from enginegate.formats.notation import JSON, Notation, is_verbatim, json_type, spell_json, types_in
 from enginegate.model.cases import Call, Want, named
 
 __all__ = [
@@ -87,6 +87,8 @@ class Markup:
     """A regular expression for the tool names that can be written, if not all can."""
     keys: str | None = None
     """The same for the keys of arguments."""
+    unknown_types: tuple[str, ...] = ()
+    """JSON types whose spelling is not known. A call that has one is not judged."""
 
     def type_word(self, value: Any) -> str:
         return self.types.get(json_type(value), "true" if isinstance(value, str) else "false")
@@ -198,6 +200,8 @@ class Format:
     """The value of `--tokenizer-mode`, if the engine writes the prompt without a template."""
     tokenizer_config: dict[str, Any] = field(default_factory=dict)
     """Keys of `tokenizer_config.json` that the template or the parser reads."""
+    fixed_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys that a subclass's methods do not read, and so a format file cannot change."""
 
     @property
     def tool_parser(self) -> str:
@@ -235,6 +239,8 @@ class Format:
             return None
         if markup.keys and not all(re.fullmatch(markup.keys, key) for key in arguments):
             return "such a key"
+        if markup.unknown_types and (found := types_in(arguments) & {*markup.unknown_types}):
+            return f"a value of the type {min(found)}, which its example does not show"
         if markup.cdata and any("]]>" in v for v in arguments.values() if isinstance(v, str)):
             return "the end of a CDATA section"
         if markup.item and not _declared(arguments, parameters):

@@ -3,13 +3,14 @@
 import dataclasses
 import re
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from string import Template
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from enginegate.formats.base import Format, Markup, Thinking, Turns
-from enginegate.formats.notation import Notation
+from enginegate.formats.notation import PYTHON_LITERALS, Notation
 from enginegate.model.cases import Json
 from enginegate.parsing.config_model import must_be_one_of, wrong
 
@@ -114,11 +115,22 @@ def _check_texts(format: Format) -> None:
             must, may = (", ".join(f"${each}" for each in sorted(s)) for s in (needed, optional))
             cure = f"It must have {must}" + f", and may have {may}" * bool(may)
             raise wrong(f"{place[-1]} has the wrong placeholders. {cure}. Write $ as $$.", *place)
+    for place in (("markup", "literals"), ("markup", "notation", "literals")):
+        for key in attrgetter(".".join(place))(format):
+            must_be_one_of(key, PYTHON_LITERALS, "literal", *place, key)
     for key in ("names", "keys"):
         try:
             re.compile(getattr(format.markup, key) or "")
         except re.error as error:
             raise wrong(f"{key} is not a regular expression: {error}.", "markup", key) from None
+
+
+def _check_closers(format: Format) -> None:
+    markup = format.markup
+    written = f"{markup.argument}{markup.call}{markup.closing}{format.answer}"
+    for closer in (each for each in format.closers if each.strip() not in written):
+        cure = "Correct closers and markers too, or leave both out."
+        raise wrong(f"{closer!r} is not in the markup. {cure}", "closers")
 
 
 def load(data: Any, registered: Callable[[str, str], Format]) -> Format:
@@ -129,14 +141,24 @@ def load(data: Any, registered: Callable[[str, str], Format]) -> Format:
     kind, own = Format, {k: v for k, v in data.items() if k not in ("extends", "code")}
     if "extends" in data:
         base = registered(data["extends"], "extends")
-        inherited = _plain(base) | {"parser": None}
+        inherited = _plain(base) | {"parser": base.tool_parser}
         if "markup" in own and type(base) is Format:
             inherited |= {"closers": (), "markers": ()}
         kind, own = type(base), _merged(inherited, own)
     if "code" in data:
-        kind = type(registered(data["code"], "code"))
+        kind = type(base := registered(data["code"], "code"))
     format = _FORMAT.validate_python({"markers": (), "special": ()} | own)
     _check_texts(format)
+    if kind is Format:
+        _check_closers(format)
+    for key in kind.fixed_keys:
+        if attrgetter(key)(format) != attrgetter(key)(base):
+            cure = "Derive the format from the chat template, which gives one that is only data."
+            raise wrong(f"the code of {base.name} does not read this key. {cure}", *key.split("."))
+    if format.thinking and "markers" not in data:
+        written = (data.get("thinking") or {}).get
+        new = markers_in(written("opening"), written("closing"))
+        format = dataclasses.replace(format, markers=_unique(format.markers, new))
     format = kind(**{each.name: getattr(format, each.name) for each in dataclasses.fields(format)})
     find_markers = "markers" not in data and bool(data.keys() & {"markup", "answer", "preamble"})
     return completed(format, find_markers=find_markers) if kind is Format else format

@@ -12,6 +12,8 @@ NOTATION = Notation(escapes="none", quote=QUOTE, bare_keys=True, comma=",", colo
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Gemma4(Format):
+    fixed_keys = ("markup.notation", "markup.argument")
+
     def spell_arguments(self, arguments: Any) -> str:
         return NOTATION.spell(arguments)
 

@@ -20,6 +20,8 @@ KEPT_TOKENS = 20_000
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Harmony(Format):
+    fixed_keys = ("answer", "preamble")
+
     def spell_answer(self, want: Want) -> list[str]:
         if not want.calls:
             return ["<|channel|>final<|message|>", want.text]

@@ -39,6 +39,8 @@ def _close(element: str) -> str:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class KimiK3(Format):
+    fixed_keys = ("answer", "preamble", "markup.types")
+
     def spell_argument(self, key: str, value: Any) -> str:
         return super().spell_argument(key.replace("&", "&amp;").replace('"', "&quot;"), value)
 

@@ -71,3 +71,9 @@ def json_type(value: Any) -> str:
         return "array"
     words = {str: "string", bool: "boolean", dict: "object", list: "array", type(None): "null"}
     return words.get(type(value), "integer" if isinstance(value, int) else "number")
+
+
+def types_in(value: Any) -> set[str]:
+    """Return the JSON types of all that an object or an array holds, at any depth."""
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return {kind for item in items for kind in (json_type(item), *types_in(item))}

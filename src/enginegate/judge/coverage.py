@@ -25,6 +25,8 @@ def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
         who = "The echo model" if echo else "Our own worker"
         for flag in unused if deployment.own_worker or deployment.configurable else ():
             gaps.add(f"{who} cannot exercise {flag}; it was left off.", deployment.label)
+        for note in deployment.model.format_notes:
+            gaps.add(note, deployment.model.label)
         _note_echo_limits(Context(run.plan, deployment), gaps)
         for origin in deployment.origins:
             for flag in dict.fromkeys(map(flags.name, flags.grouped(origin.unused_args))):

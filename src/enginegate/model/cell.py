@@ -62,6 +62,8 @@ class Model(Axis):
     format_file: str | None = None
     format_data: Json | None = None
     """The whole format, if it was derived or read from a file."""
+    format_notes: tuple[str, ...] = ()
+    """What a derived format leaves untested or in doubt."""
     echo: bool = False
     """The unmodified engine serves the echo model."""
 

@@ -79,7 +79,8 @@ class VllmAdapter:
         in_args = (
             flags.value(cell.args, f) for f in ("--tool-call-parser", "--tool-parser-plugin")
         )
-        own_parser = cell.model.parser or cell.model.parser_plugin or any(in_args)
+        model = cell.model
+        own_parser = any((model.parser, model.parser_plugin, model.format_file, *in_args))
         if not own_parser and format.tool_parser not in capabilities["tool_parsers"]:
             return f"the tool parser {format.tool_parser}"
         parser = format.thinking.parser if format.thinking and cell.server.reasoning else None

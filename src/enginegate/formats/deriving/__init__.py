@@ -12,17 +12,21 @@ from enginegate.formats.deriving import calls, conversations
 from enginegate.formats.deriving.calls import ExampleReply
 from enginegate.formats.deriving.conversations import CALLS, FIRST, SECOND, TEXT
 from enginegate.formats.deriving.turns import Frame
+from enginegate.formats.notation import JSON, types_in
 from enginegate.model.cases import Call
 from enginegate.util.errors import UsageError
 from enginegate.util.text import one_line
 
-__all__ = ["Derived", "ExampleReply", "Template", "derive", "spell_alike"]
+__all__ = ["ExampleReply", "Template", "derive", "spell_alike", "untested"]
 
 GIVE_AN_EXAMPLE = "Give a reply of the model's own with --example-reply FILE."
 HOW_TO_WRITE_ONE = (
     "The first call needs two string arguments, and no name, key or value should be a word of "
     "the markup. Or write a format file: `enginegate format hermes` prints one."
 )
+
+_PROSE = re.compile(r"\w,? \w|\w[.!?](\s|$)")
+_THOUGHT = re.compile(r"</[^<>]*think[^<>]*>", re.IGNORECASE)
 
 
 class Template(NamedTuple):
@@ -32,15 +36,9 @@ class Template(NamedTuple):
     """The tokenizer's `bos_token` and `eos_token`."""
 
 
-class Derived(NamedTuple):
-    format: Format
-    notes: list[str]
-    """What the template did not show."""
-
-
 def derive(
     name: str, template: Template, examples: Sequence[ExampleReply] = (), of: str = ""
-) -> Derived:
+) -> Format:
     """`examples`, from the file `of`, take the place of the calls that the template renders."""
     tokens = {"bos_token": "<s>", "eos_token": "</s>"} | dict(template.tokens)
     rendered = conversations.render(template.text, template.where, tokens)
@@ -52,7 +50,7 @@ def derive(
             )
     frame = Frame(rendered, tokens["eos_token"])
     if examples:
-        fields = _of_examples(examples, of, frame.turns.stop)
+        fields = _of_examples([_calls_only(each, frame, of) for each in examples], of)
     elif FIRST.name not in (rendered["one"].text or ""):
         why = f" ({one_line(rendered['one'].error)})" * bool(rendered["one"].error)
         raise UsageError(f"{template.where}: renders no tool calls{why}. {GIVE_AN_EXAMPLE}")
@@ -70,15 +68,18 @@ def derive(
         tokenizer_config={"bos_token": bos[0]} if bos else {},
         **fields,
     )
+    return data.completed(format)
+
+
+def untested(format: Format) -> list[str]:
+    """Return the kinds of reply that a derived format cannot write."""
     lacking = {
         "two calls in a reply": format.one_call,
         "text before a call": not format.text_beside_calls,
+        "text after a call": not format.text_after_calls,
         "reasoning": format.thinking is None,
     }
-    notes = [
-        f"It does not show {what}, so that is not tested." for what in lacking if lacking[what]
-    ]
-    return Derived(data.completed(format), notes)
+    return [what for what in lacking if lacking[what]]
 
 
 def _around_text(text: str) -> str:
@@ -91,12 +92,29 @@ def _with_gaps(markup: Markup, text: str) -> Markup:
     return dataclasses.replace(markup, before=Gap(before), after=Gap(after))
 
 
-def _of_examples(examples: Sequence[ExampleReply], where: str, stop: str) -> dict[str, Any]:
-    bare = [ExampleReply(e.text.strip().removesuffix(stop).strip(), e.calls) for e in examples]
-    bare.sort(key=lambda each: len(each.calls) == 1)
+def _calls_only(example: ExampleReply, frame: Frame, where: str) -> ExampleReply:
+    """Take off the reasoning and the stop token. Other text would be mistaken for markup."""
+    text = example.text.strip().removesuffix(frame.turns.stop)
+    text = (text.rpartition(frame.thinking.closing)[2] if frame.thinking else text).strip()
+    first, thought = text.partition(example.calls[0].name)[0], _THOUGHT.search(text)
+    outside = re.split(r"[<\[{`]", first)[0], re.split(r"[>\]})`]", text)[-1]
+    if prose := thought[0] if thought else next(filter(_PROSE.search, outside), None):
+        raise UsageError(
+            f"{where}: the reply has text beside its calls: {one_line(prose, 60)!r}. Keep only the "
+            "calls. If that is markup, write a format file: `enginegate format hermes` prints one."
+        )
+    return ExampleReply(text, example.calls)
+
+
+def _of_examples(examples: Sequence[ExampleReply], where: str) -> dict[str, Any]:
+    bare = sorted(examples, key=lambda each: len(each.calls) == 1)
     if not (markup := calls.infer(bare)):
         raise UsageError(f"{where}: no markup spells these calls so. {HOW_TO_WRITE_ONE}")
     one_call = len(bare[0].calls) == 1
+    if markup.argument or markup.notation != JSON:
+        shown = {kind for each in bare for call in each.calls for kind in types_in(call.arguments)}
+        unknown = tuple(t for t in ("boolean", "null", "array", "object") if t not in shown)
+        markup = dataclasses.replace(markup, unknown_types=unknown)
     return {
         "markup": markup,
         "one_call": one_call,
@@ -159,6 +177,7 @@ def _beside_text(frame: Frame, markup: Markup) -> dict[str, Any]:
 
 def spell_alike(one: Format, other: Format) -> bool:
     """Whether two formats write the same calls, as far as both can write them."""
+    unknown = {*one.markup.unknown_types, *other.markup.unknown_types}
 
     def spelled(format: Format, own: Sequence[Call]) -> str:
         text = "".join(format.spell_calls(own)).strip()
@@ -167,4 +186,5 @@ def spell_alike(one: Format, other: Format) -> bool:
     listed = (
         own for own in CALLS.values() if len(own) == 1 or not (one.one_call or other.one_call)
     )
-    return all(spelled(one, own) == spelled(other, own) for own in listed)
+    known = (own for own in listed if not any(types_in(c.arguments) & unknown for c in own))
+    return all(spelled(one, own) == spelled(other, own) for own in known)

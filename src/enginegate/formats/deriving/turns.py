@@ -114,7 +114,10 @@ class Frame:
         text = self._texts[name]
         if not (text and (header := re.match(_loosely(self._header), text))):
             return None
-        text = self._without_next_prompt(text[header.end() :].removeprefix(self._space))
+        text = text[header.end() :]
+        for space in self._space:  # a prompt can end in more of it than history has
+            text = text.removeprefix(space)
+        text = self._without_next_prompt(text)
         if thinking := self.thinking:
             empty = f"(?:{_loosely(thinking.opening)})?{_loosely(thinking.closing)}"
             text = re.sub(rf"\A{empty}(?:{re.escape(thinking.after)})?", "", text)
