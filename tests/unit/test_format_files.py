@@ -122,7 +122,7 @@ def test_a_files_parser_is_never_skipped_as_absent(write):
     model = one_model(str(write("f.yaml", "extends: hermes\nparser: hermez")), {})
     plan = check_plan().model_copy(update={"models": (model,)})
     cell = Cell(plan.deployments()[0], Server())
-    assert adapters.DEFAULT.lacking(cell, {"tool_parsers": ["hermes"]}) is None
+    assert adapters.DEFAULT.lacking(cell, {"tool_parsers": [], "reasoning_parsers": []}) is None
 
 
 def test_all_does_not_quietly_stand_for_a_matrixs_formats(write):
