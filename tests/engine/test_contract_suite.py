@@ -37,7 +37,8 @@ def test_a_default_that_starts_to_apply_is_named_and_has_a_remedy(tmp_path):
     ]
     finding = found["contract.sampling.presence_penalty"]
     assert "was 0, and is now 1.5 (all APIs)" in finding["title"]
-    assert finding["remedy"]["args"] == ["--override-generation-config", '{"presence_penalty": 0}']
+    both = '{"frequency_penalty": 0, "presence_penalty": 0}'  # the flag can be given only once
+    assert finding["remedy"]["args"] == ["--override-generation-config", both]
 
 
 def test_a_case_file_can_expect_what_the_model_gets(tmp_path, write):
