@@ -35,7 +35,11 @@ def test_each_reasoning_parser_returns_the_reasoning_and_the_text(tmp_path, writ
         for name in names
     ]
     write("matrix.yaml", json.dumps({"engines": [RELEASE], "models": models}))
-    outcome = gate(tmp_path, "run", "--case", "reasoning-then-text", "--depth", "full")
+    said = {"reasoning": "The user greets me.", "text": "Good day."}
+    case = {"id": "reasons", "server": {"reasoning": True}, "wants": [said]}
+    case["expect"] = {"reasoning": said["reasoning"], "content": said["text"]}
+    cases = write("cases.yaml", json.dumps({"cases": [case]}))
+    outcome = gate(tmp_path, "run", "--cases", cases).expect(0)
     judgement = judge(Run(outcome.out))
     passed = {
         graded.deployment.model.label
