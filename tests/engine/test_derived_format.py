@@ -37,3 +37,21 @@ def test_the_templates_of_three_generations_of_one_parser_pass(tmp_path, write, 
     ]
     write("matrix.yaml", json.dumps({"engines": ["0.35.0"], "models": models}))
     assert gate(tmp_path, "run", "--case", "one-call").expect(0).summary["requests"] == 6
+
+
+def test_a_parser_that_raises_in_a_stream_does_not_stall_the_engine(tmp_path, write):
+    raising = PLUGIN.replace(
+        "        before, now =", "        raise ValueError\n        before, now ="
+    )
+    model = ("--parser", "made_up", "--chat-template", write("t.jinja", TEMPLATE))
+    case = {"id": "long", "tools": [{"name": "f"}], "stream": True, "token_bytes": 1}
+    cases = [
+        case | {"wants": [{"text": "word " * 400}], "expect": {"status": 200}},
+        case | {"id": "next", "stream": False, "wants": [{"text": "a" * 2000}]},
+    ]
+    cases[1]["expect"] = {"content": "a" * 2000}
+    own = ("--cases", write("c.yaml", json.dumps({"cases": cases})))
+    plugin = ("--parser-plugin", write("raising.py", raising))
+    outcome = gate(tmp_path, "check", "0.35.0", *model, *plugin, *own).expect(1)
+    assert outcome.summary["errors"] == []
+    assert [finding["cases"] for finding in outcome.findings().values()] == [["long"]]

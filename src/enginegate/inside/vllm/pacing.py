@@ -24,8 +24,10 @@ def install() -> None:
     filled: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def put_and_remember(self: Any, output: Any) -> None:
+        # A stream whose parser raised is never read again, and must not hold up every step.
+        is_read = self.output is None
         put(self, output)
-        if not getattr(output, "finished", True):
+        if is_read and not getattr(output, "finished", True):
             filled.add(self)
 
     async def get_output_once_drained(self: Any) -> Any:
