@@ -80,8 +80,10 @@ def test_json_is_spelled_as_the_standard_library_spells_it(value):
 def value_parts(format, value):
     """What must appear of a value. `test_deriving.py` holds other notations to real templates."""
     markup = format.markup
-    own_syntax = format.name == "gemma4" or markup.notation != Notation() or markup.item
-    if isinstance(value, str) and not format.json_arguments and markup.raw_strings:
+    nested_in_gemma = format.name == "gemma4" and isinstance(value, list | dict)
+    own_syntax = nested_in_gemma or markup.notation != Notation() or markup.item
+    bare = format.name == "gemma4" or (not format.json_arguments and markup.raw_strings)
+    if isinstance(value, str) and bare:
         return [value]
     if type(value) in (int, float) or not (own_syntax or markup.literals):
         return [spell_json(value)]
