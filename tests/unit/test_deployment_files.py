@@ -140,10 +140,11 @@ def test_a_template_is_taken_from_its_config_map_or_named_as_unused(write):
     text += (
         "    volumeMounts: [{name: t, mountPath: /t}]\n  volumes: [{name: t, configMap: {name: t}}]"
     )
-    text += "\n---\nkind: ConfigMap\nmetadata: {name: t}\ndata: {a.jinja: '{{ messages }}'}"
+    text += "\n---\nkind: ConfigMap\nmetadata: {name: t}\n"
+    text += "data: {a.jinja: '{{ messages[0].content }}'}"
     own = candidate(read_serving(str(write("d", text))))
     assert own.origins[0].notes == ()
-    assert read_serving(str(write("d", text))).template == "{{ messages }}"
+    assert read_serving(str(write("d", text))).template == "{{ messages[0].content }}"
     assert own.model.chat_template.endswith(".jinja")
 
 

@@ -253,16 +253,58 @@ def test_blank_lines_at_the_end_of_a_template_change_no_markup():
     assert derived(TEMPLATE + "\n\n\n").markup == derived(TEMPLATE).markup
 
 
+def deployed_plan(parser, *templates, chosen=()):
+    lines = [
+        f"vllm serve m --tool-call-parser {parser}" + f" --chat-template {path}" * bool(path)
+        for path in templates
+    ]
+    none = direct.Settings()
+    plan = direct.diff("0.30.0", "0.35.0", none, none, none)
+    plan = plan.model_copy(update={"engines": plan.engines[: len(lines)]})
+    return deployed.plan_with(plan, list(map(read_serving, lines)), chosen, {})[0]
+
+
 def test_a_deployments_template_overrules_the_name_of_its_parser(shared):
     def model(parser, template):
-        path = public(shared, template)
-        line = f"vllm serve m --tool-call-parser {parser} --chat-template {path}"
-        plan = direct.check("0.35.0", direct.Settings())
-        return deployed.plan_with(plan, [read_serving(line)], (), {})[0].models[0]
+        return deployed_plan(parser, public(shared, template)).models[0]
 
     assert deriving.spell_alike(formats.of(model("glm45", "GLM-4.7")), formats.get("glm47"))
     assert model("glm45", "GLM-4.6").format_data is None
-    assert model("lfm2", "LFM2.5").format_data is None
+    assert model("glm45", "GLM-4.6").format_notes == ()
+
+
+def test_the_report_says_when_a_deployments_format_is_only_assumed(write):
+    template = write("t.jinja", NO_CALLS)
+    line = write("serve.sh", f"vllm serve m --tool-call-parser hermes --chat-template {template}")
+    matrix = write("m.yaml", f"engines: [0.35.0]\nmodels: [{{from: {line}}}]")
+    for plan in (deployed_plan("hermes", template), load.load(matrix)):
+        assert plan.models[0].format_data is None
+        assert "the format hermes is assumed" in plan.models[0].format_notes[0]
+
+
+@pytest.mark.parametrize(
+    "text", [TEMPLATE.replace("value | tojson", "value | string | length"), "{% if %}"]
+)
+def test_a_deployments_template_that_cannot_be_read_never_gets_the_parsers_format(write, text):
+    template = write("t.jinja", text)
+    with pytest.raises(UsageError, match=r"cannot tell whether .* give --format hermes"):
+        deployed_plan("hermes", template)
+    assert deployed_plan("hermes", template, chosen=["hermes"]).models[0].format == "hermes"
+
+
+def test_the_model_writes_as_the_baselines_template_says(write):
+    template = write("t.jinja", TEMPLATE)
+    dropped, added = (
+        deployed_plan("hermes", template, None),
+        deployed_plan("hermes", None, template),
+    )
+
+    assert "<use>" in formats.of(dropped.models[0]).markup.call
+    assert added.models[0].format_data is None
+    for plan, has_it in ((dropped, [True, False]), (added, [False, True])):
+        assert plan.models[0].chat_template is None
+        assert ["--chat-template" in engine.args for engine in plan.engines] == has_it
+        assert "assumed to write calls as before" in plan.models[0].format_notes[-1]
 
 
 def test_the_report_keeps_what_was_not_shown_and_cases_can_name_the_format(tmp_path, write):

@@ -10,9 +10,10 @@ from enginegate.checks import all_checks
 from enginegate.config import direct
 from enginegate.config.deployment import Serving
 from enginegate.config.from_serving import Usable, usable
-from enginegate.config.models import DERIVED, with_files
-from enginegate.config.own_format import writes_otherwise
+from enginegate.config.models import DERIVED, with_files, with_notes
+from enginegate.config.own_format import template_matches_format
 from enginegate.config.selection import split_commas
+from enginegate.formats.deriving import NoCallsShown
 from enginegate.model import flags
 from enginegate.model.cell import Engine, Model
 from enginegate.model.plan import Plan
@@ -24,6 +25,10 @@ _KEYS = {
     "parser_plugin": str(_LAUNCH.plugin_flag),
     "tokenizer": "--tokenizer",
 }
+_TEMPLATE_CHANGES = (
+    "The chat template changes, and the model is assumed to write calls as before. If the model "
+    "changes too, test the new one with `enginegate check --from`."
+)
 
 
 def _usable(serving: Serving, described: Mapping[str, Any]) -> Usable:
@@ -36,25 +41,42 @@ def _model(own: Usable, format: str) -> dict[str, Any]:
     return {"parser": parser, "chat_template": own.template_file()} | reasoning
 
 
-def _format(own: Usable, given: str | None, described: Mapping[str, Any], base: Path) -> str:
-    """The parser names the format, unless the chat template shows that the model has another."""
+def _format(
+    own: Usable, given: str | None, described: Mapping[str, Any], base: Path
+) -> tuple[str, tuple[str, ...]]:
+    """Return the format and notes on it. The parser names it, unless the template disagrees."""
+    if given:
+        return given, ()
     template = described.get("chat_template") or own.template_file()
     sources: dict[str, Any] = {"chat_template": template, "tokenizer": described.get("tokenizer")}
-    name = own.format(given, can_derive=any(sources.values()))
-    if given or name == DERIVED or not any(sources.values()):
-        return name
+    name = own.format(can_derive=any(sources.values()))
+    if name == DERIVED or not any(sources.values()):
+        return name, ()
+    if described.get("example_reply"):
+        return DERIVED, ()
     trusted = bool(described.get("trust_remote_code"))
     model = with_files(Model(label="", format=name, trust_remote_code=trusted, **sources), base)
-    return DERIVED if described.get("example_reply") or writes_otherwise(model) else name
+    try:
+        return name if template_matches_format(model) else DERIVED, ()
+    except NoCallsShown:
+        return name, (
+            f"No chat template shows the model's calls, so the format {name} is assumed.",
+        )
+    except UsageError as error:
+        raise UsageError(
+            f"{own.origin.where}: cannot tell whether its model writes the format {name}. "
+            f"{error} If you know that it does, give --format {name}."
+        ) from None
 
 
 def model_entry(serving: Serving, entry: Mapping[str, Any], base: Path) -> dict[str, Any]:
     """Return a matrix's model, in which the entry's own keys take precedence."""
     own = _usable(serving, entry)
-    format = _format(own, entry["format"], entry, base)
+    format, notes = _format(own, entry["format"], entry, base)
     given = {key: value for key, value in entry.items() if value is not None}
     both = {"args": (*own.args, *entry["args"]), "env": own.env | entry["env"]}
-    return _model(own, format) | given | both | {"format": format, "origin": own.origin}
+    found = {"format": format, "format_notes": notes, "origin": own.origin}
+    return _model(own, format) | given | both | found
 
 
 def has_one_format(servings: Sequence[Serving], chosen: Sequence[str]) -> bool:
@@ -107,16 +129,17 @@ def plan_with(
             update={"suites": tuple(s for s in plan.suites if s not in about_tools)}
         )
     with_parser = [each for each in sides if each.parser] or sides
-    found = {_format(each, next(iter(names), None), described, Path()) for each in with_parser}
-    if len(found) > 1 and len({each.parser for each in with_parser}) == 1:
-        found.remove(DERIVED)  # only the template changes, and the model writes as it did
-    if len(found) > 1:
+    found = [_format(each, next(iter(names), None), described, Path()) for each in with_parser]
+    # An upgrade does not retrain the model, so it writes as the baseline's template says.
+    older, newer, (format, notes) = with_parser[0], with_parser[-1], found[0]
+    if older.parser != newer.parser and format != found[-1][0]:
         raise UsageError(
-            f"{sides[-1].origin.where}: the tool parser changes from {sides[0].parser} to "
-            f"{sides[-1].parser}. If the model stays the same, give its --format. If not, test it "
+            f"{newer.origin.where}: the tool parser changes from {older.parser} to "
+            f"{newer.parser}. If the model stays the same, give its --format. If not, test it "
             "with `enginegate check --from`."
         )
-    (format,) = found
+    if older.template != newer.template and DERIVED in (format, found[-1][0]):
+        notes = (*notes, _TEMPLATE_CHANGES)
     models = [_model(each, format) for each in sides]
     shared = {key: value for key, value in models[0].items() if value == models[-1][key]}
     given = {key: value for key, value in described.items() if value is not None}
@@ -126,10 +149,14 @@ def plan_with(
     )
     plan = plan.model_copy(update={"engines": tuple(engines)})
     command = (*plan.command, *direct.model_options(described))
-    if format == DERIVED:  # from the newer side, if the two differ
-        shared = {key: models[-1][key] for key in ("parser", "chat_template")} | shared
-    plan = direct.with_model(plan, [format] * bool(format), {"reasoning": False} | shared | given)
-    return plan.model_copy(update={"command": command}), plan.models[0].format
+    settings = {"reasoning": False} | shared | given
+    if format == DERIVED:
+        settings = {"parser": older.parser, "chat_template": older.template_file()} | settings
+    plan = direct.with_model(plan, [format] * bool(format), settings)
+    model = with_notes(plan.models[0], notes)
+    if "chat_template" not in shared | given:  # each engine has its own, or none
+        model = model.model_copy(update={"chat_template": None})
+    return plan.model_copy(update={"command": command, "models": (model,)}), model.format
 
 
 def _with_settings(engine: Engine, own: Usable, of_one_side: Mapping[str, Any]) -> Engine:

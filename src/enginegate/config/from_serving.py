@@ -31,9 +31,7 @@ class Usable:
     template: str | None
     origin: Origin
 
-    def format(self, given: str | None = None, *, can_derive: bool = False) -> str:
-        if given:
-            return given
+    def format(self, *, can_derive: bool = False) -> str:
         if self.parser is None:
             raise UsageError(
                 f"{self.origin.where}: has no {_LAUNCH.parser_flag}, so it serves no tool calls."

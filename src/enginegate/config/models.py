@@ -1,6 +1,6 @@
 """Resolving the files that a user's model entry names, and its format."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -76,10 +76,14 @@ def _with_format(model: Model, base: Path) -> Model:
             )
     if derived:
         notes = [f"The format is derived. {note}" for note in (*notes, *_untested(model))]
+    return with_notes(model.model_copy(update={"label": model.label or model.format}), notes)
+
+
+def with_notes(model: Model, notes: Sequence[str]) -> Model:
+    """Print notes about the model's format, and keep them for the report."""
     for note in notes:
         progress.say(note)
-    named = {"label": model.label or model.format, "format_notes": tuple(notes)}
-    return model.model_copy(update=named)
+    return model.model_copy(update={"format_notes": (*model.format_notes, *notes)})
 
 
 def _untested(model: Model) -> Iterator[str]:

@@ -96,7 +96,9 @@ def template_of(model: Model) -> deriving.Template:
             own = named.get("tool_use") or named.get("default")
         if isinstance(own, str):
             return deriving.Template(own, f"{folder / name}: chat_template", tokens)
-    raise UsageError(f"{folder}: has no chat template. Give --chat-template FILE, or --format.")
+    raise deriving.NoCallsShown(
+        f"{folder}: has no chat template. Give --chat-template FILE, or --format."
+    )
 
 
 def _examples(path: Path) -> list[deriving.ExampleReply]:
@@ -111,13 +113,10 @@ def _examples(path: Path) -> list[deriving.ExampleReply]:
     return [deriving.ExampleReply(each.reply, each.calls) for each in listed]
 
 
-def writes_otherwise(model: Model) -> bool:
-    """Whether a model's chat template shows calls in another spelling than its format's."""
-    try:
-        own = deriving.derive(model.format, template_of(model))
-    except UsageError:
-        return False
-    return not deriving.spell_alike(own, formats.get(model.format))
+def template_matches_format(model: Model) -> bool:
+    """Whether the model's chat template spells calls as its format does. Raises if unknown."""
+    own = deriving.derive(model.format, template_of(model))
+    return deriving.spell_alike(own, formats.get(model.format))
 
 
 def derive(model: Model) -> Derived:
@@ -149,8 +148,8 @@ def derive(model: Model) -> Derived:
         format = _for_parser(format, known, foreign)
     elif known := next(iter(siblings), None):
         format = _for_parser(format, known, set())
-        cure = "" if examples else " If the model itself does not, give --example-reply FILE."
-        notes.append(f"It writes calls otherwise than the format {known.name}.{cure}")
+        cure = "" if examples else " If only its history differs, give --example-reply FILE."
+        notes.append(f"Its calls differ from those of the format {known.name}.{cure}")
     return Derived(_with_reasoning_parser(format, known, model), notes)
 
 

@@ -17,7 +17,7 @@ from enginegate.model.cases import Call
 from enginegate.util.errors import UsageError
 from enginegate.util.text import one_line
 
-__all__ = ["ExampleReply", "Template", "derive", "spell_alike", "untested"]
+__all__ = ["ExampleReply", "NoCallsShown", "Template", "derive", "spell_alike", "untested"]
 
 GIVE_AN_EXAMPLE = "Give a reply of the model's own with --example-reply FILE."
 HOW_TO_WRITE_ONE = (
@@ -27,6 +27,10 @@ HOW_TO_WRITE_ONE = (
 
 _PROSE = re.compile(r"\w,? \w|\w[.!?](\s|$)")
 _THOUGHT = re.compile(r"</[^<>]*think[^<>]*>", re.IGNORECASE)
+
+
+class NoCallsShown(UsageError):
+    """There is no chat template, or it leaves tool calls out."""
 
 
 class Template(NamedTuple):
@@ -53,7 +57,7 @@ def derive(
         fields = _of_examples([_calls_only(each, frame, of) for each in examples], of)
     elif FIRST.name not in (rendered["one"].text or ""):
         why = f" ({one_line(rendered['one'].error)})" * bool(rendered["one"].error)
-        raise UsageError(f"{template.where}: renders no tool calls{why}. {GIVE_AN_EXAMPLE}")
+        raise NoCallsShown(f"{template.where}: renders no tool calls{why}. {GIVE_AN_EXAMPLE}")
     else:
         fields = _of_history(frame, template.where)
     answer = (frame.reply("text") or ("", True))[0]

@@ -1,5 +1,6 @@
 """The conversations that show how a template spells a reply, and their rendering."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -95,12 +96,13 @@ def _conversations(style: str) -> dict[str, Json]:
     }
 
 
-def _run(template: str, where: str, listed: list[Json]) -> list[Json]:
+@functools.lru_cache(maxsize=4)
+def _run(request: str, where: str) -> list[Json]:
     command = [sys.executable, "-P", str(Path(__file__).with_name("rendering.py"))]
     try:
         done = subprocess.run(
             command,
-            input=json.dumps([template, listed]).encode(),
+            input=request.encode(),
             capture_output=True,
             timeout=SECONDS,
             check=True,
@@ -119,7 +121,7 @@ def _run(template: str, where: str, listed: list[Json]) -> list[Json]:
 def render(template: str, where: str, tokens: Mapping[str, str]) -> dict[str, Rendering]:
     """Render each conversation, in the first style in which the template writes a call."""
     every = {(s, name): own for s in STYLES for name, own in _conversations(s).items()}
-    results = _run(template, where, [own | dict(tokens) for own in every.values()])
+    results = _run(json.dumps([template, [own | dict(tokens) for own in every.values()]]), where)
     by_style: dict[str, dict[str, Rendering]] = {style: {} for style in STYLES}
     for (style, name), result in zip(every, results, strict=True):
         _, asked, rest = result.get("text", "").rpartition(QUESTION)

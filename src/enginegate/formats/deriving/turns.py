@@ -109,7 +109,7 @@ class Frame:
     def reply(self, name: str) -> tuple[str, bool] | None:
         """Return what the model says in a conversation, and whether the usual token ends it.
 
-        None if the template refuses it, or starts it otherwise than its own prompt does.
+        None if the template refuses it, or starts it in another way than its own prompt.
         """
         text = self._texts[name]
         if not (text and (header := re.match(_loosely(self._header), text))):

@@ -25,9 +25,9 @@ def install() -> None:
 
     def put_and_remember(self: Any, output: Any) -> None:
         # A stream whose parser raised is never read again, and must not hold up every step.
-        is_read = self.output is None
+        was_empty = self.output is None
         put(self, output)
-        if is_read and not getattr(output, "finished", True):
+        if was_empty and not getattr(output, "finished", True):
             filled.add(self)
 
     async def get_output_once_drained(self: Any) -> Any:
