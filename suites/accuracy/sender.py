@@ -103,7 +103,9 @@ class Sender:
         wants = injected_errors.wants(row, self._traffic.slip_rate or 0)
         choice = {"tool_choice": body.get("tool_choice")}
         case = Case(id=row.id, server=self._cell.server, request=choice, wants=wants)
-        wanted = script.script(case, formats.of(self._cell.model), self._session.thinks)
+        wanted = script.script(
+            case, formats.of(self._cell.model), self._session.thinks, self._session.adapter
+        )
         room = {"max_tokens": script.room_for(wanted), "max_completion_tokens": None}
         return body | room | script.carrying(wanted, self._session.adapter)
 

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple, Protocol
 from packaging.version import Version
 
 from enginegate import formats
+from enginegate.adapters.translation import Counterpart
+from enginegate.formats import Format
 from enginegate.model import flags
-from enginegate.model.cases import Json
+from enginegate.model.cases import Json, Want
 from enginegate.model.cell import Cell, Model
 
 
@@ -21,11 +23,21 @@ class Project:
     title: str
     package: str
     """The PyPI name, which is also the import name and the folder in a checkout."""
+    prefix: str = ""
+    """What a user writes before a release, such as `name:`."""
+    root: str = ""
+    """The folder of a checkout that holds the package."""
     oldest: Version
     """The oldest release that enginegate can run."""
     image: str
     """The official container image, without a tag."""
     torch: str
+    built_for_torch: tuple[str, ...] = ()
+    """Packages that must come from the same index as torch."""
+    undeclared: tuple[str, ...] = ()
+    """Packages that the engine imports, and would get only through one that is left out."""
+    optional: tuple[str, ...] = ()
+    """Requirements that few formats need, and that are left out if the index lacks them."""
     gpu_only: re.Pattern[str]
     """Requirements that are not installed."""
     reported: tuple[str, ...]
@@ -68,6 +80,7 @@ class CommandLine:
     """Flags about the user's own weights or the network, which the echo model is not given."""
     file_flags: tuple[str, ...]
     """Flags whose values are files or models of the deployment."""
+    tokenizer_flag: str = "--tokenizer"
     select_format: tuple[str, ...]
     """Flags that the format decides. They are never tried as a remedy."""
 
@@ -77,6 +90,13 @@ class CommandLine:
 
     def is_tested_variable(self, name: str) -> bool:
         return name.startswith(self.variable_prefix) and not self.machine_variables.fullmatch(name)
+
+    def given(self, cell: Cell) -> list[str]:
+        """Return the flags of the user and of the case that a server of ours is started with."""
+        if not cell.model.echo:
+            return self.exercised(cell.args)
+        own = [*cell.model.args, *cell.engine.args, *cell.deployment.flags.args]
+        return [*self.exercised(own, echo=True), *cell.server.args]
 
     def exercised(self, args: Sequence[str], *, echo: bool = False) -> list[str]:
         unused = self.not_exercised(args, echo=echo)
@@ -135,14 +155,20 @@ class LaunchRecipe:
     parser_flag: str | None = None
     parsers: Mapping[str, str] = field(default_factory=dict)
     """The engine's name for a format's parser, where it is not the format's name."""
+    former_parsers: Mapping[str, str] = field(default_factory=dict)
+    """The format of each parser name that only older releases have."""
     reasoning_flag: str | None = None
     reasoning_parsers: Mapping[str, str] = field(default_factory=dict)
     """The engine's name for a format's reasoning parser, where it is not the format's own."""
+    renamed_reasoning_parsers: Mapping[str, str] = field(default_factory=dict)
+    """The same, by the name of the reasoning parser."""
     trust_flag: str | None = "--trust-remote-code"
     gguf: bool = False
     """The engine reads a GGUF file, and not a Hugging Face folder."""
     plugin_flag: str | None = None
     template_flag: str = "--chat-template"
+    template_suffix: str | None = None
+    """If set, the engine takes a template only as a file whose name ends so."""
     parallelism: tuple[tuple[str, ...], ...] = ()
     """Groups of flags that mean the same. The product of their values is the number of GPUs."""
     within: Mapping[str, str] = field(default_factory=dict)
@@ -151,6 +177,33 @@ class LaunchRecipe:
     def parser_of(self, model: Model) -> str:
         own = formats.of(model).tool_parser
         return model.parser or self.parsers.get(own, own)
+
+    def reasoning_parser_of(self, model: Model) -> str | None:
+        if not model.reasoning_parser and model.format in self.reasoning_parsers:
+            return self.reasoning_parsers[model.format]
+        thinking = formats.of(model).thinking
+        own = model.reasoning_parser or (thinking.parser if thinking else None)
+        return own and self.renamed_reasoning_parsers.get(own, own)
+
+    def format_of(self, parser: str) -> str:
+        """The reverse of `parser_of`. The result need not be a known format."""
+        if parser in formats.names():
+            return parser
+        renamed = (name for name, own in self.parsers.items() if own == parser)
+        return next(renamed, self.former_parsers.get(parser, parser))
+
+    def lacking_parser(self, cell: Cell, capabilities: Json) -> str | None:
+        model, named = cell.model, filter(None, (self.parser_flag, self.plugin_flag))
+        # A parser that the user named or brought must exist, so the engine is left to refuse it.
+        in_args = (flags.value(cell.args, flag) for flag in named)
+        own_parser = any((model.parser, model.parser_plugin, model.format_file, *in_args))
+        if not own_parser and self.parser_of(model) not in capabilities["tool_parsers"]:
+            return f"the tool parser {self.parser_of(model)}"
+        parser = self.reasoning_parser_of(model) if cell.server.reasoning else None
+        known = model.reasoning_parser or parser in capabilities["reasoning_parsers"]
+        if parser is not None and not known:
+            return f"the reasoning parser {parser or 'of this model'}"
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,6 +236,8 @@ class EngineAdapter(Protocol):
     command_line: CommandLine
     startup: Startup
     metrics: Metrics
+    counterparts: tuple[Counterpart, ...]
+    """Its flags that the default engine spells in another way."""
     script_field: str
     """The request field that takes a script to the model, and changes nothing else."""
 
@@ -192,8 +247,17 @@ class EngineAdapter(Protocol):
     def chart_containers(self, values: Any) -> Iterable[ChartContainer]:
         """Return the servers of a document, if it holds the values of the engine's Helm chart."""
 
+    def counters(self, totals: Mapping[str, float], cell: Cell) -> dict[str, float]:
+        """Return the values of `metrics`, given the total of each counter of `/metrics`."""
+
+    def spellings(self, format: Format, want: Want, tool_choice: Any = None) -> list[list[str]]:
+        """Return the format's ways to write a want, and any that this engine's grammars force."""
+
     def thinks(self, cell: Cell) -> bool:
         """Whether the model must close its reasoning before it answers."""
 
     def lacking(self, cell: Cell, capabilities: Json) -> str | None:
         """Describe what the cell needs and the engine lacks, or return None."""
+
+    def limit(self, cell: Cell, capabilities: Json) -> str | None:
+        """Say why enginegate cannot run the cell on this engine, or return None."""

@@ -6,7 +6,7 @@ Another package adds one with an entry point in the group `enginegate.recipes`.
 import functools
 import math
 
-from enginegate import adapters, formats
+from enginegate import adapters
 from enginegate.adapters.base import LaunchRecipe
 from enginegate.model import flags
 from enginegate.model.cell import Cell
@@ -18,38 +18,6 @@ OURS = ("--host", "--port", "--api-key")
 LISTEN = ("--host", "0.0.0.0", "--port", str(PORT))
 
 
-SGLANG = LaunchRecipe(
-    name="sglang",
-    program=("python3", "-m", "sglang.launch_server"),
-    model_flag="--model-path",
-    parser_flag="--tool-call-parser",
-    parsers={
-        "hermes": "qwen",
-        "deepseek_v31": "deepseekv31",
-        "deepseek_v32": "deepseekv32",
-        "deepseek_v4": "deepseekv4",
-        "deepseek_v41": "deepseekv41",
-        "llama3_json": "llama3",
-        "minimax_m2": "minimax-m2",
-        "openai": "gpt-oss",
-    },
-    reasoning_flag="--reasoning-parser",
-    reasoning_parsers={
-        "glm47": "glm45",
-        "deepseek_v31": "deepseek-v3",
-        "deepseek_v32": "deepseek-v3",
-        "deepseek_v4": "deepseek-v4",
-        "deepseek_v41": "deepseek-v41",
-        "minimax_m2": "minimax",
-        "openai": "gpt-oss",
-    },
-    within={"--enable-dp-attention": "--dp-size"},
-    parallelism=(
-        ("--tp-size", "--tp", "--tensor-parallel-size"),
-        ("--pp-size", "--pipeline-parallel-size"),
-        ("--dp-size", "--dp", "--data-parallel-size"),
-    ),
-)
 TENSORRT_LLM = LaunchRecipe(
     name="tensorrt-llm",
     # Its image sets the library path in a login shell.
@@ -78,11 +46,12 @@ LLAMA_CPP = LaunchRecipe(
 def recipes() -> dict[str, LaunchRecipe]:
     adapted = (adapter.launch for adapter in adapters.ADAPTERS.values())
     added = [recipe for _, recipe in extensions.load("enginegate.recipes", LaunchRecipe)]
-    return {recipe.name: recipe for recipe in (*adapted, SGLANG, TENSORRT_LLM, LLAMA_CPP, *added)}
+    return {recipe.name: recipe for recipe in (*adapted, TENSORRT_LLM, LLAMA_CPP, *added)}
 
 
 def command(cell: Cell, weights: str | None = None) -> list[str]:
     """`weights` replaces those of the cell's model."""
+    cell = adapters.translated(cell)
     recipe, model = recipes()[cell.engine.recipe], cell.model
     weights = weights or model.weights
     assert weights
@@ -91,9 +60,7 @@ def command(cell: Cell, weights: str | None = None) -> list[str]:
     if recipe.parser_flag:
         ours[recipe.parser_flag] = recipe.parser_of(model)
     if recipe.reasoning_flag and cell.server.reasoning:
-        thinking = formats.of(model).thinking
-        named = model.reasoning_parser or recipe.reasoning_parsers.get(model.format)
-        ours[recipe.reasoning_flag] = named or (thinking.parser if thinking else None)
+        ours[recipe.reasoning_flag] = recipe.reasoning_parser_of(model)
     if recipe.plugin_flag:
         ours[recipe.plugin_flag] = model.parser_plugin
     given = [
@@ -116,7 +83,7 @@ def gpu_count(cell: Cell) -> int:
         return 0
     if cell.engine.gpus is not None:
         return cell.engine.gpus
-    recipe = recipes()[cell.engine.recipe]
+    recipe, cell = recipes()[cell.engine.recipe], adapters.translated(cell)
     given = {flags.name(group) for group in flags.grouped(cell.args)}
     inner = [first for switch, first in recipe.within.items() if switch in given]
     groups = (group for group in recipe.parallelism if group[0] not in inner)

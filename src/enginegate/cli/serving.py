@@ -21,7 +21,7 @@ from enginegate.util.errors import CouldNotRun, UsageError, tail
 def _example(cell: Cell, url: str) -> str:
     case = kelvin_then_c("example", tools=(SET_UNIT,), request={"tool_choice": "required"})
     adapter = adapters.of(cell.engine)
-    wants = script.script(case, formats.of(cell.model), adapter.thinks(cell))
+    wants = script.script(case, formats.of(cell.model), adapter.thinks(cell), adapter)
     body = json.dumps(script.request(case, wants, recipe.SERVED_NAME, adapter), ensure_ascii=False)
     return shlex.join(["curl", url + chat.PATH, "-H", "Content-Type: application/json", "-d", body])
 

@@ -13,19 +13,25 @@ JSON_CLOSERS = ('"', "}", "]", ":", ",", "0")
 SPARE_TOKENS = 256
 
 
-def script(case: Case, format: Format, thinks: bool) -> Json:
+def script(
+    case: Case, format: Format, thinks: bool, adapter: EngineAdapter = adapters.DEFAULT
+) -> Json:
     wants = []
     for want in case.wants_when(thinks=thinks):
-        spellings = format.spellings(want, case.request.get("tool_choice"))
+        spellings = adapter.spellings(format, want, case.request.get("tool_choice"))
         wants.append([_alternate(parts) for parts in spellings])
     closers = [*format.closers, *JSON_CLOSERS]
     if format.json_arguments:
         closers = [*JSON_CLOSERS[:2], *format.closers, *JSON_CLOSERS[2:]]
+    # The first want shows whether a valid call can pass the sweep at all.
+    swept = (
+        [case.wants[0].model_copy(update={"reasoning": None}), *case.sweep] if case.sweep else []
+    )
     settings = {
         "endings": list(format.endings),
         "token_bytes": case.token_bytes,
         "stop_token": case.stop_token,
-        "sweep": [list(map(_alternate, format.spellings(want))) for want in case.sweep],
+        "sweep": [list(map(_alternate, adapter.spellings(format, want))) for want in swept],
         "opening": _reasoning_opening(case, format, thinks),
         "together": case.about.together,
         "record": [*case.record, *(k for k in ("prompt", "sampling") if getattr(case.expect, k))],

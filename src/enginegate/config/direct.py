@@ -64,9 +64,8 @@ def engine(written: str, settings: Settings) -> Engine:
     given = {plural.get(k, k): v for k, v in vars(settings).items() if v is not None}
     entry = EngineEntry.model_validate(given | {"source": written, "args": ()})
     found = engines.resolve(entry.model_copy(update={"args": tuple(settings.args)}), Path())
-    return (
-        found.model_copy(update={"label": found.source.name}) if found.label == "latest" else found
-    )
+    is_latest = found.source.kind == "release" and found.label.endswith("latest")
+    return found.model_copy(update={"label": found.source.name}) if is_latest else found
 
 
 def _plan(listed: Sequence[Engine], baseline: str | None, command: Sequence[str]) -> Plan:
@@ -102,7 +101,7 @@ def diff(
         *of_candidate.options("--candidate-"),
     ]
     command = ["diff", before.source.location, after.source.location, *options]
-    return _plan([before, after], before.label, command)
+    return _plan(engines.with_flags_from([before, after], before.recipe), before.label, command)
 
 
 def model_options(described: Mapping[str, Any]) -> list[str]:

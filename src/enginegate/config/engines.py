@@ -10,7 +10,7 @@ from enginegate import adapters
 from enginegate.adapters import launch_recipes
 from enginegate.config.file import EngineEntry
 from enginegate.engines import source
-from enginegate.model.cell import Engine
+from enginegate.model.cell import DEFAULT_RECIPE, Engine
 from enginegate.parsing.text import read_text
 from enginegate.util.errors import UsageError, suggest
 from enginegate.util.files import user_path
@@ -27,7 +27,11 @@ APPLIES_TO = {
 
 
 def resolve(entry: EngineEntry, folder: Path) -> Engine:
-    found = source.resolve(entry.source, folder)
+    recipe = entry.recipe
+    if "recipe" not in entry.model_fields_set:
+        recipe = source.recipe_of(entry.source, folder) or recipe
+    project = adapters.ADAPTERS.get(recipe, adapters.DEFAULT).project
+    found = source.resolve(entry.source, folder, project)
     for key, kinds in APPLIES_TO.items():
         if getattr(entry, key) and found.kind not in kinds:
             raise UsageError(f"{scrub(entry.source)}: a {found.kind} engine cannot take {key}.")
@@ -38,15 +42,29 @@ def resolve(entry: EngineEntry, folder: Path) -> Engine:
         if not patch.is_file():
             raise UsageError(f"{patch}: there is no such patch.")
     default = found.name + "-patched" * bool(patches)
+    if entry.source == f"{project.prefix}latest" and not patches:
+        default = entry.source.replace(":", "-")
     changes = {
         "source": found,
-        "label": entry.label or ("latest" if entry.source == "latest" and not patches else default),
+        "label": entry.label or default,
+        "recipe": recipe,
+        "has_adapter": recipe in adapters.ADAPTERS and recipe != DEFAULT_RECIPE,
         "pins": tuple(_pins(entry.pins, folder)),
         "patches": tuple(map(str, patches)),
-        "base": entry.base and source.resolve(entry.base, folder).version,
+        "base": entry.base and source.resolve(entry.base, folder, project).version,
         "mounts": tuple(_mount(mount, folder) for mount in entry.mounts),
     }
     return Engine.model_validate(dict(entry) | changes)
+
+
+def with_flags_from(listed: Sequence[Engine], recipe: str) -> tuple[Engine, ...]:
+    """Mark the engines for which flags that are written for `recipe` must be translated."""
+
+    def marked(engine: Engine) -> Engine:
+        moves = engine.recipe != recipe and {engine.recipe, recipe} <= adapters.ADAPTERS.keys()
+        return engine.model_copy(update={"flags_from": recipe if moves else None})
+
+    return tuple(map(marked, listed))
 
 
 def as_image(engine: Engine) -> Engine:

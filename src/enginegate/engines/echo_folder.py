@@ -6,6 +6,7 @@ from enginegate import adapters, formats
 from enginegate.adapters import launch_recipes
 from enginegate.adapters.base import ModelFiles
 from enginegate.engines.model_folder import adjusted
+from enginegate.engines.recipe import server_args
 from enginegate.model.cell import Cell, Model
 from enginegate.parsing.text import read_text
 from enginegate.util.files import build_once, cache, harness_digest
@@ -42,5 +43,5 @@ def command(cell: Cell) -> list[str]:
         model_type=None,
         drafter=folder(cell.model, drafter=True) if drafts else None,
     )
-    adapter = adapters.of(cell.engine)
-    return [*adapter.launch.program, *adapter.server_args(cell, files), *launch_recipes.LISTEN]
+    program = adapters.of(cell.engine).launch.program
+    return [*program, *server_args(cell, files), *launch_recipes.LISTEN]

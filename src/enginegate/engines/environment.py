@@ -62,7 +62,14 @@ def ensure(
             f"{project.title}'s wheels run only on Linux. Use a Linux machine, VM or container."
         )
     python = (Path(sys.executable).resolve(), platform.python_version(), platform.machine())
-    recipe = (BUILD_METHOD, python, project.torch, project.gpu_only.pattern)
+    recipe = (
+        BUILD_METHOD,
+        python,
+        project.torch,
+        project.gpu_only.pattern,
+        *project.built_for_torch,
+        *project.undeclared,
+    )
     key = digest(source.version, source.content, sorted(pins), recipe, *needs)
     with in_use():
         folder = build_once(
@@ -98,12 +105,15 @@ def _build(
             raise
 
     with progress.step(doing := f"installing what {name} needs (several GB the first time)"):
+        of_torch = (project.torch, *project.built_for_torch)
         for where in _cpu_torch_places():
             with contextlib.suppress(CouldNotRun):
-                install("--no-deps", *where, f"{project.torch}+cpu", doing=doing)
+                install("--no-deps", *where, *(f"{each}+cpu" for each in of_torch), doing=doing)
                 break
-        required = environment.installed()[package].requires or ()
-        needed = [*without_gpu(required, project), project.torch, *needs]
+        required = without_gpu(environment.installed()[package].requires or (), project)
+        optional = [line for line in required if package_of(line) in project.optional]
+        needed = [line for line in required if line not in optional]
+        needed += [*of_torch, *project.undeclared, *needs]
         # As overrides these win over the release's own, and a pin alone installs nothing new.
         fixed = {
             package_of(line): line
@@ -114,6 +124,9 @@ def _build(
         (environment.folder / "pins.txt").write_text("\n".join(fixed.values()))
         overrides = ["--overrides", (environment.folder / "pins.txt").as_uri()] if fixed else []
         install("-r", environment.folder / "requirements.txt", *overrides, doing=doing)
+        for line in optional:
+            with contextlib.suppress(CouldNotRun):
+                install(line, *overrides, doing=doing)
     confirm_installed(environment.site_packages, source.version, project)
 
 

@@ -14,7 +14,14 @@ from enginegate.model.cases import Json
 from enginegate.model.cell import Model
 from enginegate.parsing.config_model import as_list
 from enginegate.util.errors import CouldNotRun
-from enginegate.util.files import PACKAGE, build_once, bundled, cache, digest_files
+from enginegate.util.files import (
+    PACKAGE,
+    build_once,
+    bundled,
+    cache,
+    digest_files,
+    write_atomically,
+)
 from enginegate.util.hashing import digest
 
 STOPS = "eos_token_id"
@@ -91,6 +98,16 @@ def adjusted(model: Path, generation_config: Json, *, adds_bos: bool) -> Path:
             write_json(path, with_bos(_read(path)))
 
     return build_once(cache("models", f"{model.name}-{digest(generation_config, adds_bos)}"), build)
+
+
+def template_file(template: str, suffix: str) -> str:
+    """Return a file with this suffix, for a template that is given as its text or as any path."""
+    is_text = "{" in template
+    if not is_text and (template.endswith(suffix) or not Path(template).is_file()):
+        return template
+    data = template.encode() if is_text else Path(template).read_bytes()
+    write_atomically(path := cache("models") / f"template-{digest(data.hex())}{suffix}", data)
+    return str(path)
 
 
 def real_model_type(model: Model) -> str | None:

@@ -10,9 +10,11 @@ from enginegate.engines.model_folder import (
     drafter,
     own_model,
     real_model_type,
+    template_file,
     users_model,
 )
 from enginegate.inside import WEIGHTS_VARIABLE
+from enginegate.model import flags
 from enginegate.model.cell import Cell
 
 SERVED_NAME = "scripted"
@@ -47,4 +49,13 @@ def recipe(cell: Cell) -> Recipe:
         model_type=real_model_type(model),
         drafter=None if config is None else drafter(folder, config),
     )
-    return Recipe(adapter.server_args(cell, files), env, adapter.thinks(cell))
+    return Recipe(server_args(cell, files), env, adapter.thinks(cell))
+
+
+def server_args(cell: Cell, files: ModelFiles) -> list[str]:
+    adapter = adapters.of(cell.engine)
+    args, launch = adapter.server_args(adapters.translated(cell), files), adapter.launch
+    if launch.template_suffix and (template := flags.value(args, launch.template_flag)):
+        own = template_file(template, launch.template_suffix)
+        return [*flags.without(args, [launch.template_flag]), launch.template_flag, own]
+    return args

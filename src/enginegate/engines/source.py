@@ -1,5 +1,6 @@
 """Resolving the ENGINE that a user writes (a release, path, image or URL) to its source."""
 
+import os
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -15,20 +16,40 @@ from enginegate.util.errors import CouldNotRun, UsageError
 from enginegate.util.files import digest_files, user_path
 from enginegate.util.secrets import scrub
 
+_EXAMPLES = " or ".join(f"{a.project.prefix}{a.project.oldest}" for a in adapters.ADAPTERS.values())
+
+
+def recipe_of(written: str, folder: Path) -> str | None:
+    """Return the recipe of the engine that an ENGINE names or holds, if that shows."""
+    written = written.strip()
+    path = user_path(folder, written)
+    for recipe, adapter in adapters.ADAPTERS.items():
+        project, package = adapter.project, adapter.project.package
+        named = (
+            rf"{package}(:|==).*|docker:(.*/)?{project.image}([:@].*)?|(.*/)?{package}-.*\.whl"
+            rf"|(git\+|\w+://).*/{package}(\.git)?(@.*)?"
+        )
+        places = (Path(project.root, package), Path("lib/*/site-packages", package))
+        files = (file for each in places for file in path.glob(f"{each}/__init__.py"))
+        if re.fullmatch(named, written, re.IGNORECASE) or (os.path.isdir(path) and any(files)):
+            return recipe
+    return None
+
 
 def resolve(written: str, folder: Path, project: Project = adapters.DEFAULT.project) -> Source:
     """Parse an ENGINE. Paths are relative to `folder`, and only `latest` needs the network."""
-    written, package = written.strip(), project.package
+    package = project.package
+    written = re.sub(rf"(?i)^{package}:", "", written.strip())
     if written == "latest":
         if not (known := index.releases(project)):
             raise CouldNotRun(
                 f"The index at {scrub(index.url())} has no supported {project.title} release."
             )
-        return release(known[-1])
+        return release(known[-1], project.prefix)
     number = rf"(?:{package}==|v)?(\d+\.\d+)(\.\d+)?((?:rc|\.post)\d+)?"
     if found := re.fullmatch(number, written, re.IGNORECASE):
         version = Version(f"{found[1]}{found[2] or '.0'}{found[3] or ''}")
-        return release(_supported(version, project))
+        return release(_supported(version, project), project.prefix)
     if re.fullmatch(r"docker:\w\S*", written):
         return Source(kind="docker", location=written)
     if written.startswith("git+") or re.match(r"(https?|ssh)://\S+\.git(@\S+)?$", written):
@@ -40,12 +61,12 @@ def resolve(written: str, folder: Path, project: Project = adapters.DEFAULT.proj
         return _wheel(path, package)
     if (path / "pyvenv.cfg").is_file() or (path / "conda-meta").is_dir():
         return Source(kind="venv", location=str(path))
-    if (path / package / "__init__.py").is_file():
+    if (path / project.root / package / "__init__.py").is_file():
         return Source(kind="checkout", location=str(path))
     if written and path.is_dir():
         raise UsageError(f"{path}: holds neither {package}/__init__.py nor a virtual environment.")
     raise UsageError(
-        f"{scrub(written)!r} is not an engine. Give a {project.title} release such as 0.31.0, "
+        f"{scrub(written)!r} is not an engine. Give a release such as {_EXAMPLES}, "
         "`latest`, the path of a wheel, checkout or virtual environment, git+URL@REF, "
         "docker:IMAGE, or the http:// URL of a server."
     )

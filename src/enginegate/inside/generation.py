@@ -1,5 +1,6 @@
 """One request, as the scripted worker sees it: verify drafts, say a token, report."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +9,8 @@ from .scripted_model import Allowed, ScriptedModel, State
 from .sweep import Sweeper
 from .vocabulary import Vocabulary
 
+# Delay per awaited request in each step, so that a large batch has time to form.
+GATHERING_SECONDS = 0.0013
 UNSCRIPTED: dict[str, Any] = {
     "wants": [[["This is the scripted model, and the request held no script."]]]
 }
@@ -23,6 +26,8 @@ class ModelRequest(NamedTuple):
     constraint: Any
     recordable: Mapping[str, Callable[[], dict[str, Any]]] = {}
     """More facts for the trace, under the name by which a script asks for them."""
+    compiled: Any = None
+    """The constraint as the engine compiled it with xgrammar, if it shows that to the model."""
 
 
 def _fitted_to_prompt(
@@ -71,6 +76,13 @@ class Generation:
         del self.states[produced + 1 :]
 
     def sample(self, drafts: Sequence[int], masks: Sequence[Allowed], window: int) -> list[int]:
+        """Verify a step's drafts, and keep the next `window` of them in `self.drafts`."""
+        tokens = self.verify(drafts, masks)
+        if window:
+            self.drafts = self.propose(window)
+        return tokens
+
+    def verify(self, drafts: Sequence[int], masks: Sequence[Allowed]) -> list[int]:
         """Keep drafts while they are the model's own choice, and add one token."""
         tokens: list[int] = []
         was_running = self._running()
@@ -83,13 +95,14 @@ class Generation:
                 self._report_step(before, state)
             if position == len(drafts) or drafts[position] != token:
                 break
-        if window:
-            plan = self.script.get("drafts") or {}
-            self.drafts = drafter.propose(self.model, self.states[-1], self.produced, window, plan)
-            if was_running and drafts and self.script.get("drafts"):
-                shown = [self.model.vocabulary.show([token]) for token in tokens]
-                self._emit("window", drafts=len(drafts), tokens=shown)
+        if was_running and drafts and self.script.get("drafts"):
+            shown = [self.model.vocabulary.show([token]) for token in tokens]
+            self._emit("window", drafts=len(drafts), tokens=shown)
         return tokens
+
+    def propose(self, window: int) -> list[int]:
+        plan = self.script.get("drafts") or {}
+        return drafter.propose(self.model, self.states[-1], self.produced, window, plan)
 
     def _running(self) -> bool:
         """Whether the reply is unfinished. Async scheduling runs one unseen step past the end."""
@@ -111,7 +124,9 @@ class Generation:
         for name in request.recordable.keys() & record:
             facts |= request.recordable[name]()
         if self.script.get("sweep"):
-            facts["sweep"] = self.sweeper.admitted(self.script, kind, request.constraint)
+            facts["sweep"] = self.sweeper.admitted(
+                self.script, kind, request.constraint, request.compiled
+            )
         self._emit("start", **facts)
 
     def _report_step(self, before: State, after: State) -> None:
@@ -126,3 +141,11 @@ class Generation:
             said = after.said.decode(errors="replace")
             counts = {"tokens": self.produced, "largest_batch": self.largest_batch}
             self._emit("end", said=said, stuck=after.stuck, **counts)
+
+
+def note_batch(generations: Sequence[Generation], constrained: int) -> None:
+    """Record how many constrained requests a step has, and wait if all of these want more."""
+    for generation in generations:
+        generation.largest_batch = max(generation.largest_batch, constrained)
+    if awaited := min((each.awaited for each in generations), default=0):
+        time.sleep(awaited * GATHERING_SECONDS)

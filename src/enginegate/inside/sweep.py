@@ -20,15 +20,23 @@ class Sweeper:
         info = xgrammar.TokenizerInfo.from_huggingface(self._tokenizer, vocab_size=self._size)
         return xgrammar.GrammarCompiler(info, max_threads=1, cache_enabled=False)
 
-    def admitted(self, script: Mapping[str, Any], kind: str | None, tag: Any) -> list[bool] | None:
-        """Return whether the tag admits each text, or None for another kind of constraint."""
+    def admitted(
+        self, script: Mapping[str, Any], kind: str | None, tag: Any, compiled: Any = None
+    ) -> list[bool] | None:
+        """Return whether the tag admits each text after the first, or None if that is unknown.
+
+        The first is valid. If the tag refuses it, it says nothing about the others.
+        """
         if kind is None:
-            return [True] * len(script["sweep"])
+            return [True] * len(script["sweep"][1:])
         if kind != "structural_tag":
             return None
-        grammar = self._compiler.compile_structural_tag(tag)
+        grammar = compiled or self._compiler.compile_structural_tag(tag)
         models = (
             ScriptedModel({**script, "wants": [spellings[:1]]}, self._vocabulary, self._stop)
             for spellings in script["sweep"]
         )
-        return [each.gets_through(xgrammar.GrammarMatcher(grammar).accept_token) for each in models]
+        valid, *others = (
+            m.gets_through(xgrammar.GrammarMatcher(grammar).accept_token) for m in models
+        )
+        return others if valid else None

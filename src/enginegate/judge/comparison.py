@@ -130,6 +130,9 @@ class _Side:
     def absences(self) -> Iterator[Occurrence]:
         for server, missing in self.graded.absent.items():
             engine = self.graded.deployment.engine.label
+            if server in self.graded.our_limits:
+                self._gap(f"Not run on {engine}: {missing}.", blocking=False)
+                continue
             self._gap(f"Absent: {engine} does not have {missing}.", blocking=False)
             if self.reference.get(server):
                 fault = Fault(REMOVED.id, f"{REMOVED.title}: {missing}")

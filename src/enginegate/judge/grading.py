@@ -27,6 +27,8 @@ class Graded:
     """The item that recorded each trial."""
     absent: dict[str, str] = field(default_factory=dict)
     """What the engine lacks, by the label of each server that needs it."""
+    our_limits: set[str] = field(default_factory=set)
+    """The servers in `absent` that are so by a limit of enginegate."""
     problems: list[tuple[Item, Problem]] = field(default_factory=list)
     commands: dict[str, tuple[str, ...]] = field(default_factory=dict)
     executed: set[str] = field(default_factory=set)
@@ -98,6 +100,7 @@ def _grade(graded: Graded, items: list[Item]) -> Graded:
             graded.problems.append((item, batch.problem))
         elif batch.absent:
             graded.absent[item.server] = batch.absent
+            graded.our_limits.update([item.server] * batch.our_limit)
         else:
             graded.commands[item.cell] = batch.command
         observations += batch.observations

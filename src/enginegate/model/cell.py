@@ -1,6 +1,6 @@
 """Deployments (engine x model x flags) and cells (a deployment plus a case's server needs)."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -35,6 +35,10 @@ class Engine(Axis):
     patches: tuple[str, ...] = ()
     base: str | None = None
     recipe: str = DEFAULT_RECIPE
+    has_adapter: bool = False
+    """Its recipe is not the default, and we can still start it with the flags of a case."""
+    flags_from: str | None = None
+    """The recipe of another engine, if the user's flags are written for that one."""
     gpus: int | None = None
     mounts: tuple[str, ...] = ()
     start_timeout: float | None = None
@@ -101,8 +105,8 @@ class Deployment:
     @property
     def configurable(self) -> bool:
         """Whether we can start a server with the flags that a case asks for."""
-        ours = self.engine.source.kind != "url" and self.engine.recipe == DEFAULT_RECIPE
-        return self.takes_scripts and ours
+        known = self.engine.recipe == DEFAULT_RECIPE or self.engine.has_adapter
+        return self.takes_scripts and known and self.engine.source.kind != "url"
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -124,9 +128,10 @@ class Deployment:
         return [*unused, *(name for axis in self.axes for name in axis.env)]
 
     def without(self, names: Collection[str]) -> "Deployment":
-        model, engine, flag_set = (
-            {"args": tuple(flags.without(axis.args, names))} for axis in self.axes
-        )
+        return self.with_args(lambda args: flags.without(args, names))
+
+    def with_args(self, change: Callable[[Sequence[str]], Sequence[str]]) -> "Deployment":
+        model, engine, flag_set = ({"args": tuple(change(axis.args))} for axis in self.axes)
         return Deployment(
             self.engine.model_copy(update=engine),
             self.model.model_copy(update=model),

@@ -1,7 +1,7 @@
 """Reading the flags of a server's command line."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 
 def grouped(args: Sequence[str]) -> Iterator[list[str]]:
@@ -31,3 +31,9 @@ def value(args: Sequence[str], flag: str) -> str | None:
 
 def without(args: Sequence[str], names: Collection[str]) -> list[str]:
     return [word for group in grouped(args) if name(group) not in names for word in group]
+
+
+def unless_given(ours: Mapping[str, str | None], given: Sequence[str]) -> list[str]:
+    """Spell each of our flags that is not among the given ones. A switch has the value None."""
+    own = (pair for pair in ours.items() if value(given, pair[0]) is None)
+    return [word for pair in own for word in pair if word is not None]

@@ -188,6 +188,8 @@ class Batch(Record):
     """The files of a fork whose changed code was executed."""
     absent: str | None = None
     """What the cell needs and the engine does not have."""
+    our_limit: bool = False
+    """The engine is not to blame, and `absent` says why enginegate cannot run the cell on it."""
     problem: Problem | None = None
     parsed_line: ParsedLine | None = None
     reused: bool = False

@@ -25,12 +25,12 @@ class Source(BaseModel):
     def name(self) -> str:
         """A short name that is safe in a test id and a file name."""
         if self.kind == "release":
-            return self.version
+            return self.location.replace(":", "-")
         name = f"{self.version}-wheel" if self.version else scrub(self.location).rpartition("/")[2]
         return (
             re.sub(r"[^\w.+-]+", "-", name.removeprefix("docker:")).strip("-.")[-60:] or self.kind
         )
 
 
-def release(version: object) -> Source:
-    return Source(kind="release", location=str(version), version=str(version))
+def release(version: object, prefix: str = "") -> Source:
+    return Source(kind="release", location=f"{prefix}{version}", version=str(version))

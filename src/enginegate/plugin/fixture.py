@@ -76,7 +76,9 @@ class EngineUnderTest:
             except CouldNotRun as error:
                 self._unscripted = error  # the client may retry, and get a reply with no script
                 raise
-        wanted = script.script(case, formats.of(cell.model), self._session.thinks)
+        wanted = script.script(
+            case, formats.of(cell.model), self._session.thinks, self._session.adapter
+        )
         return body | script.carrying(wanted, self._session.adapter)
 
     def verify(self) -> None:

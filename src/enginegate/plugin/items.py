@@ -70,6 +70,8 @@ class BatchItem(pytest.Item):
             self.batch = Batch(problem=Problem(cause=cause, log=log))
         if self.batch.problem:
             pytest.fail(printable(self.batch.problem.cause), pytrace=False)
+        if self.batch.our_limit:
+            pytest.skip(str(self.batch.absent))
         if self.batch.absent:
             pytest.skip(f"the engine does not have {self.batch.absent}")
 

@@ -16,7 +16,7 @@ from enginegate.engines import builds, gpus, image_facts, recipe
 from enginegate.engines.named_files import named_files
 from enginegate.engines.pool import Pool
 from enginegate.engines.served import stated_version
-from enginegate.model.cases import Case
+from enginegate.model.cases import Case, Json
 from enginegate.model.cell import Cell
 from enginegate.model.plan import Plan
 from enginegate.model.records import Batch, EngineFacts, ParsedLine, Problem
@@ -89,10 +89,17 @@ def _send_trials(recording: Recording) -> Batch:
     )
 
 
-def _lacking(pool: Pool, cell: Cell) -> str | None:
-    if not cell.deployment.own_worker:
-        return None
-    return adapters.of(cell.engine).lacking(cell, pool.launcher(cell).capabilities)
+def _not_run(cell: Cell, capabilities: Json) -> Batch | None:
+    """Return the batch of a cell that its engine, or enginegate on that engine, cannot run."""
+    adapter, cell = adapters.of(cell.engine), adapters.translated(cell)
+    if missing := adapter.lacking(cell, capabilities):
+        return Batch(absent=missing)
+    limit = adapter.limit(cell, capabilities)
+    return Batch(absent=limit, our_limit=True) if limit else None
+
+
+def _not_run_by(pool: Pool, cell: Cell) -> Batch | None:
+    return _not_run(cell, pool.launcher(cell).capabilities) if cell.deployment.own_worker else None
 
 
 class Recorder:
@@ -144,16 +151,16 @@ class Recorder:
         if not cell.deployment.own_worker:
             facts = self._of_an_unmodified_engine(cell, facts, compared=bool(plan.baseline))
             offers = facts.capabilities
-            if offers and (missing := adapters.of(cell.engine).lacking(cell, offers)):
-                return Batch(absent=missing, engine=facts)
+            if offers and (empty := _not_run(cell, offers)):
+                return empty.model_copy(update={"engine": facts})
             versions = facts.versions | stated_version(recording.session.server)
             facts = facts.model_copy(update={"versions": versions})
         else:
             capabilities = dict(self._pool.launcher(cell).capabilities)
             versions = capabilities.pop("versions") | facts.versions
             facts = facts.model_copy(update={"capabilities": capabilities, "versions": versions})
-            if missing := self.lacking(cell):
-                return Batch(absent=missing, engine=facts)
+            if empty := self.not_run(cell):
+                return empty.model_copy(update={"engine": facts})
         record = job.check.record if isinstance(job.check, RecordsItself) else _send_trials
         try:
             return record(recording).model_copy(update={"engine": facts})
@@ -183,7 +190,7 @@ class Recorder:
         self._session = None
         sessions = [ServerSession(self._pool, cell)]
         try:
-            if beside and not _lacking(self._baselines, beside):
+            if beside and not _not_run_by(self._baselines, beside):
                 sessions.append(ServerSession(self._baselines, beside))
             yield sessions
         finally:
@@ -193,9 +200,14 @@ class Recorder:
         """Make the next job start a server of its own."""
         self._session = None
 
+    def not_run(self, cell: Cell) -> Batch | None:
+        """Return a batch that says why, if the cell cannot run on its engine."""
+        return _not_run_by(self._pool, cell)
+
     def lacking(self, cell: Cell) -> str | None:
         """What the cell needs and its engine does not have."""
-        return _lacking(self._pool, cell)
+        empty = self.not_run(cell)
+        return empty.absent if empty and not empty.our_limit else None
 
     def session_on(self, cell: Cell) -> ServerSession:
         """Return a session on the cell. A failed start is raised again, not retried."""

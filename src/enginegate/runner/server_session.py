@@ -1,10 +1,10 @@
 """Sending trials to one cell, and finding the one to blame when the engine dies or hangs."""
 
 import contextlib
-import dataclasses
 import itertools
 import json
 import math
+import re
 import threading
 import time
 from collections import Counter
@@ -93,13 +93,15 @@ class ServerSession:
     def _count(self) -> None:
         totals: dict[str, float] = {}
         page = transport.get(f"{self.server.url}/metrics", self.server.headers).body
-        names = dataclasses.astuple(self.adapter.metrics)
-        counted = "\n".join(line for line in page.splitlines() if line.startswith(names))
+        prefix = f"{self.adapter.project.package}:"
+        lines = (line for line in page.splitlines() if line.startswith(prefix))
+        counted = "\n".join(line for line in lines if re.match(r"[^{ ]+_total\b", line))
         with contextlib.suppress(ValueError, IndexError):  # not in Prometheus format
             for family in text_string_to_metric_families(counted):
                 for name, _, value, *_ in family.samples:
-                    if name in names and math.isfinite(value):
+                    if math.isfinite(value):
                         totals[name] = totals.get(name, 0) + value
+        totals = self.adapter.counters(totals, self.cell)
         for name, total in totals.items():
             self._counters[name] += int(total - self._counted.get(name, 0))
         self._counted |= totals
@@ -201,7 +203,7 @@ class ServerSession:
 
     def _send_scripted(self, trial: Case) -> Observation:
         key = str(next(self._keys))
-        wants = script.script(trial, formats.of(self.cell.model), self.thinks)
+        wants = script.script(trial, formats.of(self.cell.model), self.thinks, self.adapter)
         request = script.request(trial, wants, self.server.model, self.adapter)
         keyed = script.carrying(wants | {"key": key}, self.adapter) if trial.wants else {}
         exchange = self._exchange(trial, request | keyed)

@@ -1,14 +1,17 @@
 """The adapter for vLLM."""
 
+import dataclasses
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from enginegate import formats
 from enginegate.adapters.base import ChartContainer, ModelFiles
+from enginegate.adapters.translation import Counterpart
 from enginegate.adapters.vllm import facts, production_stack
+from enginegate.formats import Format
 from enginegate.model import flags
-from enginegate.model.cases import Json
+from enginegate.model.cases import Json, Want
 from enginegate.model.cell import Cell
 
 
@@ -18,25 +21,26 @@ class VllmAdapter:
     command_line = facts.COMMAND_LINE
     startup = facts.STARTUP
     metrics = facts.METRICS
+    counterparts: tuple[Counterpart, ...] = ()
     # vLLM passes this field to the worker from all three APIs.
     script_field = "kv_transfer_params"
 
     def chart_containers(self, values: Any) -> Iterable[ChartContainer]:
         return production_stack.containers(values)
 
+    def counters(self, totals: Mapping[str, float], cell: Cell) -> dict[str, float]:
+        return {name: totals[name] for name in dataclasses.astuple(self.metrics) if name in totals}
+
+    def spellings(self, format: Format, want: Want, tool_choice: Any = None) -> list[list[str]]:
+        return format.spellings(want, tool_choice)
+
     def thinks(self, cell: Cell) -> bool:
         return cell.server.reasoning or flags.value(cell.args, "--reasoning-parser") is not None
 
     def server_args(self, cell: Cell, files: ModelFiles) -> list[str]:
-        given, args = self.command_line.exercised(cell.args), [str(files.folder)]
-        if cell.model.echo:
-            own = [*cell.model.args, *cell.engine.args, *cell.deployment.flags.args]
-            given = [*self.command_line.exercised(own, echo=True), *cell.server.args]
-        args += ["--served-model-name", files.served_name, *cell.server.aliases]
-        for flag, value in self._our_flags(cell, files).items():
-            if flags.value(given, flag) is None:
-                args += [flag] if value is None else [flag, value]
-        return [*args, *given]
+        given = self.command_line.given(cell)
+        args = [str(files.folder), "--served-model-name", files.served_name, *cell.server.aliases]
+        return [*args, *flags.unless_given(self._our_flags(cell, files), given), *given]
 
     def _our_flags(self, cell: Cell, files: ModelFiles) -> dict[str, str | None]:
         format, model, server = formats.of(cell.model), cell.model, cell.server
@@ -74,19 +78,10 @@ class VllmAdapter:
         return ours
 
     def lacking(self, cell: Cell, capabilities: Json) -> str | None:
-        format = formats.of(cell.model)
-        # A parser that the user named or brought must exist, so the engine is left to refuse it.
-        in_args = (
-            flags.value(cell.args, f) for f in ("--tool-call-parser", "--tool-parser-plugin")
-        )
-        model = cell.model
-        own_parser = any((model.parser, model.parser_plugin, model.format_file, *in_args))
-        if not own_parser and format.tool_parser not in capabilities["tool_parsers"]:
-            return f"the tool parser {format.tool_parser}"
-        parser = format.thinking.parser if format.thinking and cell.server.reasoning else None
-        known = cell.model.reasoning_parser or parser in capabilities["reasoning_parsers"]
-        if parser is not None and not known:
-            return f"the reasoning parser {parser or 'of this model'}"
+        missing = self.launch.lacking_parser(cell, capabilities)
         if cell.server.drafts and cell.server.method not in capabilities["draft_methods"]:
-            return f"the speculative method {cell.server.method}"
+            return missing or f"the speculative method {cell.server.method}"
+        return missing
+
+    def limit(self, cell: Cell, capabilities: Json) -> str | None:
         return None

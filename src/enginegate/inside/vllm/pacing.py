@@ -1,20 +1,10 @@
-"""Make streamed deltas the same on every run.
+"""Make each of vLLM's steps wait until its streams have taken the step before."""
 
-vLLM merges the outputs of two steps when its API server has not yet taken the first. A GPU is
-slow enough that this is rare; the scripted model is not, and what a streaming parser is given
-would depend on the machine's load. So each step waits until the one before it has been taken.
-Only timing changes. Deltas of several tokens are tested on purpose, by drafts and by
-`--stream-interval`.
-"""
-
-import asyncio
-import time
 import weakref
 from typing import Any
 
+from ..pacing import until_taken
 from . import compat
-
-PATIENCE_SECONDS = 2.0
 
 
 def install() -> None:
@@ -32,9 +22,7 @@ def install() -> None:
 
     async def get_output_once_drained(self: Any) -> Any:
         outputs = await get_output(self)
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while any(each.output is not None for each in filled) and time.monotonic() < deadline:
-            await asyncio.sleep(0)
+        await until_taken(lambda: any(each.output is not None for each in filled))
         filled.clear()
         return outputs
 

@@ -1,6 +1,5 @@
 """The worker whose model is the script."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -8,16 +7,15 @@ from vllm import envs
 from vllm.tokenizers import cached_tokenizer_from_config
 
 from .. import NOT_PASSED_ON
-from ..generation import Generation, ModelRequest
+from ..generation import Generation, ModelRequest, note_batch
 from ..plain_values import flattened
 from ..scripted_model import Allowed, anything
 from ..sweep import Sweeper
+from ..trace import own_fault
 from ..vocabulary import read_vocabulary
 from . import logprobs
-from .worker import Step, Worker, own_fault
+from .worker import Step, Worker
 
-# Delay per awaited request in each step, so that a large batch has time to form.
-GATHERING_SECONDS = 0.0013
 CONSTRAINT_KINDS = ("structural_tag", "json", "json_object", "grammar", "regex", "choice")
 SCRIPT_FIELD = "kv_transfer_params"
 # The front end applies these. The Rust one does not pass them on, so here they have no meaning.
@@ -76,10 +74,7 @@ class ScriptedWorker(Worker):
     def answer(self, step: Step) -> tuple[dict[str, list[int]], Any]:
         sampled = {}
         generations = [self.generations[request] for request in step.ready]
-        for generation in generations:
-            generation.largest_batch = max(generation.largest_batch, len(step.masks))
-        if awaited := min((each.awaited for each in generations), default=0):
-            time.sleep(awaited * GATHERING_SECONDS)
+        note_batch(generations, len(step.masks))
         for request, drafts in step.ready.items():
             rows = [anything] * (len(drafts) + 1)
             masks = list(map(_allowed_by, step.masks[request])) if request in step.masks else rows

@@ -8,7 +8,8 @@ import torch
 import transformers
 from vllm.v1.outputs import LogprobsLists
 
-from .worker import Step, Worker, own_fault
+from ..trace import own_fault
+from .worker import Step, Worker
 
 ATTENTION = "enginegate"
 

@@ -1,39 +1,19 @@
 """The base of our replacement for vLLM's GPU worker. Subclasses supply the model."""
 
-import functools
-import traceback
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import torch
 from vllm.v1.outputs import DraftTokenIds
 from vllm.v1.worker.worker_base import CompilationTimes, WorkerBase
 
-from .. import trace
+from ..trace import own_fault
 from . import compat
 from .platform import BLOCK_SIZE
 
 CACHED_TOKENS = 1 << 19
 PLACEHOLDER = -1
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-def own_fault(method: Callable[P, T]) -> Callable[P, T]:
-    """Report a crash as enginegate's own, since a client cannot tell it from the engine's."""
-
-    @functools.wraps(method)
-    def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
-        try:
-            return method(*args, **kwargs)
-        except Exception:
-            trace.emit(None, "fault", traceback=traceback.format_exc())
-            raise
-
-    return guarded
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,138 @@
+"""The adapter for SGLang."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from enginegate import formats
+from enginegate.adapters.base import ChartContainer, ModelFiles
+from enginegate.adapters.sglang import counterparts, facts
+from enginegate.formats.base import Format, Gap
+from enginegate.inside import SCRIPT_FIELD
+from enginegate.model import flags
+from enginegate.model.cases import Json, Want, named
+from enginegate.model.cell import Cell
+
+# What our worker needs.
+ON_A_CPU: dict[str, str | None] = {
+    "--device": "cpu",
+    "--load-format": "dummy",
+    "--attention-backend": "torch_native",
+    # The KV cache would otherwise take most of the machine's memory.
+    "--max-total-tokens": str(1 << 19),
+    "--max-running-requests": "256",
+    "--sleep-on-idle": None,
+    "--skip-server-warmup": None,
+}
+VERIFY_CALLS = "sglang:spec_verify_calls_total"
+GENERATED, REQUESTS = "sglang:generation_tokens_total", "sglang:num_requests_total"
+DRAFT_TOKENS = "--speculative-num-draft-tokens"
+# Flags of the bundled cases. Without the first, a case is still worth running.
+NOT_NEEDED = ("--enable-request-id-headers",)
+NO_COUNTERPART = ("--chat-template-content-format", counterparts.STRUCTURED)
+NEEDED_PACKAGES = {
+    **dict.fromkeys(("deepseekv4", "deepseekv41"), "sgl-deepseek-recipe"),
+    "outlines": "outlines",
+}
+# SGLang's older structural tags fix the spelling `{"name":"f", "arguments":`.
+_SPACE_AFTER_KEY = re.compile(r'(?:(?<="name":)|(?<="arguments":)|(?<="parameters":))( )')
+
+
+def _with_optional_spaces(part: str) -> list[str]:
+    first, *rest = _SPACE_AFTER_KEY.split(part)
+    return (
+        [first, *(each if n % 2 else Gap(each) for n, each in enumerate(rest))] if rest else [part]
+    )
+
+
+class SglangAdapter:
+    project = facts.PROJECT
+    launch = facts.LAUNCH
+    command_line = facts.COMMAND_LINE
+    startup = facts.STARTUP
+    metrics = facts.METRICS
+    counterparts = counterparts.COUNTERPARTS
+    # SGLang ignores a field that it does not know, and our hook reads it.
+    script_field = SCRIPT_FIELD
+
+    def chart_containers(self, values: Any) -> Iterable[ChartContainer]:
+        return ()
+
+    def spellings(self, format: Format, want: Want, tool_choice: Any = None) -> list[list[str]]:
+        ways = format.spellings(want, tool_choice)
+        if not want.calls:
+            return ways
+        if tool_choice == named(want.calls[0].name):  # with no tag, it is forced as `required` is
+            ways += [way for way in format.spellings(want, "required") if way not in ways]
+        if not format.json_arguments:
+            return ways
+        return [[piece for part in way for piece in _with_optional_spaces(part)] for way in ways]
+
+    def thinks(self, cell: Cell) -> bool:
+        return cell.server.reasoning or flags.value(cell.args, "--reasoning-parser") is not None
+
+    def counters(self, totals: Mapping[str, float], cell: Cell) -> dict[str, float]:
+        """A reply has its first token, one for each verify step, and the accepted drafts."""
+        steps, metrics = totals.get(VERIFY_CALLS, 0), self.metrics
+        found = {
+            name: totals.get(name, 0) for name in (metrics.preemptions, metrics.prefix_cache_hits)
+        }
+        width = flags.value(cell.args, DRAFT_TOKENS) or ""
+        window = cell.server.drafts or (int(width) - 1 if width.isdecimal() else 1)
+        accepted = totals.get(GENERATED, 0) - totals.get(REQUESTS, 0) - steps if steps else 0
+        return found | {metrics.drafts_proposed: steps * window, metrics.drafts_accepted: accepted}
+
+    def server_args(self, cell: Cell, files: ModelFiles) -> list[str]:
+        unneeded = [flag for flag in NOT_NEEDED if flag in cell.server.args]
+        given = flags.without(self.command_line.given(cell), unneeded)
+        args = ["--model-path", str(files.folder), "--served-model-name", files.served_name]
+        return [*args, *flags.unless_given(self._our_flags(cell, files), given), *given]
+
+    def _our_flags(self, cell: Cell, files: ModelFiles) -> dict[str, str | None]:
+        format, model, server = formats.of(cell.model), cell.model, cell.server
+        ours = {} if model.echo else dict(ON_A_CPU)
+        ours["--tool-call-parser"] = self.launch.parser_of(model)
+        ours["--enable-metrics"] = None
+        if not server.engine_defaults:
+            ours["--log-level-http"] = "warning"
+        if files.template:
+            ours["--chat-template"] = files.template
+        if model.trust_remote_code:
+            ours["--trust-remote-code"] = None
+        if server.reasoning and format.thinking:
+            ours["--reasoning-parser"] = self.launch.reasoning_parser_of(model)
+        # Releases differ in whether a model thinks by default, and the script must know.
+        thinking = format.thinking_switch(on=self.thinks(cell))
+        if thinking and not server.engine_defaults:
+            ours["--default-chat-template-kwargs"] = json.dumps(thinking)
+        if server.drafts:
+            ours["--speculative-algorithm"] = counterparts.METHODS[server.method]
+            ours[DRAFT_TOKENS] = str(server.drafts + 1)  # it counts the last token too
+        if files.drafter:
+            ours["--speculative-draft-model-path"] = str(files.drafter)
+            ours |= {"--speculative-num-steps": str(server.drafts), "--speculative-eagle-topk": "1"}
+        if server.scheduling == "sync":
+            ours["--disable-overlap-schedule"] = None
+        return ours
+
+    def lacking(self, cell: Cell, capabilities: Json) -> str | None:
+        return self.launch.lacking_parser(cell, capabilities)
+
+    def limit(self, cell: Cell, capabilities: Json) -> str | None:
+        server, title = cell.server, self.project.title
+        if cell.evidence == "cpu":
+            return f"on a CPU, {title} runs only with the scripted model"
+        if cell.model.parser_plugin:
+            return f"{title} takes no parser plugin"
+        if server.drafts and server.method not in self.startup.drafters:
+            return f"we have no drafter for the method {server.method} in {title}"
+        for flag in (each for each in NO_COUNTERPART if each in server.args):
+            return f"the case's {flag} has no counterpart in {title}"
+        for name in (
+            self.launch.parser_of(cell.model),
+            flags.value(cell.args, "--grammar-backend"),
+        ):
+            if (package := NEEDED_PACKAGES.get(name or "")) in capabilities["not_installed"]:
+                return f"{name} needs the package {package}, which we did not install"
+        return None

@@ -1,0 +1,47 @@
+"""In the API server: pass each request's script on, and make its streamed deltas repeatable."""
+
+import contextlib
+import json
+from collections.abc import AsyncIterator
+from typing import Any
+
+from .. import SCRIPT_FIELD, pacing
+from . import hooks
+
+MANAGER = "sglang.srt.managers.tokenizer_manager"
+
+
+async def _script(request: Any) -> Any:
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+        return (await request.json())[SCRIPT_FIELD]["enginegate"]
+    return None
+
+
+@hooks.around("TokenizerManager.generate_request", MANAGER)
+async def _with_script(
+    generate: Any, self: Any, obj: Any, request: Any = None
+) -> AsyncIterator[Any]:
+    """Only chat completions have `custom_params`, and they take no nested lists."""
+    if script := await _script(request):
+        listed = isinstance(obj.sampling_params, list)
+        for params in obj.sampling_params if listed else [obj.sampling_params]:
+            own = params.get("custom_params") or {}
+            if isinstance(own, dict):
+                params["custom_params"] = own | {SCRIPT_FIELD: json.dumps(script)}
+    async with contextlib.aclosing(generate(self, obj, request)) as outputs:
+        async for output in outputs:
+            yield output
+
+
+@hooks.around("TokenizerManager._handle_batch_output", MANAGER)
+async def _paced(handle: Any, self: Any, outputs: Any) -> None:
+    states = filter(None, map(self.rid_to_state.get, outputs.rids))
+    # A stream whose parser raised is never read again, and must not hold up every step.
+    read = [each for each in states if getattr(each.obj, "stream", False) and not each.out_list]
+    await handle(self, outputs)
+    await pacing.until_taken(lambda: any(each.out_list and not each.finished for each in read))
+
+
+@hooks.replace("_freeze_gc_after_server_warmup", "sglang.srt.entrypoints.http_server")
+def _freeze_nothing(*unused: Any) -> None:
+    """The launcher has done that. With no warm-up, this request would race the server's start."""
