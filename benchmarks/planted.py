@@ -1,4 +1,4 @@
-"""Test the tester: plant each change of a batch in vLLM, and see what `enginegate diff` says."""
+"""Test the tester: plant each change of a batch in an engine, and see what `enginegate diff` says."""
 
 import argparse
 import difflib
@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
-from enginegate.engines import forks
+from enginegate.engines import forks, source
 from enginegate.plugin.session import default_workers
 
 RELEASE = "0.35.0"
@@ -32,11 +32,13 @@ class Change(BaseModel):
     effect: str
     edits: list[Edit]
 
-    def patch(self) -> str:
+    def patch(self, engine: str = RELEASE) -> str:
+        project = source.project_of(engine, Path())
+        tree = forks.release_files(engine.removeprefix(project.prefix), project)
         for edit in self.edits:
-            if (forks.release_files(RELEASE) / edit.file).read_text().count(edit.find) != 1:
+            if (tree / edit.file).read_text().count(edit.find) != 1:
                 raise ValueError(f"{self.id}: {edit.file} must hold {edit.find!r} exactly once")
-        return as_patch(self.edits, forks.release_files(RELEASE))
+        return as_patch(self.edits, tree)
 
 
 def as_patch(edits: list[Edit], tree: Path) -> str:
@@ -53,6 +55,7 @@ def as_patch(edits: list[Edit], tree: Path) -> str:
 
 
 class Batch(BaseModel):
+    engine: str = RELEASE
     faults: list[Change]
     harmless: list[Change]
     suite: str | None = None
@@ -63,16 +66,16 @@ class Batch(BaseModel):
         return cls.model_validate(YAML(typ="safe").load(path))
 
 
-def try_change(change: Change, depth: str, out: Path, suite: str | None) -> tuple[str, str]:
+def try_change(change: Change, depth: str, out: Path, batch: Batch) -> tuple[str, str]:
     """The verdict, and what it rests on."""
     folder = out / f"{change.id}-{depth}"
     folder.mkdir(parents=True, exist_ok=True)
     patch, report = folder / "change.patch", folder / "summary.json"
-    patch.write_text(change.patch())
+    patch.write_text(change.patch(batch.engine))
     report.unlink(missing_ok=True)
-    command = [sys.executable, "-m", "enginegate", "diff", RELEASE, RELEASE, "--no-remedy"]
+    command = [sys.executable, "-m", "enginegate", "diff", *[batch.engine] * 2, "--no-remedy"]
     command += ["--candidate-patch", str(patch), "--format", change.format, "--depth", depth]
-    command += ["--suite", suite] if suite else []
+    command += ["--suite", batch.suite] if batch.suite else []
     done = subprocess.run([*command, "-n", "1", "--out", folder], capture_output=True, text=True)
     if not report.exists():
         return "error", done.stderr.strip().rpartition("\n")[2]
@@ -84,12 +87,12 @@ def try_change(change: Change, depth: str, out: Path, suite: str | None) -> tupl
     return summary["verdict"], ", ".join(failing[:2]) + more
 
 
-def try_all(changes: list[Change], depth: str, out: Path, suite: str | None) -> dict[str, str]:
+def try_all(changes: list[Change], depth: str, out: Path, batch: Batch) -> dict[str, str]:
     # Each format's baseline is recorded once, by its first change, so those go first.
     firsts = {change.format: change for change in reversed(changes)}.values()
     ordered, verdicts = sorted(changes, key=lambda change: change not in firsts), {}
     with ThreadPoolExecutor(default_workers()) as lanes:
-        tried = lanes.map(lambda change: try_change(change, depth, out, suite), ordered)
+        tried = lanes.map(lambda change: try_change(change, depth, out, batch), ordered)
         for change, (verdict, cause) in zip(ordered, tried, strict=True):
             verdicts[change.id] = verdict
             print(f"{depth:<7}{verdict:<13}{change.id}  {cause}", flush=True)
@@ -125,7 +128,7 @@ def main() -> int:
     verdicts: dict[str, str] = {}
     with tempfile.TemporaryDirectory() as scratch:
         for depth in [given.depth] if given.depth else DEPTHS:
-            verdicts |= try_all(left, depth, given.out or Path(scratch), batch.suite)
+            verdicts |= try_all(left, depth, given.out or Path(scratch), batch)
             flawless = score(batch, depth, verdicts)
             left = [c for c in left if c in batch.harmless or verdicts[c.id] != "regressed"]
     return 0 if flawless else 1

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from . import model_changes, operator_changes, reply_changes
+from . import model_changes, moves, operator_changes, reply_changes
 from .pairs import Changed, TrialPair
 from .probes import BARE, ProbeName
 from .table import ABSENT, FactTable
 
-# Causes that pass, and whose one finding lists everything that it covers.
+# Causes whose one finding lists everything that it covers.
 LISTS = {
     "config": "Changed defaults",
     "newly-accepted": "Requests that were refused are accepted",
@@ -18,7 +18,7 @@ LISTS = {
     "better-masks": "Masks that now fit their constraint better",
     "respelled": "Constraints that are spelled another way",
     "worker-fields": "Sampling parameters that only one of the engines has",
-}
+} | moves.TITLES
 # Findings are shown in this order, by how their cause starts.
 ORDER = (
     *("route", "thinking", "prompt", "sampling", "constraint", "refused", "http-5xx", "config."),
@@ -42,6 +42,7 @@ def between(before: FactTable, after: FactTable) -> Iterator[tuple[str, Changed]
     documents = (p for p in pairs.values() if any(fact.startswith("field ") for fact in p.before))
     fields = (field for pair in documents for field in pair.differing("field"))
     new_fields = {name for name, old, _ in fields if old == ABSENT}
+    moved = any(pair.differs(moves.ENGINE) for pair in pairs.values())
     for key, pair in pairs.items():
         name = pair.name
         if pair.before == pair.after:
@@ -49,7 +50,8 @@ def between(before: FactTable, after: FactTable) -> Iterator[tuple[str, Changed]
         # A new field was ignored before. That it now has an effect is part of the addition.
         if f"{name.target} {name.topic}" not in new_fields or pair.differs("status"):
             usual = bare.get(name.target, bare["chat"] if "prompt" in pair.after else pair)
-            yield from ((key, each) for each in of_trial(pair, usual))
+            found = of_trial(pair, usual)
+            yield from ((key, each) for each in (moves.regrouped(pair, found) if moved else found))
 
 
 def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:

@@ -15,7 +15,7 @@ from enginegate.model.cases import Case
 from enginegate.model.records import Observation, Trace, without_dates
 from enginegate.util.hashing import digest
 
-from . import echoed, metrics, noise, openapi, replies
+from . import echoed, metrics, moves, noise, openapi, replies
 from .probes import OPENAPI, ProbeAbout, ProbeName
 from .table import ABSENT, Facts, FactTable
 
@@ -30,6 +30,8 @@ def of_group(observations: Sequence[Observation], context: Context) -> FactTable
     for each in observations:
         if "messages" in each.case.request and not each.case.wants and each.exchange.status == 200:
             table[each.case.key] |= {k: bare[k] for k in ("prompt", "tokens prompt") if k in bare}
+    if context.deployment.engine.has_adapter:
+        bare[moves.ENGINE] = context.deployment.engine.recipe
     pages = [each for each in observations if each.case.path == metrics.PATH]
     if len(pages) == 2:
         first, last = map(observations.index, pages)

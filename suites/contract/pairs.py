@@ -23,6 +23,8 @@ class Changed(NamedTuple):
     remedies: tuple[tuple[str, ...], ...] = ()
     excerpts: tuple[str, str] | None = None
     """What a title shows of two long values."""
+    original: "Changed | None" = None
+    """The change that this one stands for, in a finding that lists many."""
 
 
 def token_counts(facts: Facts) -> dict[str, int]:

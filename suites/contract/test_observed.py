@@ -162,25 +162,26 @@ def _replacement(old: str, new: str) -> str:
     return f"{was} is now {now}" if old and new else f"{was} is gone" if old else f"{now} is new"
 
 
-def _difference(change: Changed, trial: str, before: Result, after: Result) -> Difference:
+def _title(change: Changed) -> str:
     old, new = change.before, change.after
     if change.cause in changes.LISTS:
-        title = change.subject
-    elif change.excerpts:
-        title = f"In {change.subject}, {_replacement(*change.excerpts)}"
-    elif "\n" in old + new or "⟦" in old + new:
-        title = f"{change.subject} is different"
-    else:
-        was, now = (one_line(each, LONGEST_IN_TITLE) for each in (old, new))
-        title = (
-            f"{change.subject} was {was}, and is {'gone' if new == table.ABSENT else 'now ' + now}"
-        )
+        return change.subject
+    if change.excerpts:
+        return f"In {change.subject}, {_replacement(*change.excerpts)}"
+    if "\n" in old + new or "⟦" in old + new:
+        return f"{change.subject} is different"
+    was, now = (one_line(each, LONGEST_IN_TITLE) for each in (old, new))
+    return f"{change.subject} was {was}, and is {'gone' if new == table.ABSENT else 'now ' + now}"
+
+
+def _difference(change: Changed, trial: str, before: Result, after: Result) -> Difference:
     return Difference(
         "regressed" if change.regressed else "changed",
-        _fault(change.cause, title),
+        _fault(change.cause, _title(change)),
         before,
         dataclasses.replace(after, trials=(trial,)),
-        values=(old, new),
+        values=(change.before, change.after),
+        listed=_title(change.original) if change.original else "",
         remedies=change.remedies,
         rank=changes.rank(change.cause),
     )

@@ -17,6 +17,7 @@ from .probes import EDITION
 
 SCHEMA = closed_object(unit={"type": "string", "enum": ["c", "f"]})
 VALID = '{"unit": "c"}'
+EXTENSION = "structured_outputs"
 BREAKING_THE_SCHEMA = ('{"unit": "kelvin"}', '{"unit": "c", "more": 1}', "{}", f"Here: {VALID}")
 TAG = {"type": "tag", "begin": "<a>", "content": {"type": "json_schema", "json_schema": SCHEMA}}
 OLD_TAG = {"structures": [{"begin": "<a>", "schema": SCHEMA, "end": "</a>"}], "triggers": ["<a"]}
@@ -39,7 +40,7 @@ def _format(kind: str, **more: object) -> Json:
 
 
 def _extension(kind: str, value: object, valid: str, *invalid: str) -> Constraint:
-    return Constraint({"structured_outputs": {kind: value}}, ("chat", "responses"), valid, invalid)
+    return Constraint({EXTENSION: {kind: value}}, ("chat", "responses"), valid, invalid)
 
 
 def _schema(**more: object) -> Json:
@@ -103,8 +104,19 @@ class Structured(Check):
             found = None if observation.skipped else _miss(observation)
             topic, subject = f"contract.{about.topic}", str(about.subject)
             result = expectation.of_miss(observation, found, topic, subject)
+            if EXTENSION in observation.case.request and _never_had_extension(context):
+                result = result.masked(f"The engine has no request field {EXTENSION}.")
             # Most cases are not also streamed, so that must not be named as a condition.
             yield dataclasses.replace(result, features=result.features - {Feature.NOT_STREAMING})
+
+
+def _never_had_extension(context: Context) -> bool:
+    """Its loss is a finding only for clients that come from an engine that has it."""
+    fields = context.capabilities.get("request_fields")
+    other = context.plan.counterpart(context.deployment)
+    moves = other and other.engine.recipe != context.deployment.engine.recipe
+    is_candidate = context.deployment.engine.label != context.plan.baseline
+    return bool(fields and f"chat.{EXTENSION}" not in fields and not (moves and is_candidate))
 
 
 def _miss(observation: Observation) -> Miss | None:

@@ -41,8 +41,15 @@ def test_no_two_classes_share_a_name():
 
 
 def test_the_core_names_vllm_only_as_the_default_and_in_help_texts():
-    naming = {name for name, tree in core("vllm") if re.search("(?i)vllm", ast.unparse(tree))}
+    naming = {
+        name for name, tree in core("vllm", "sglang") if re.search("(?i)vllm", ast.unparse(tree))
+    }
     assert naming == {"adapters/__init__.py", "model/cell.py", "cli/options.py"}
+
+
+def test_the_core_names_sglang_only_in_the_registry_and_in_help_texts():
+    naming = {name for name, tree in core("sglang") if re.search("(?i)sglang", ast.unparse(tree))}
+    assert naming == {"adapters/__init__.py", "cli/options.py"}
 
 
 def test_the_core_does_not_branch_on_the_name_of_a_suite_or_a_check():

@@ -62,6 +62,7 @@ class CommandLine:
 
     program: re.Pattern[str]
     """Matches the word that names the server's program or module."""
+    subcommand: str = "serve"
     variable_prefix: str
     speculation: str
     drafting: re.Pattern[str]
@@ -120,12 +121,16 @@ class Startup:
     api_key_variable: str
     entry_points: str
     """The `entry_points.txt` with which the engine finds our worker."""
+    worker_flags: tuple[str, ...] = ()
+    """Flags of ours that would harm a real deployment, and that a bug report leaves out."""
     drafters: Mapping[str, Json | None]
     """Each speculative method, with the config of the draft model that it needs, if any."""
     log_noise: re.Pattern[str]
     """Log lines caused only by the scripts in our requests. They are filtered out."""
     secondary_errors: re.Pattern[str]
     """Exceptions that only follow from an earlier one."""
+    our_fault: re.Pattern[str] | None = None
+    """Exceptions that come of running with no GPU, or of our own stand-ins."""
     out_of_memory: re.Pattern[str]
     unsupported_flag: re.Pattern[str]
     """Captures the name of a flag that the engine parses, and then refuses."""
@@ -173,6 +178,10 @@ class LaunchRecipe:
     """Groups of flags that mean the same. The product of their values is the number of GPUs."""
     within: Mapping[str, str] = field(default_factory=dict)
     """Switches under which a group, named by its first flag, uses the GPUs of the others."""
+
+    def start(self, model: str) -> list[str]:
+        """The command, up to and with its model."""
+        return [*self.program, *filter(None, [self.model_flag]), model]
 
     def parser_of(self, model: Model) -> str:
         own = formats.of(model).tool_parser

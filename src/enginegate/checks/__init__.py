@@ -44,7 +44,7 @@ class Context:
     counters: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """The increase in each server's `/metrics` counters, by server label. Set for grading."""
     capabilities: Mapping[str, Any] = field(default_factory=dict)
-    """The engine's parsers, flags and variables. Set only for `Check.untried`."""
+    """The engine's parsers, flags and variables. Set for grading."""
 
     @property
     def format(self) -> Format:

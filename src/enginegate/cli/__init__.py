@@ -27,10 +27,10 @@ from enginegate.util.text import printable
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__)
 def enginegate() -> None:
-    """Find what a vLLM upgrade changes for your tool calls.
+    """Find what a vLLM or SGLang upgrade changes for your tool calls.
 
-    An ENGINE is a release such as 0.31.0, `latest`, the path of a wheel, checkout or virtual
-    environment, git+URL@REF, docker:IMAGE, or the URL of a running server.
+    An ENGINE is a release such as 0.31.0, `latest`, sglang:1.0.1 or sglang:latest, the path of a
+    wheel, checkout or virtual environment, git+URL@REF, docker:IMAGE, or the URL of a server.
 
     Exit status: 0 pass, 1 regressed (check: failed), 2 wrong usage or input, 3 no verdict.
     """

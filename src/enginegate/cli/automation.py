@@ -37,9 +37,9 @@ def _diff(
 @DIFF_OPTIONS
 @options.OUT
 def bump(file: Path, since: str, engine: str | None, more: str, out: Path | None) -> int:
-    """Compare the vLLM release, pins and flags of FILE with those that it had before."""
-    from enginegate import adapters
+    """Compare the release, pins and flags of FILE with those that it had before."""
     from enginegate.config.change import read_change
+    from enginegate.engines import source
     from enginegate.report.github import actions
 
     before, after, warning = read_change(file, since, engine)
@@ -51,9 +51,9 @@ def bump(file: Path, since: str, engine: str | None, more: str, out: Path | None
         pins = [f"--{name}-pin={pin}" for name, side in sides for pin in side.pins]
         servings = [before.serving, after.serving] if before.serving and after.serving else []
         return _diff(before.engine, after.engine, more, out, *pins, servings=servings)
-    title = adapters.DEFAULT.project.title
+    project = source.project_of(after.engine, Path())
     flags = "as are its flags" if after.serving else "and no flags were read"
-    said = f"{title} is {after.engine} before and after, {flags}, so nothing was tested."
+    said = f"{project.title} is {after.engine.removeprefix(project.prefix)} before and after, {flags}, so nothing was tested."
     click.echo(said)
     actions.add_summary(said)
     actions.set_output("verdict", "unchanged")
@@ -65,36 +65,37 @@ def bump(file: Path, since: str, engine: str | None, more: str, out: Path | None
 @DIFF_OPTIONS
 @click.option("--out", type=options.PATH, default="enginegate-watch", show_default=True)
 def watch(pin: str, more: str, out: Path) -> int:
-    """Compare each newer vLLM release with the pinned one. Skip those already judged in --out."""
+    """Compare each newer release with the pinned one. Skip those already judged in --out."""
     import json
 
     from packaging.version import Version
 
-    from enginegate.config.pin import pinned
+    from enginegate.config.pin import pinned_engine
     from enginegate.engines import index, source
     from enginegate.parsing.text import read_text
     from enginegate.report import markdown
     from enginegate.util.files import write_atomically
     from enginegate.util.hashing import digest
 
-    written = pinned(read_text(Path(pin)), pin) if Path(pin).is_file() else pin
-    if (own := source.resolve(written, Path())).kind != "release":
+    written = pinned_engine(read_text(Path(pin)), pin) if Path(pin).is_file() else pin
+    project = source.project_of(written, Path())
+    if (own := source.resolve(written, Path(), project)).kind != "release":
         raise UsageError(f"{pin}: is neither a release nor a file that pins one.")
     out.mkdir(parents=True, exist_ok=True)
     (out / "issue.md").unlink(missing_ok=True)
     statuses, texts = list[int](), list[str]()
-    for release in (str(each) for each in index.releases() if each > Version(own.version)):
-        folder = out / f"{own.version}-to-{release}"
+    for release in (str(each) for each in index.releases(project) if each > Version(own.version)):
+        folder = out / f"{own.name}-to-{release}"
         done = folder / f"judged-{digest(more)}"
         if not done.exists():
-            statuses.append(_diff(own.version, release, more, folder))
+            statuses.append(_diff(own.location, project.prefix + release, more, folder))
             texts.insert(0, (folder / "summary.md").read_text(encoding="utf-8"))
             write_atomically(out / "issue.md", markdown.within_limit(texts))
             summary = json.loads((folder / "summary.json").read_bytes())
             if not summary["errors"] and summary["verdict"] != "inconclusive":
                 done.touch()
     if not statuses:
-        click.echo(f"There is no new release after {own.version}.")
+        click.echo(f"There is no new release after {own.location}.")
     return 1 if 1 in statuses else max(statuses, default=0)
 
 

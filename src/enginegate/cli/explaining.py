@@ -33,6 +33,7 @@ def bisect(
     **given: Any,
 ) -> int:
     """Find the first release or commit at which a case fails."""
+    from enginegate import adapters
     from enginegate.config import direct
     from enginegate.config.selection import Selection
     from enginegate.explain import bisect
@@ -45,7 +46,10 @@ def bisect(
         next(ends), next(ends), take_settings(given), direct.Settings(), direct.Settings()
     )
     plan = with_model(plan, given)
-    builds = bisect.builds_between(*(engine.source for engine in plan.engines))
+    first, last = plan.engines
+    if first.recipe != last.recipe:
+        raise UsageError("Bisect takes two builds of one engine. To compare two engines, use diff.")
+    builds = bisect.builds_between(first.source, last.source, adapters.of(first).project)
     plan = Selection(**given).apply(plan)
     judgement = judge(record(plan, out, workers))
     chosen = bisect.choose(judgement, finding)

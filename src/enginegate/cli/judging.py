@@ -49,7 +49,8 @@ def _with_deployment(plan: "Plan", given: dict[str, Any]) -> "Plan":
     if written := given.pop("serving"):
         servings = [read_serving(written)] * len(plan.engines)
         is_line = is_command_line(written)
-        shown = shlex.join([*adapters.DEFAULT.launch.program, *hide_in_args(servings[0].args)])
+        program = adapters.ADAPTERS[servings[0].recipe].launch.program
+        shown = shlex.join([*program, *hide_in_args(servings[0].args)])
         more = {
             "command": (*plan.command, "--from", shown if is_line else written),
             "inputs": () if is_line else (str(Path(written).absolute()),),

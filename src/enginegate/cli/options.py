@@ -94,7 +94,7 @@ ENGINE_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "patch": ("A patch to apply.", {"multiple": True, "metavar": "FILE"}),
     "base": ("The release that a fork comes from.", {"metavar": "RELEASE"}),
     "recipe": (
-        "What an image holds: vllm, sglang, tensorrt-llm or llama.cpp.",
+        "Which engine it is, if that does not show: vllm, sglang, tensorrt-llm or llama.cpp.",
         {"metavar": "NAME"},
     ),
     "gpus": (

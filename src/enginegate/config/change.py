@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from enginegate.config.deployment import NoServer, Serving, read_serving, split_name
 from enginegate.config.from_serving import engine_of
-from enginegate.config.pin import dependencies, pinned, without_comments
+from enginegate.config.pin import dependencies, pinned_engine, without_comments
 from enginegate.engines import git
+from enginegate.model.cell import DEFAULT_RECIPE
 from enginegate.parsing.text import text_if_present
 from enginegate.util.errors import UsageError
 
@@ -72,7 +73,7 @@ class _FileAt:
         if named and not named.startswith("docker:"):
             return named
         try:
-            return pinned(self.text, self.name)
+            return pinned_engine(self.text, self.name)
         except UsageError:
             # An image whose tag can move pins nothing.
             is_fixed = re.fullmatch(r"docker:.+:(?!(latest|nightly)$)[\w.-]+", named or "")
@@ -82,7 +83,7 @@ class _FileAt:
 
     def without_release(self, engine: str) -> list[str]:
         """Return the file's words, but for its comments, its release and its image's digest."""
-        code = without_comments(self.text).replace(engine.removeprefix("docker:"), "")
+        code = without_comments(self.text).replace(re.sub(r"^[a-z]+:", "", engine), "")
         return re.sub(r"@sha256:\w+", "", code).split()
 
 
@@ -105,11 +106,12 @@ def read_change(written: Path, since: str, engine: str | None) -> tuple[Revision
     if error and not (same and old.beside == new.beside and old.comparable and new.comparable):
         raise error
     known = not error and any(side.serving for side in sides)
+    recipe = next((side.serving.recipe for side in sides if side.serving), DEFAULT_RECIPE)
     before, after = (
         Revision(
             own,
             dependencies(side.text),
-            (side.serving or Serving([], {}, where=side.name)) if known else None,
+            (side.serving or Serving([], {}, where=side.name, recipe=recipe)) if known else None,
         )
         for own, side in zip(engines, sides, strict=True)
     )

@@ -9,6 +9,7 @@ from enginegate import adapters, formats
 from enginegate.checks import all_checks
 from enginegate.config import direct
 from enginegate.config.deployment import Serving
+from enginegate.config.engines import with_flags_from
 from enginegate.config.from_serving import Usable, usable
 from enginegate.config.models import DERIVED, with_files, with_notes
 from enginegate.config.own_format import template_matches_format
@@ -19,12 +20,6 @@ from enginegate.model.cell import Engine, Model
 from enginegate.model.plan import Plan
 from enginegate.util.errors import UsageError
 
-_LINE, _LAUNCH = adapters.DEFAULT.command_line, adapters.DEFAULT.launch
-_KEYS = {
-    "chat_template": _LAUNCH.template_flag,
-    "parser_plugin": str(_LAUNCH.plugin_flag),
-    "tokenizer": "--tokenizer",
-}
 _TEMPLATE_CHANGES = (
     "The chat template changes, and the model is assumed to write calls as before. If the model "
     "changes too, test the new one with `enginegate check --from`."
@@ -32,13 +27,12 @@ _TEMPLATE_CHANGES = (
 
 
 def _usable(serving: Serving, described: Mapping[str, Any]) -> Usable:
-    return usable(serving, tuple(flag for key, flag in _KEYS.items() if described.get(key)))
+    return usable(serving, [key for key, value in described.items() if value])
 
 
 def _model(own: Usable, format: str) -> dict[str, Any]:
-    parser = own.parser if own.parser != format else None
     reasoning = {"reasoning": own.reasoning, "reasoning_parser": own.reasoning_parser(format)}
-    return {"parser": parser, "chat_template": own.template_file()} | reasoning
+    return {"parser": own.other_parser(format), "chat_template": own.template_file()} | reasoning
 
 
 def _format(
@@ -83,18 +77,24 @@ def has_one_format(servings: Sequence[Serving], chosen: Sequence[str]) -> bool:
     if names := split_commas(chosen):
         return len(names) == 1 and names != [formats.ALL]
     sides = [each for each in map(usable, servings) if each.parser]
-    return bool(sides) and all(each.template or each.parser in formats.names() for each in sides)
+    return bool(sides) and all(
+        each.template or each.launch.format_of(str(each.parser)) in formats.names()
+        for each in sides
+    )
 
 
 def _choice_of(flag: str, serving: Serving) -> tuple[str | None, str | None]:
-    template = serving.template if flag == _LAUNCH.template_flag else None
+    template = (
+        serving.template if flag == adapters.ADAPTERS[serving.recipe].launch.template_flag else None
+    )
     return flags.value(serving.args, flag), template
 
 
 def for_any_format(plan: Plan, servings: Sequence[Serving]) -> Plan:
     """Give each engine its deployment, but for the flags that select a format."""
     sides = [usable(each) for each in servings]
-    for flag in (*_LINE.select_format, _LAUNCH.template_flag):
+    select_format = adapters.ADAPTERS[servings[0].recipe].command_line.select_format
+    for flag in (*select_format, sides[0].launch.template_flag):
         if len({_choice_of(flag, each) for each in servings}) > 1:
             raise UsageError(
                 f"{sides[-1].origin.where}: its {flag} changes, which can be tested only on one "
@@ -102,13 +102,13 @@ def for_any_format(plan: Plan, servings: Sequence[Serving]) -> Plan:
             )
     engines = []
     for engine, own in zip(plan.engines, sides, strict=True):
-        groups = (e for e in flags.grouped(own.args) if flags.name(e) in _LINE.select_format)
+        groups = (e for e in flags.grouped(own.args) if flags.name(e) in select_format)
         unused = (*own.origin.unused_args, *(word for group in groups for word in group))
         note = "Its chat template was not used, since that needs one --format."
         notes = (*own.origin.notes, *[note] * bool(own.template))
         rest = replace(
             own,
-            args=tuple(flags.without(own.args, _LINE.select_format)),
+            args=tuple(flags.without(own.args, select_format)),
             origin=own.origin.model_copy(update={"unused_args": unused, "notes": notes}),
         )
         engines.append(_with_settings(engine, rest, {}))
@@ -163,7 +163,10 @@ def _with_settings(engine: Engine, own: Usable, of_one_side: Mapping[str, Any]) 
     if engine.source.kind == "url":
         return engine
     args = [*own.args, *engine.args]
-    for key, flag in (("parser", _LAUNCH.parser_flag), ("chat_template", _LAUNCH.template_flag)):
+    for key, flag in (
+        ("parser", own.launch.parser_flag),
+        ("chat_template", own.launch.template_flag),
+    ):
         args += [str(flag), of_one_side[key]] if of_one_side.get(key) else []
     settings = {"args": tuple(args), "env": own.env | engine.env, "origin": own.origin}
-    return engine.model_copy(update=settings)
+    return with_flags_from(engine.model_copy(update=settings), own.launch.name)

@@ -101,7 +101,7 @@ def diff(
         *of_candidate.options("--candidate-"),
     ]
     command = ["diff", before.source.location, after.source.location, *options]
-    return _plan(engines.with_flags_from([before, after], before.recipe), before.label, command)
+    return _plan([before, engines.with_flags_from(after, before.recipe)], before.label, command)
 
 
 def model_options(described: Mapping[str, Any]) -> list[str]:

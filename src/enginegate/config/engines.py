@@ -57,14 +57,10 @@ def resolve(entry: EngineEntry, folder: Path) -> Engine:
     return Engine.model_validate(dict(entry) | changes)
 
 
-def with_flags_from(listed: Sequence[Engine], recipe: str) -> tuple[Engine, ...]:
-    """Mark the engines for which flags that are written for `recipe` must be translated."""
-
-    def marked(engine: Engine) -> Engine:
-        moves = engine.recipe != recipe and {engine.recipe, recipe} <= adapters.ADAPTERS.keys()
-        return engine.model_copy(update={"flags_from": recipe if moves else None})
-
-    return tuple(map(marked, listed))
+def with_flags_from(engine: Engine, recipe: str) -> Engine:
+    """Have the user's flags translated for this engine, if they are written for another."""
+    moves = engine.recipe != recipe and {engine.recipe, recipe} <= adapters.ADAPTERS.keys()
+    return engine.model_copy(update={"flags_from": recipe if moves else None})
 
 
 def as_image(engine: Engine) -> Engine:

@@ -44,8 +44,8 @@ class FileSettings(ConfigModel):
 
 class EngineEntry(FileSettings):
     source: Text
-    """A release such as 0.31.0, `latest`, the path of a wheel, checkout or virtual environment,
-    git+URL@REF, docker:IMAGE, or the URL of a running server."""
+    """A release such as 0.31.0, `latest` or sglang:1.0.1, the path of a wheel, checkout or
+    virtual environment, git+URL@REF, docker:IMAGE, or the URL of a running server."""
     label: Label | None = None
     pins: Names = ()
     """Package versions that override the engine's dependencies, or `pip freeze` files of them."""
@@ -54,7 +54,7 @@ class EngineEntry(FileSettings):
     base: Text | None = None
     """The release that a fork is based on, if its version does not show that."""
     recipe: str = DEFAULT_RECIPE
-    """How an image is launched: vllm, sglang, tensorrt-llm or llama.cpp."""
+    """Which engine it is, if `source` does not show that: vllm, sglang, tensorrt-llm or llama.cpp."""
     gpus: int | None = Field(default=None, ge=0)
     """GPUs for an image with a real model. Default: as many as its parallelism flags need."""
     mounts: Names = ()

@@ -3,9 +3,11 @@
 import json
 import re
 import shlex
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from enginegate import adapters, formats
+from enginegate.adapters.base import LaunchRecipe
 from enginegate.config.deployment import Serving
 from enginegate.config.models import DERIVED
 from enginegate.model import flags
@@ -15,8 +17,6 @@ from enginegate.util.errors import UsageError, suggest
 from enginegate.util.files import cache, write_atomically
 from enginegate.util.hashing import digest
 
-_ADAPTER = adapters.DEFAULT
-_LINE, _LAUNCH = _ADAPTER.command_line, _ADAPTER.launch
 TEMPLATE = "chat-template.jinja"
 
 
@@ -30,14 +30,15 @@ class Usable:
     env: dict[str, str]
     template: str | None
     origin: Origin
+    launch: LaunchRecipe = adapters.DEFAULT.launch
 
     def format(self, *, can_derive: bool = False) -> str:
         if self.parser is None:
             raise UsageError(
-                f"{self.origin.where}: has no {_LAUNCH.parser_flag}, so it serves no tool calls."
+                f"{self.origin.where}: has no {self.launch.parser_flag}, so it serves no tool calls."
             )
-        if self.parser in formats.names():
-            return self.parser
+        if (name := self.launch.format_of(self.parser)) in formats.names():
+            return name
         if can_derive:
             return DERIVED
         raise UsageError(
@@ -45,9 +46,15 @@ class Usable:
             f"model's --chat-template or --tokenizer. {suggest(self.parser, formats.names())}"
         )
 
+    def other_parser(self, format: str) -> str | None:
+        """Return its tool parser, unless that is the one that the format gives."""
+        return None if self.parser == self.launch.parsers.get(format, format) else self.parser
+
     def reasoning_parser(self, format: str) -> str | None:
         """Return its reasoning parser, if that decides how the model writes its reasoning."""
-        name = flags.value(self.args, str(_LAUNCH.reasoning_flag))
+        name = flags.value(self.args, str(self.launch.reasoning_flag))
+        renamed = self.launch.renamed_reasoning_parsers.items()
+        name = next((usual for usual, own in renamed if own == name), name)
         if format not in formats.names():
             return name
         usual = formats.get(format).thinking
@@ -66,35 +73,45 @@ class Usable:
         return str(path)
 
 
-def usable(serving: Serving, given: tuple[str, ...] = ()) -> Usable:
-    """`given` has the flags for which the user has an option or a matrix key instead."""
+def usable(serving: Serving, given: Collection[str] = ()) -> Usable:
+    """`given` has the model's keys that the user has set, such as `chat_template`."""
+    adapter = adapters.ADAPTERS[serving.recipe]
+    line, launch = adapter.command_line, adapter.launch
     kept, unused, notes = [], [], list(serving.notes)
-    for group in (each for each in flags.grouped(serving.args) if each[0].startswith("-")):
+    groups = [each for each in flags.grouped(serving.args) if each[0].startswith("-")]
+    for group in groups:
         name, hidden = flags.name(group), secrets.hide_in_args(group)
         value = flags.value(group, name) or ""
-        if _LINE.only_parsed(name) or hidden != group or re.match(r"\.{0,2}/", value):
+        if line.only_parsed(name) or hidden != group or re.match(r"\.{0,2}/", value):
             unused += hidden
-        elif name in (_LAUNCH.parser_flag, *_LAUNCH.always):
+        elif name in (launch.parser_flag, *launch.always):
             unused += group
         else:
             kept += [re.sub(r"^--[^=.]+", name, group[0]), *group[1:]]
-    for flag, option in _OPTIONS.items():
-        lacking = flag != _LAUNCH.template_flag or serving.template is None
-        if (path := flags.value(unused, flag)) and lacking and flag not in given:
+    of_key = {
+        "chat_template": launch.template_flag if serving.template is None else None,
+        "parser_plugin": launch.plugin_flag,
+        "tokenizer": line.tokenizer_flag,
+    }
+    for key, flag in of_key.items():
+        if flag and (path := flags.value(unused, flag)) and key not in given:
+            option = "--" + key.replace("_", "-")
             notes.append(f"Its {flag} {path} was not used. Give a copy with {option}.")
     shown = secrets.hide_in_env(serving.env)
-    own = [name for name in serving.env if name.startswith(_LINE.variable_prefix)]
+    own = [name for name in serving.env if name.startswith(line.variable_prefix)]
     env = {
         name: serving.env[name]
         for name in own
-        if _LINE.is_tested_variable(name)
+        if line.is_tested_variable(name)
         and shown[name] == serving.env[name]
         and name not in serving.unknown_values
     }
-    for name in (n for n in own if n in serving.unknown_values and _LINE.is_tested_variable(n)):
+    for name in (n for n in own if n in serving.unknown_values and line.is_tested_variable(n)):
         notes.append(f"Its value of {name} is not in the file. Give it with --env.")
     origin = Origin(
         where=serving.where,
+        recipe=serving.recipe,
+        flags=tuple(flags.name(group) for group in groups),
         flag_style=serving.flag_style,
         variable_style=serving.variable_style,
         unused_args=tuple(unused),
@@ -105,38 +122,32 @@ def usable(serving: Serving, given: tuple[str, ...] = ()) -> Usable:
         notes=tuple(map(secrets.scrub, notes)),
     )
     return Usable(
-        parser=flags.value(serving.args, str(_LAUNCH.parser_flag)),
-        reasoning=flags.value(kept, str(_LAUNCH.reasoning_flag)) is not None,
+        parser=flags.value(serving.args, str(launch.parser_flag)),
+        reasoning=flags.value(kept, str(launch.reasoning_flag)) is not None,
         args=tuple(kept),
         env=env,
         template=serving.template,
         origin=origin,
+        launch=launch,
     )
-
-
-_OPTIONS = {
-    _LAUNCH.template_flag: "--chat-template",
-    str(_LAUNCH.plugin_flag): "--parser-plugin",
-    "--tokenizer": "--tokenizer",
-}
 
 
 def engine_of(serving: Serving) -> str | None:
     """Return the release of an official image, or else the image itself."""
-    official = rf"(.*/)?{_ADAPTER.project.image}[\w-]*:v(\d+\.\d+\.\d+(rc\d+|\.post\d+)?)([-@].*)?"
+    project = adapters.ADAPTERS[serving.recipe].project
+    official = rf"(.*/)?{project.image}[\w-]*:v(\d+\.\d+\.\d+(rc\d+|\.post\d+)?)([-@].*)?"
     tagged = re.fullmatch(official, serving.image or "")
-    return tagged[2] if tagged else serving.image and f"docker:{serving.image}"
+    return project.prefix + tagged[2] if tagged else serving.image and f"docker:{serving.image}"
 
 
 def matrix_text(serving: Serving, current: str | None) -> tuple[str, list[str]]:
     """Return the matrix file's text, and the flags and variables that it leaves out."""
     own = usable(serving)
-    format = own.format()
+    format, launch = own.format(), own.launch
+    project = adapters.ADAPTERS[serving.recipe].project
     if not (current := current or engine_of(serving)):
-        raise UsageError(
-            f"{serving.where}: names no {_ADAPTER.project.title} image. Add --engine RELEASE."
-        )
-    copied = (_LAUNCH.parser_flag, *_LAUNCH.always, own.template and _LAUNCH.template_flag)
+        raise UsageError(f"{serving.where}: names no {project.title} image. Add --engine RELEASE.")
+    copied = (launch.parser_flag, *launch.always, own.template and launch.template_flag)
     unused = map(flags.name, flags.grouped(own.origin.unused_args))
     left_out = [name for name in dict.fromkeys(unused) if name not in copied]
     left_out += [name for name in serving.env if name not in own.env]
@@ -144,12 +155,12 @@ def matrix_text(serving: Serving, current: str | None) -> tuple[str, list[str]]:
         "# yaml-language-server: $schema=matrix.schema.json",
         "engines:",
         f"  - {{source: {json.dumps(current)}, label: current}}",
-        "  - latest # or the release that you want to deploy",
+        f"  - {project.prefix}latest # or the release that you want to deploy",
         "baseline: current",
         "models:",
         "  # In place of this copy, `- from: FILE` reads the deployment at each run.",
         f"  - format: {format}",
-        *([f"    parser: {json.dumps(own.parser)}"] if own.parser != format else []),
+        *([f"    parser: {json.dumps(own.parser)}"] if own.other_parser(format) else []),
         f"    reasoning: {json.dumps(own.reasoning)}",
         *([f"    reasoning_parser: {other}"] if (other := own.reasoning_parser(format)) else []),
         *([f"    chat_template: {TEMPLATE}"] if own.template else []),

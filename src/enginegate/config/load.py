@@ -9,7 +9,7 @@ from enginegate import formats
 from enginegate.config import deployed
 from enginegate.config.case_file import read_cases
 from enginegate.config.deployment import read_serving
-from enginegate.config.engines import resolve
+from enginegate.config.engines import resolve, with_flags_from
 from enginegate.config.file import MatrixFile, ModelEntry
 from enginegate.config.models import DERIVED, with_files
 from enginegate.config.selection import default_suites
@@ -59,6 +59,7 @@ def load(path: Path, profile: str | None = None) -> Plan:
         for key in ("exclude", "demand", "accept")
     }
     baseline = file.baseline and _name(document, ["baseline"], file.baseline, known["engines"])
+    engines = _with_one_spelling(document, engines, models, baseline)
     clients = read_clients(*(path.parent / name for name in file.tools))
     plan = Plan.model_validate(
         {
@@ -125,6 +126,18 @@ def _engines(document: Document, file: MatrixFile) -> Iterable[Engine]:
             raise document.error(("engines", index, "source"), str(error)) from None
 
 
+def _with_one_spelling(
+    document: Document, engines: Sequence[Engine], models: Sequence[Model], baseline: str | None
+) -> tuple[Engine, ...]:
+    """Flags are written for the engine of the `from` files, or else for the baseline."""
+    of_files = {model.origin.recipe for model in models if model.origin}
+    if len(of_files) > 1:
+        raise document.error(["models"], "its `from` files are of two engines. Split the matrix.")
+    usual = next((each for each in engines if each.label == baseline), engines[0])
+    recipe = next(iter(of_files), None) or usual.recipe
+    return tuple(with_flags_from(each, recipe) for each in engines)
+
+
 def _models(document: Document, file: MatrixFile) -> Iterable[Model]:
     if not file.models and any(re.match("https?://", entry.source) for entry in file.engines):
         yield Model(label="served", format=UNKNOWN_FORMAT)
@@ -161,6 +174,8 @@ def _name(document: Document, place: Place, written: str, valid: list[str]) -> s
     if name not in valid and re.fullmatch(r"v?[\d.]+", name):
         with contextlib.suppress(UsageError):
             name = source.resolve(name, document.path.parent).version
+    elif name not in valid and name.replace(":", "-") in valid:
+        name = name.replace(":", "-")  # a label has a dash where its release has a colon
     pattern_allowed = len(place) > 1
     if name in valid or (pattern_allowed and any(matches(each, (name,)) for each in valid)):
         return name

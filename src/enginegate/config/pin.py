@@ -8,7 +8,7 @@ from enginegate.util.errors import UsageError
 
 _VERSION = r"""["']?v?(\d+\.\d+(?:\.\d+)?(?:[a-z+][\w.+]*|\.[a-z][\w.+]*)?)(?![.*\d])"""
 _NEXT_LINES = r".*\n(?:[ \t]+\w+:[ \t]*\S.*\n){0,3}?[ \t]+"
-_BASELINE = rf"^baseline:\s*{_VERSION}"
+_BASELINE = rf"^baseline:\s*(?:[\"']?[a-z]+[:-])?{_VERSION}"
 
 
 def without_comments(text: str) -> str:
@@ -70,6 +70,22 @@ def pinned(text: str, name: str, project: Project = adapters.DEFAULT.project) ->
         listed = " and ".join(f"{version} (line {line})" for version, line in found.items())
         raise UsageError(f"{name}: pins {listed}. Give a file that pins one release.")
     return next(iter(found))
+
+
+def pinned_engine(text: str, name: str) -> str:
+    """Return the pinned release of any engine, as an ENGINE. The default engine comes first."""
+    code = without_comments(text)
+    projects = [adapter.project for adapter in adapters.ADAPTERS.values()]
+    if baseline := re.search(_BASELINE, code, re.MULTILINE):
+        projects = [each for each in projects if each.package in baseline[0]] or projects[:1]
+    named = [each for each in projects if each.package in code.lower()] or projects
+    errors = []
+    for project in named:
+        try:
+            return project.prefix + pinned(text, name, project)
+        except UsageError as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def dependencies(text: str, project: Project = adapters.DEFAULT.project) -> list[str]:

@@ -5,13 +5,13 @@ tells which was said. If neither was, the request is sent again with the next gr
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from enginegate.echo import vocabulary
 from enginegate.formats import Format
 from enginegate.formats.base import Gap
-from enginegate.model.cases import Case
+from enginegate.model.cases import Case, Want
 
 
 class EchoSpelling(NamedTuple):
@@ -24,14 +24,19 @@ class EchoSpelling(NamedTuple):
 Group = tuple[EchoSpelling, ...]
 # Which of a spelling's optional whitespace is kept: its first piece, and the others.
 KEPT_GAPS = ((True, True), (False, False), (False, True), (True, False))
+Spell = Callable[[Format, Want, Any], list[list[str]]]
 
 
-def groups(case: Case, format: Format, thinks: bool) -> list[Group]:
+def _of_the_format(format: Format, want: Want, tool_choice: Any) -> list[list[str]]:
+    return format.spellings(want, tool_choice)
+
+
+def groups(case: Case, format: Format, thinks: bool, spell: Spell = _of_the_format) -> list[Group]:
     """Return the groups, best first. The wants of a group are written in the same style."""
     choice = case.request.get("tool_choice")
     # In reasoning that is still open, no mask would stop a call that is written as plain JSON.
     ways = [
-        format.spellings(want, choice)[: None if want.close_reasoning else 1]
+        spell(format, want, choice)[: None if want.close_reasoning else 1]
         for want in case.wants_when(thinks=thinks)
     ]
     found: list[Group] = []

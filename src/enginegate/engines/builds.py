@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import re
+import tomllib
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -14,6 +15,7 @@ from enginegate.engines import containers, environment, forks
 from enginegate.model.cell import Engine
 from enginegate.model.records import EngineFacts
 from enginegate.model.source import release
+from enginegate.parsing.text import read_text
 from enginegate.util import process
 from enginegate.util.errors import CouldNotRun, UsageError
 from enginegate.util.files import cache
@@ -139,9 +141,16 @@ def _own_requirements(tree: Path, base: str, project: Project) -> list[str]:
     path = tree / project.requirements_file
     if not path.exists():
         return []
-    lines = (re.sub(r"(^|\s)#.*", "", line).strip() for line in path.read_text().splitlines())
-    named = (line for line in lines if line and not line.startswith("-"))
+    if path.suffix == ".toml":
+        try:
+            named = tomllib.loads(read_text(path)).get("project", {}).get("dependencies", [])
+        except tomllib.TOMLDecodeError as error:
+            raise CouldNotRun(f"The fork's {path.name} is not TOML: {error}.") from None
+    else:
+        lines = (re.sub(r"(^|\s)#.*", "", line).strip() for line in path.read_text().splitlines())
+        named = [line for line in lines if line and not line.startswith("-")]
     asked = environment.without_gpu(named, project)
+    asked = [line for line in asked if environment.package_of(line) not in project.optional]
     return environment.unmet(asked, environment.ensure(release(base), project=project).versions())
 
 

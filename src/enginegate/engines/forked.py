@@ -89,6 +89,13 @@ class ForkedServer(RunningServer):
                 "This is a fault of enginegate, and says nothing about the engine.",
                 tail(scrub(fault["traceback"], self._secrets)),
             )
+        ours = self.adapter.startup.our_fault
+        if ours and ours.search(logged := self.first_exception() or ""):
+            raise CouldNotRun(
+                f"The engine needed what our CPU worker does not provide: {logged}. "
+                "This is a limit of enginegate, and says nothing about the engine.",
+                tail(self.log()),
+            )
 
     def stop(self) -> None:
         pid, self._pid = self._pid, None

@@ -80,7 +80,9 @@ def release_files(version: str, project: Project = adapters.DEFAULT.project) -> 
         confirm_installed(folder, version, project)
 
     vital = [f"{package}-{version}.dist-info"]
-    return build_once(cache("trees", f"release-{version}"), build, vital=vital)
+    return build_once(
+        cache("trees", f"release-{project.prefix.replace(':', '-')}{version}"), build, vital=vital
+    )
 
 
 def _copy(source: Path, target: Path, project: Project, ignore: Callable[..., set[str]]) -> None:
@@ -91,9 +93,10 @@ def _copy(source: Path, target: Path, project: Project, ignore: Callable[..., se
 
 def of_checkout(checkout: Path, project: Project = adapters.DEFAULT.project) -> Tree:
     """Copy a checkout to the cache, so that edits do not affect the run and it stays clean."""
+    root = checkout / project.root
     folder = build_once(
-        cache("trees", fingerprint(checkout, project)),
-        lambda target: _copy(checkout, target, project, not_source(project)),
+        cache("trees", fingerprint(root, project)),
+        lambda target: _copy(root, target, project, not_source(project)),
     )
     tag = git.last_release_tag(checkout, "HEAD") if (checkout / ".git").exists() else None
     changed = git.changed_since(checkout, tag, None) if tag else []
@@ -111,6 +114,7 @@ def of_commit(location: str, project: Project = adapters.DEFAULT.project) -> Tre
     folder = build_once(
         cache("trees", commit), lambda target: git.export(repository, commit, target, project)
     )
+    folder /= project.root
     tag = git.last_release_tag(repository, commit)
     changed = git.changed_since(repository, tag, commit) if tag else []
     return Tree(
@@ -120,36 +124,47 @@ def of_commit(location: str, project: Project = adapters.DEFAULT.project) -> Tre
     )
 
 
+def _changed_files(patch: Path) -> list[str]:
+    return re.findall(r"^\+\+\+ (?:[^/\s]+/)?(\S+)", patch.read_text(errors="replace"), re.M)
+
+
 def patched(
     tree: Tree, patches: Sequence[Path], project: Project = adapters.DEFAULT.project
 ) -> Tree:
+    in_checkout = f"{Path(project.root, project.package)}/"
+    names = {patch: _changed_files(patch) for patch in patches}
+    for patch, own in names.items():
+        if not any(
+            name.startswith((in_checkout, f"{project.package}/")) or project.compiled.match(name)
+            for name in own
+        ):
+            raise UsageError(
+                f"{patch}: changes nothing of {project.title}. Its paths must read b/{in_checkout}..."
+            )
+
     def build(folder: Path) -> None:
         # The cached tree's bytecode is safe to copy, since Python recompiles patched files.
         # Skip the temporary `.pyc.*` files that another run may be writing.
-        _copy(tree.folder, folder, project, shutil.ignore_patterns(*project.binaries, "*.pyc.*"))
-        for patch in patches:
+        ignored = shutil.ignore_patterns(*project.binaries, "*.pyc.*")
+        _copy(tree.folder, folder / project.root, project, ignored)
+        for patch, own in names.items():
+            # A patch may also have been made in an installed package, which has no such root.
+            at_top = any(name.startswith(in_checkout) for name in own)
+            where, package = (
+                (folder, in_checkout) if at_top else (folder / project.root, f"{project.package}/")
+            )
             try:
-                options = (f"--include={project.package}/*", "--ignore-whitespace")
-                git.git(folder, "apply", *options, patch, doing=f"applying {patch}")
+                options = (f"--include={package}*", "--ignore-whitespace")
+                git.git(where, "apply", *options, patch, doing=f"applying {patch}")
             except CouldNotRun as failure:
                 raise UsageError(
                     f"{patch}: does not apply: {failure.log or failure.cause}\n"
                     "Make it with `git diff` at the top of a checkout of this engine."
                 ) from None
 
-    touched = []
-    for patch in patches:
-        names = re.findall(r"^\+\+\+ (?:[^/\s]+/)?(\S+)", patch.read_text(errors="replace"), re.M)
-        if not any(
-            name.startswith(f"{project.package}/") or project.compiled.match(name) for name in names
-        ):
-            raise UsageError(
-                f"{patch}: changes nothing of {project.title}. "
-                f"Its paths must read b/{project.package}/..."
-            )
-        touched += names
+    touched = [name for own in names.values() for name in own]
     key = digest(str(tree.folder), [digest_files([patch]) for patch in patches])
-    folder = build_once(cache("trees", key), build)
+    folder = build_once(cache("trees", key), build) / project.root
     return Tree(
         folder, tree.version, (*tree.compiled_changes, *filter(project.compiled.match, touched))
     )

@@ -63,11 +63,11 @@ def export(
     folder: Path, commit: str, target: Path, project: Project = adapters.DEFAULT.project
 ) -> None:
     """Write out the files that the commit needs to run."""
-    needed = project.package, project.requirements_file
+    needed = [str(Path(project.root, n)) for n in (project.package, project.requirements_file)]
     doing = f"reading commit {commit[:12]}"
     present = git(folder, "ls-tree", "--name-only", commit, *needed, doing=doing).split()
-    if project.package not in present:
-        raise CouldNotRun(f"Commit {commit[:12]} has no {project.package} folder.")
+    if needed[0] not in present:
+        raise CouldNotRun(f"Commit {commit[:12]} has no {needed[0]} folder.")
     archive = target / "commit.tar"
     git(folder, "archive", "--output", archive, commit, *present, doing=doing)
     process.run(["tar", "-xf", archive, "-C", target], doing=doing)

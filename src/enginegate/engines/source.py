@@ -22,7 +22,7 @@ _EXAMPLES = " or ".join(f"{a.project.prefix}{a.project.oldest}" for a in adapter
 def recipe_of(written: str, folder: Path) -> str | None:
     """Return the recipe of the engine that an ENGINE names or holds, if that shows."""
     written = written.strip()
-    path = user_path(folder, written)
+    path = user_path(folder, re.sub(r"^git\+file://(.*?)(@[^@]*)?$", r"\1", written))
     for recipe, adapter in adapters.ADAPTERS.items():
         project, package = adapter.project, adapter.project.package
         named = (
@@ -34,6 +34,10 @@ def recipe_of(written: str, folder: Path) -> str | None:
         if re.fullmatch(named, written, re.IGNORECASE) or (os.path.isdir(path) and any(files)):
             return recipe
     return None
+
+
+def project_of(written: str, folder: Path) -> Project:
+    return adapters.ADAPTERS.get(recipe_of(written, folder) or "", adapters.DEFAULT).project
 
 
 def resolve(written: str, folder: Path, project: Project = adapters.DEFAULT.project) -> Source:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from enginegate import adapters
+from enginegate.adapters.base import Project
 from enginegate.engines import git, index
 from enginegate.explain.reproducer import Attempt, Reproducer, can_be_reproduced, with_xgrammar
 from enginegate.judge.findings import Finding
@@ -40,7 +42,9 @@ def narrow(count: int, is_bad: Callable[[int], bool | None]) -> tuple[int, int]:
     return good, bad
 
 
-def builds_between(good: Source, bad: Source) -> dict[str, Source]:
+def builds_between(
+    good: Source, bad: Source, project: Project = adapters.DEFAULT.project
+) -> dict[str, Source]:
     """Return the builds from `good` to `bad` inclusive, in order and by name."""
     if good.kind == bad.kind == "release":
         low, high = Version(good.version), Version(bad.version)
@@ -48,11 +52,11 @@ def builds_between(good: Source, bad: Source) -> dict[str, Source]:
             raise UsageError(
                 f"The good release must be the older one, and {low} is not before {high}."
             )
-        between = (each for each in index.releases() if low < each < high)
-        return {str(each): release(each) for each in (low, *between, high)}
+        between = (each for each in index.releases(project) if low < each < high)
+        return {str(each): release(each, project.prefix) for each in (low, *between, high)}
     tags = [IMAGE_TAG.fullmatch(end.location) for end in (good, bad)]
     if tags[0] and tags[1] and tags[0]["before"] == tags[1]["before"]:
-        names = builds_between(release(tags[0]["release"]), release(tags[1]["release"]))
+        names = builds_between(release(tags[0]["release"]), release(tags[1]["release"]), project)
         return {name: Source(kind="docker", location=tags[0]["before"] + name) for name in names}
     if good.kind == bad.kind == "git" and git.split(good.location)[0] == git.split(bad.location)[0]:
         url = git.split(good.location)[0]

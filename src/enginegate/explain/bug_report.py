@@ -11,6 +11,7 @@ from enginegate import adapters
 from enginegate.checks import expectation
 from enginegate.config.direct import Settings
 from enginegate.explain.shrink import Shrunk
+from enginegate.model import flags
 from enginegate.model.apis import APIS
 from enginegate.model.records import Batch
 from enginegate.report.example import Side
@@ -46,8 +47,9 @@ def bug_report(shrunk: Shrunk) -> str:
     adapter = adapters.of(engine)
     request = {k: v for k, v in observation.request.items() if k != adapter.script_field}
     # Without our model's folder at the start, and the host and port at the end.
-    program = adapter.launch.program
-    command = [*program, "MODEL", *shrunk.failing.command[len(program) + 1 : -4]]
+    start = adapter.launch.start("MODEL")
+    rest = shrunk.failing.command[len(start) : -4]
+    command = [*start, *flags.without(rest, adapter.startup.worker_flags)]
     args = [*deployment.model.args, *engine.args, *deployment.flags.args]
     settings = Settings(
         args, deployment.model.env | engine.env | deployment.flags.env, engine.pins, engine.patches

@@ -1,6 +1,7 @@
 """Search for a setting that restores the baseline's behaviour, and prove it by running."""
 
 import contextlib
+import dataclasses
 import shlex
 import tempfile
 import time
@@ -8,14 +9,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from enginegate import adapters, formats
+from enginegate import adapters
 from enginegate.explain import advising, settings
 from enginegate.explain.reproducer import Reproducer, can_be_reproduced
 from enginegate.explain.settings import Setting
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement, judge
 from enginegate.model import flags
-from enginegate.model.cell import Engine
+from enginegate.model.cases import Server
+from enginegate.model.cell import Cell, Engine
 from enginegate.model.plan import Plan, Selected
 from enginegate.model.records import Remedy, Search
 from enginegate.model.results import Feature
@@ -214,18 +216,20 @@ def _with_side_effects(
 
 def _serve_line(engine: Engine, finding: Finding, refused: Sequence[str] = ()) -> str:
     deployment = finding.example.graded.deployment
-    model, thinking = deployment.model, formats.of(deployment.model).thinking
-    unused = (word for origin in deployment.origins for word in origin.unused_args)
-    given = flags.without([*unused, *model.args, *deployment.flags.args, *engine.args], refused)
-    launch = adapters.of(engine).launch
+    deployment = dataclasses.replace(deployment, engine=engine).without(refused)
+    given = adapters.own_flags(engine, flags.without(adapters.users_args(deployment), refused))
+    model, launch = (
+        adapters.translated(Cell(deployment, Server())).model,
+        adapters.of(engine).launch,
+    )
     ours = {launch.parser_flag: launch.parser_of(model)}
-    if thinking and (model.reasoning or Feature.REASONING in finding.conditions):
-        ours[launch.reasoning_flag] = thinking.parser
+    if model.reasoning or Feature.REASONING in finding.conditions:
+        ours[launch.reasoning_flag] = launch.reasoning_parser_of(model) or ""
     words = [flag for flag in launch.always if flag not in given]
     for flag, value in ours.items():
-        words += [flag, value] if flag and flags.value(given, flag) is None else []
+        words += [flag, value] if flag and value and flags.value(given, flag) is None else []
     env = secrets.hide_in_env(model.env | deployment.flags.env | engine.env)
     variables = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
-    return " ".join(
-        [*variables, shlex.join([*launch.program, "MODEL", *words, *secrets.hide_in_args(given)])]
-    )
+    named = launch.model_flag and flags.value(given, launch.model_flag) is not None
+    start = launch.program if named else launch.start("MODEL")
+    return " ".join([*variables, shlex.join([*start, *words, *secrets.hide_in_args(given)])])

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from enginegate import adapters
+from enginegate.adapters import translation
 from enginegate.config.engines import LOCAL
 from enginegate.explain.reproducer import with_xgrammar
 from enginegate.model import flags
@@ -66,12 +67,13 @@ def candidates(
     suggested: Sequence[tuple[str, ...]] = (),
 ) -> list[Setting]:
     known = after.capabilities.get("flags", {})
-    first = [Setting(args=a) for a in suggested if a[0].replace("--no-", "--", 1) in known]
-    changed = {
-        each.name: each for each in defaults.differences(before.capabilities, after.capabilities)
-    }
+    adapter, line = adapters.of(engine), adapters.of(engine).command_line
+    own = (tuple(translation.from_default(each, adapter.counterparts)) for each in suggested)
+    first = [Setting(args=a) for a in own if a and a[0].replace("--no-", "--", 1) in known]
+    differing = defaults.differences(before.capabilities, after.capabilities)
+    # Between two engines nearly every flag differs, so that is no hint.
+    changed = {} if engine.flags_from else {each.name: each for each in differing}
     ranked: list[tuple[int, Setting]] = []
-    line = adapters.of(engine).command_line
     for name, flag in known.items():
         topical = len(defaults.TOPICAL.findall(name)) + bool(defaults.TOPICAL.search(flag["help"]))
         if (
@@ -96,6 +98,10 @@ def candidates(
             text = str(int(value) if isinstance(value, bool) else value)
             rank = 4 if topical and name in changed else 6 if topical else 7
             ranked.append((rank, Setting(env=((name, text),))))
+    for name, choices in after.capabilities.get("variable_choices", {}).items():
+        others = (each for each in choices if each != after.capabilities["variables"][name])
+        if defaults.TOPICAL.search(name):
+            ranked += [(0, Setting(env=((name, str(each)),))) for each in others]
     xgrammar = before.versions.get("xgrammar")
     if xgrammar != after.versions.get("xgrammar") and engine.source.kind in LOCAL:
         ranked.append((1, Setting(xgrammar=xgrammar)))

@@ -20,6 +20,7 @@ ONLY_PARSED = "These flags of your deployment were put to the argument parser, a
 def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
     for deployment in {each.deployment.label: each.deployment for each in graded}.values():
         args = [*deployment.model.args, *deployment.engine.args, *deployment.flags.args]
+        args = adapters.own_flags(deployment.engine, args)
         echo = deployment.model.echo
         unused = adapters.of(deployment.engine).command_line.not_exercised(args, echo=echo)
         who = "The echo model" if echo else "Our own worker"

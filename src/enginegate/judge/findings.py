@@ -95,7 +95,8 @@ class Finding:
 
     @property
     def detail(self) -> str:
-        return "" if self.withheld else self.example.difference.after.detail
+        lines = _distinct(each.difference.listed for each in self.occurrences)
+        return "" if self.withheld else "\n".join(lines) or self.example.difference.after.detail
 
     @property
     def cases(self) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enginegate.checks import Check, Context, all_checks, expectation, ledger
 from enginegate.echo import limits
 from enginegate.judge.hooks import JudgesItself, Measurement
+from enginegate.model.cases import Json
 from enginegate.model.cell import Deployment
 from enginegate.model.records import Observation, ParsedLine, Problem
 from enginegate.model.results import Result
@@ -80,9 +81,14 @@ def grade(run: Run) -> list[Graded]:
                 "Install the package that provides it."
             )
         grouped[item.check, item.deployment].append(item)
+    capabilities = {each.label: run.engine(each.label).capabilities for each in run.plan.engines}
     with less_frequent_gc():
         graded = [
-            _grade(Graded(run, all_checks()[check], deployments[label]), items)
+            _grade(
+                Graded(run, all_checks()[check], deployments[label]),
+                items,
+                capabilities[deployments[label].engine.label],
+            )
             for (check, label), items in grouped.items()
         ]
     for engine, each in {each.deployment.engine.label: each for each in graded}.items():
@@ -91,7 +97,7 @@ def grade(run: Run) -> list[Graded]:
     return graded
 
 
-def _grade(graded: Graded, items: list[Item]) -> Graded:
+def _grade(graded: Graded, items: list[Item], capabilities: Json) -> Graded:
     observations: list[Observation] = []
     counters: dict[str, Counter[str]] = defaultdict(Counter)
     for item in items:
@@ -112,7 +118,7 @@ def _grade(graded: Graded, items: list[Item]) -> Graded:
         graded.recorded.append(item)
         if isinstance(graded.check, JudgesItself):
             graded.measurement = graded.check.measure(graded, batch)
-    context = Context(graded.run.plan, graded.deployment, counters)
+    context = Context(graded.run.plan, graded.deployment, counters, capabilities)
     try:
         graded.results = ledger.settle(graded.check, observations, context)
     except Exception as error:

@@ -84,6 +84,5 @@ def _deploys(deployment: Deployment, case: Case, finding: Finding) -> bool:
     if not (deployment.origins and case.server.drafts and Feature.DRAFTS in finding.conditions):
         return True
     drafting = adapters.of(deployment.engine).command_line.drafting
-    return any(
-        drafting.fullmatch(flags.name(each)) for each in flags.grouped(deployment.users_args)
-    )
+    given = [*deployment.users_args, *adapters.own_flags(deployment.engine, deployment.users_args)]
+    return any(drafting.fullmatch(flags.name(each)) for each in flags.grouped(given))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from enginegate import adapters
 from enginegate.checks import Check
+from enginegate.judge import moving
 from enginegate.judge.comparison import Gaps, Occurrence
 from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded
@@ -55,6 +56,7 @@ def refusals(every: Sequence[Graded], gaps: Gaps) -> Iterator[Occurrence]:
             only_here = compared and deployment.own_worker and flag not in before.unchecked
             reason = f"{label} could not parse this flag on this machine: {reason}"
             gaps.add(reason, flag, blocking=only_here)
+        optional.update(moving.without_counterpart(graded, every))
         for flag in (each for each in line.refused if each not in optional):
             message, given = line.refused[flag], flags.value(deployment.users_args, flag)
             same = other and flags.value(other.users_args, flag) == given
@@ -121,7 +123,8 @@ def notices(every: Sequence[Graded]) -> list[str]:
     for graded, line in lines.values():
         plan, label = graded.run.plan, graded.deployment.engine.label
         if plan.is_baseline_of_others(label):
-            new = (flag for flag in line.refused if _is_new(flag, graded, lines))
+            moved = moving.without_counterpart(graded, every)
+            new = (f for f in line.refused if f not in moved and _is_new(f, graded, lines))
             found += (f"{label} refuses {flag}, and ran without it." for flag in new)
             continue
         other = plan.counterpart(graded.deployment)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from enginegate.checks import all_checks
-from enginegate.judge import completeness, coverage, findings, impact, startup
+from enginegate.judge import completeness, coverage, findings, impact, moving, startup
 from enginegate.judge.comparison import Gaps, compare
 from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded, grade
@@ -98,7 +98,7 @@ def judge(run: Run) -> Judgement:
     ]
     listed.sort(key=lambda gap: not gap.blocking)
     figures = {name: of_one for name, (of_one, _) in own.items()}
-    notices = [*coverage.left_behind(run), *startup.notices(graded)]
+    notices = [*coverage.left_behind(run), *moving.notices(graded), *startup.notices(graded)]
     return Judgement(run, graded, found, listed, errors, stale, figures, notices=notices)
 
 

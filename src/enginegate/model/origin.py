@@ -12,6 +12,10 @@ class Origin(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     where: str
+    recipe: str | None = None
+    """The engine that the file starts."""
+    flags: tuple[str, ...] = ()
+    """The name of each flag in the file."""
     flag_style: FlagStyle = "line"
     variable_style: VariableStyle = "shell"
     unused_args: tuple[str, ...] = ()

@@ -133,6 +133,8 @@ class Difference:
     """Findings of a higher rank are shown later."""
     other_trials: tuple[str, ...] = ()
     """Trials that show the same difference as the one that is reported."""
+    listed: str = ""
+    """For a finding that lists many differences: what this one is, in a line."""
 
 
 def _harms(kinds: tuple[str, ...]) -> list[int]:

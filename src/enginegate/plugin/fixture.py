@@ -217,6 +217,8 @@ def engine(request: pytest.FixtureRequest, _enginegate_cell: Cell) -> Iterator[E
             other = state.plan.counterpart(cell.deployment) if state.plan else None
             lost = marked or (other and not recorder.lacking(Cell(other, cell.server)))
             (pytest.fail if lost else pytest.skip)(f"{cell.engine.label} does not have {missing}")
+        if empty := recorder.not_run(cell):
+            (pytest.fail if marked else pytest.skip)(f"{cell.engine.label}: {empty.absent}")
         session = recorder.session_on(cell)
     except (CouldNotRun, UsageError) as error:
         raise _failure(error) from None

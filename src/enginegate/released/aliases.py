@@ -39,6 +39,7 @@ def __getattr__(name: str) -> Any:
         "not_exercised": line.not_exercised,
         "lacking": adapter.lacking,
         "VLLM": adapter.launch,
+        "SGLANG": _lazy("adapters.ADAPTERS")["sglang"].launch,
         "OLDEST": project.oldest,
         "TORCH": project.torch,
         "GPU_ONLY": project.gpu_only,

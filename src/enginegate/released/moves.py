@@ -120,6 +120,7 @@ NAMES = {
     "engines.index.find_links": "util.package_sources.find_links",
     "engines.index.uv_settings": "util.package_sources.uv_settings",
     "engines.launch_recipes.LaunchRecipe": "adapters.base.LaunchRecipe",
+    "engines.launch_recipes.SGLANG": "released.aliases.SGLANG",
     "engines.launch_recipes.VLLM": "released.aliases.VLLM",
     "engines.launcher.INSIDE": "inside.INSIDE",
     "engines.recipe.lacking": "released.aliases.lacking",

@@ -95,7 +95,10 @@ def changed_defaults(run: Run) -> dict[str, list[ChangedDefault]]:
     ]
     before = _offered(run.engine(plan.baseline)) if plan.baseline else {}
     found = {}
-    for label in (each.label for each in plan.engines if each.label != plan.baseline):
+    recipes = {each.label: each.recipe for each in plan.engines}
+    # Two engines have next to nothing in common here.
+    alike = (label for label in recipes if recipes[label] == recipes.get(plan.baseline or ""))
+    for label in (each for each in alike if each != plan.baseline):
         after = _offered(run.engine(label))
         if shared := before.keys() & after.keys():
             old, new = ({key: side[key] for key in shared} for side in (before, after))

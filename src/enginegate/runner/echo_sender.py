@@ -52,7 +52,8 @@ class EchoSender:
         self._cell, self._model, self._post = cell, model, post
         self._format = formats.of(cell.model)
         self._vocabulary = vocabulary.of(self._format)
-        self._thinks = adapters.of(cell.engine).thinks(cell)
+        self._adapter = adapters.of(cell.engine)
+        self._thinks = self._adapter.thinks(cell)
         self._lengths: dict[str, int] = {}
         self._measuring = threading.Lock()
         self._uncounted = 0
@@ -94,7 +95,7 @@ class EchoSender:
 
     def send(self, trial: Case) -> Observation:
         """Send each group of spellings in turn, until the model can say one."""
-        groups = spellings.groups(trial, self._format, self._thinks)
+        groups = spellings.groups(trial, self._format, self._thinks, self._adapter.spellings)
         if not groups:
             return self._post(trial, self._body(trial, ()))
         try:

@@ -19,9 +19,9 @@ def question(cell: Cell) -> Json | None:
     """Return what to ask the engine, or None if the user gave it no settings."""
     deployment, prefix = cell.deployment, adapters.of(cell.engine).command_line.variable_prefix
     by_flag: dict[str, list[str]] = defaultdict(list)
-    for group in flags.grouped(secrets.hide_in_args(deployment.users_args)):
+    for group in flags.grouped(secrets.hide_in_args(adapters.users_args(deployment))):
         if group[0].startswith("-"):
-            by_flag[flags.name(group)] += group
+            by_flag[flags.name(group)] += adapters.own_flags(cell.engine, group)
     variables = [name for name in deployment.users_variables if name.startswith(prefix)]
     guessed = [name for origin in deployment.origins for name in origin.unknown_values]
     guessed += [name for name, words in by_flag.items() if secrets.HIDDEN in " ".join(words)]

@@ -14,17 +14,7 @@ from enginegate.model import flags
 from enginegate.model.cases import Json, Want, named
 from enginegate.model.cell import Cell
 
-# What our worker needs.
-ON_A_CPU: dict[str, str | None] = {
-    "--device": "cpu",
-    "--load-format": "dummy",
-    "--attention-backend": "torch_native",
-    # The KV cache would otherwise take most of the machine's memory.
-    "--max-total-tokens": str(1 << 19),
-    "--max-running-requests": "256",
-    "--sleep-on-idle": None,
-    "--skip-server-warmup": None,
-}
+SMALL_KV_CACHE: Json = {"num_hidden_layers": 1, "head_dim": 8}
 VERIFY_CALLS = "sglang:spec_verify_calls_total"
 GENERATED, REQUESTS = "sglang:generation_tokens_total", "sglang:num_requests_total"
 DRAFT_TOKENS = "--speculative-num-draft-tokens"
@@ -91,9 +81,12 @@ class SglangAdapter:
 
     def _our_flags(self, cell: Cell, files: ModelFiles) -> dict[str, str | None]:
         format, model, server = formats.of(cell.model), cell.model, cell.server
-        ours = {} if model.echo else dict(ON_A_CPU)
+        ours = {} if model.echo else dict(facts.ON_A_CPU)
         ours["--tool-call-parser"] = self.launch.parser_of(model)
         ours["--enable-metrics"] = None
+        if not model.echo:
+            own_type = {"model_type": files.model_type} if files.model_type else {}
+            ours["--json-model-override-args"] = json.dumps(SMALL_KV_CACHE | own_type)
         if not server.engine_defaults:
             ours["--log-level-http"] = "warning"
         if files.template:
@@ -112,6 +105,9 @@ class SglangAdapter:
         if files.drafter:
             ours["--speculative-draft-model-path"] = str(files.drafter)
             ours |= {"--speculative-num-steps": str(server.drafts), "--speculative-eagle-topk": "1"}
+        if "--max-total-tokens" in server.args:
+            # The case wants preemption, which SGLang avoids by keeping room for each reply.
+            ours["--schedule-conservativeness"] = "0.05"
         if server.scheduling == "sync":
             ours["--disable-overlap-schedule"] = None
         return ours

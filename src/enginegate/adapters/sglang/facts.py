@@ -30,8 +30,8 @@ PROJECT = Project(
     locked=("xgrammar", "llguidance", "transformers"),
     version_file="sglang/_version.py",
     requirements_file="pyproject.toml",
-    binaries=("*.so",),
-    generated=re.compile(r"sglang/_version\.py"),
+    binaries=(),  # its Rust extensions run on a CPU, and the radix cache is one of them
+    generated=re.compile(r"sglang/_version\.py|.*\.so$"),
     compiled=re.compile(r"(sgl-kernel|rust)/"),
     gpu_side=re.compile(
         r"(sgl-kernel|rust)/|sglang/(kernels|jit_kernel|srt/(models|model_loader|distributed"
@@ -131,6 +131,17 @@ COMMAND_LINE = CommandLine(
     tokenizer_flag="--tokenizer-path",
     select_format=("--tool-call-parser", "--reasoning-parser", "--tokenizer-mode"),
 )
+# What our worker needs.
+ON_A_CPU: dict[str, str | None] = {
+    "--device": "cpu",
+    "--load-format": "dummy",
+    "--attention-backend": "torch_native",
+    # Its tables for these two would otherwise take most of the machine's memory.
+    "--max-total-tokens": str(1 << 19),
+    "--max-running-requests": "64",
+    "--sleep-on-idle": None,
+    "--skip-server-warmup": None,
+}
 STARTUP = Startup(
     variables={
         "SGLANG_PLATFORM": "enginegate",
@@ -150,9 +161,15 @@ STARTUP = Startup(
     cache_variable="SGLANG_CACHE_DIR",
     api_key_variable="SGLANG_API_KEY",
     entry_points=f"[sglang.srt.platforms]\nenginegate = {INSIDE}.sglang:platform_plugin\n",
+    worker_flags=(*ON_A_CPU, "--json-model-override-args"),
     drafters={"ngram": None, "ngram_gpu": None, "eagle": {}},
     log_noise=re.compile(r"^.* (Prefill|Decode) batch.*\n", re.MULTILINE),
     secondary_errors=re.compile(r"scheduler (is dead|died)|EOFError|validation error"),
+    our_fault=re.compile(
+        r"No module named '(sgl_kernel|flashinfer|flash_attn|deep_gemm|tilelang|cuda|cutlass)"
+        r"|active drivers|NVIDIA driver|CUDA|[Tt]riton|Scripted(Cpu|Corpus|DraftWorker)"
+        r"|'(LlamaForCausalLM|types\.SimpleNamespace)' object"
+    ),
     out_of_memory=re.compile(r"out of memory|OutOfMemoryError|Not enough memory"),
     unsupported_flag=re.compile(r"(?!)"),
 )

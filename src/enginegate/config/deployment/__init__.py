@@ -10,6 +10,7 @@ from enginegate.config.deployment import commands, compose, kubernetes, settling
 from enginegate.config.deployment.serving import Files, Launch, ReadFile, Serving, Surroundings
 from enginegate.config.pin import without_comments
 from enginegate.model import flags
+from enginegate.model.cell import DEFAULT_RECIPE
 from enginegate.parsing.document import Document
 from enginegate.parsing.text import read_standard_input, read_text, text_if_present
 from enginegate.parsing.unknown import Unknowns
@@ -17,7 +18,7 @@ from enginegate.util.errors import UsageError, suggest
 
 __all__ = ["NoServer", "Serving", "is_command_line", "read_serving", "split_name"]
 
-_ADAPTER = adapters.DEFAULT
+_ALL = tuple(adapters.ADAPTERS.values())
 # What follows any comments starts a mapping, a list or a document.
 _YAML = re.compile(
     r"""(\s*#.*\n)*\s*(---|%YAML|\{\s*["}]|\[\s*\{|- |["']?[\w./-]+["']?\s*:(\s|$))"""
@@ -85,7 +86,7 @@ def _launches(text: str, path: Path, around: Surroundings) -> Iterator[Launch]:
         data = document.data
         if isinstance(kubernetes.inside(data, "services"), dict):
             yield from compose.launches(document, around)
-        elif charted := list(_ADAPTER.chart_containers(data)):
+        elif charted := [each for adapter in _ALL for each in adapter.chart_containers(data)]:
             for each in charted:
                 own = replace(
                     around,
@@ -97,8 +98,8 @@ def _launches(text: str, path: Path, around: Surroundings) -> Iterator[Launch]:
                     each.container, document.below(*each.place), {}, own
                 )
         elif _is_config_file(data):
-            own = replace(around, flag_style="config")
-            yield Launch(list(settling.config_flags(document)), own)
+            args, own = list(settling.config_flags(document)), replace(around, flag_style="config")
+            yield Launch(args, own, recipe=adapters.guessed(args).launch.name)
         else:
             resources.append(document)
     yield from kubernetes.launches(resources, around)
@@ -108,16 +109,16 @@ def _is_config_file(data: object) -> bool:
     if not isinstance(data, dict) or data.keys() & {"kind", "image", "command", "args", "engines"}:
         return False
     names = ["--" + str(key).replace("_", "-") for key in data if not isinstance(data[key], dict)]
-    line = _ADAPTER.command_line
-    return any(name in line.select_format or line.only_parsed(name) for name in names)
+    lines = (adapter.command_line for adapter in _ALL)
+    return any(n in line.select_format or line.only_parsed(n) for line in lines for n in names)
 
 
 def _only(found: list[Launch], path: Path, wanted: str) -> Launch:
-    project, program = _ADAPTER.project, " ".join(_ADAPTER.launch.program)
     found = [each for each in found if each.certain] or found
     if not found:
+        programs = " or ".join(f"`{a.project.package} {a.command_line.subcommand}`" for a in _ALL)
         raise NoServer(
-            f"{path}: holds no `{program}` command, and no {project.title} image with arguments. "
+            f"{path}: holds no {programs} command, and no engine's image with arguments. "
             "Give a manifest, a Compose file, a shell script, Helm values or a config file."
         )
     names = [each.around.name or each.around.where.rpartition(":")[2] for each in found]
@@ -125,12 +126,17 @@ def _only(found: list[Launch], path: Path, wanted: str) -> Launch:
         named = zip(found, names, strict=True)
         if not (found := [e for e, name in named if wanted in (name, *name.split("/"))]):
             raise UsageError(f"{path}: has no server named {wanted}. {suggest(wanted, names)}")
+    elif len({each.recipe for each in found}) > 1:
+        note = f"It has several engines. To choose another server, add # and one of: {', '.join(names)}."
+        usual = (each for each in found if each.recipe == DEFAULT_RECIPE)
+        found = [replace(each, around=each.around.noting(note)) for each in usual]
 
     def settings(launch: Launch) -> str:
         around = launch.around
         return around.unknowns.as_written(repr((launch.args, around.env, around.image)))
 
     if len(set(map(settings, found))) > 1:
+        project = adapters.ADAPTERS[found[0].recipe].project
         raise UsageError(
             f"{path}: holds {len(found)} {project.title} servers. Choose one by its name or line, "
             f"as in {path.name}#{names[0]}. It has: {', '.join(names)}."

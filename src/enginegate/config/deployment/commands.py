@@ -13,7 +13,6 @@ from enginegate.model import flags
 from enginegate.parsing.shell import DEEPEST, Script
 from enginegate.parsing.shell_words import ShellScope
 
-_ADAPTER = adapters.DEFAULT
 _SHELL = re.compile(r"(.*/)?(ba|da|z|a)?sh")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _ONLY_MENTION = re.compile(r"echo|printf|pkill|pgrep|grep|which|pip3?|chmod|cat|cp")
@@ -50,15 +49,13 @@ def in_words(words: Sequence[str], around: Surroundings) -> Iterator[Launch]:
     """Skip wrappers such as `exec env A=1 nohup`, up to the first program that is known."""
     if not words or around.depth > DEEPEST or _ONLY_MENTION.fullmatch(words[0]):
         return
-    package, subcommand = _ADAPTER.project.package, _ADAPTER.launch.program[-1]
     for number, word in enumerate(words):
         rest = list(words[number + 1 :])
         if assigned := _ASSIGNMENT.fullmatch(word):
             around = replace(around, env={**around.env, assigned[1]: assigned[2]})
-        elif _ADAPTER.command_line.program.fullmatch(word):
-            if word.startswith(f"{package}.") or rest[:1] == [subcommand]:
-                yield Launch(rest[rest[:1] == [subcommand] :], around)
-                return
+        elif launch := _of_an_engine(word, rest, around):
+            yield launch
+            return
         elif _SHELL.fullmatch(word):
             yield from _in_shell(rest, around)
             return
@@ -68,6 +65,15 @@ def in_words(words: Sequence[str], around: Surroundings) -> Iterator[Launch]:
         elif Path(word).name in ("docker", "podman", "nerdctl") and "run" in rest[:2]:
             yield from _in_docker_run(rest[rest.index("run") + 1 :], around)
             return
+
+
+def _of_an_engine(word: str, rest: list[str], around: Surroundings) -> Launch | None:
+    for recipe, adapter in adapters.ADAPTERS.items():
+        has_subcommand = rest[:1] == [adapter.command_line.subcommand]
+        is_module = word.startswith(f"{adapter.project.package}.")
+        if adapter.command_line.program.fullmatch(word) and (is_module or has_subcommand):
+            return Launch(rest[has_subcommand:], around, recipe=recipe)
+    return None
 
 
 def _in_shell(words: list[str], around: Surroundings) -> Iterator[Launch]:
@@ -89,16 +95,20 @@ def in_container(
     if found := list(in_words([*entrypoint, *args], around)):
         yield from found
         return
-    image, subcommand = around.image or "", _ADAPTER.launch.program[-1]
-    has_parser = flags.value(args, str(_ADAPTER.launch.parser_flag)) is not None
-    own = list(args[list(args[:1]) == [subcommand] :])
+    image = around.image or ""
+    adapter = adapters.guessed(args, image)
+    recipe, project = adapter.launch.name, adapter.project
+    has_parser = flags.value(args, str(adapter.launch.parser_flag)) is not None
+    own = list(args[list(args[:1]) == [adapter.command_line.subcommand] :])
     if entrypoint and has_parser:
         note = f"{entrypoint[-1]} could not be read. It is taken to pass its arguments on."
-        yield Launch(own, around.noting(note))
+        yield Launch(own, around.noting(note), recipe=recipe)
     elif own and not entrypoint and not _SHELL.fullmatch(own[0]):
-        official = _ADAPTER.project.image.rpartition("/")[2] in image
-        if has_parser or _ADAPTER.project.package in image:
-            yield Launch(own, around, certain=has_parser or official)
+        # The default engine's image alone has the server as its entry point.
+        named = adapter is adapters.DEFAULT and project.package in image
+        official = named and project.image.rpartition("/")[2] in image
+        if has_parser or named:
+            yield Launch(own, around, certain=has_parser or official, recipe=recipe)
 
 
 def _in_docker_run(words: list[str], around: Surroundings) -> Iterator[Launch]:

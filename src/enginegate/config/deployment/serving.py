@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
+from enginegate.model.cell import DEFAULT_RECIPE
 from enginegate.model.origin import FlagStyle, VariableStyle
 from enginegate.parsing.unknown import Unknowns
 
@@ -76,6 +77,7 @@ class Launch:
     around: Surroundings
     certain: bool = True
     """False if only the image's name suggests that this is a server."""
+    recipe: str = DEFAULT_RECIPE
 
 
 @dataclass(frozen=True)
@@ -93,3 +95,4 @@ class Serving:
     optional_flags: tuple[str, ...] = ()
     flag_places: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    recipe: str = DEFAULT_RECIPE

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from enginegate import adapters
+from enginegate.adapters.base import CommandLine
 from enginegate.config.deployment.serving import Launch, Serving
 from enginegate.model import flags
 from enginegate.parsing.config_model import as_text
@@ -13,7 +14,6 @@ from enginegate.parsing.document import Document
 from enginegate.parsing.unknown import Unknown, Unknowns
 from enginegate.util.errors import UsageError
 
-_LINE, _LAUNCH = adapters.DEFAULT.command_line, adapters.DEFAULT.launch
 _HOLDS_FLAGS = re.compile(r"arg(?!e)|flag|opt(ion)?s|param|extra", re.IGNORECASE)
 _SWITCH = re.compile(r"--(enable|disable|no|trust|enforce)-.*|--headless|.*-only")
 
@@ -32,27 +32,28 @@ def config_flags(document: Document) -> Iterator[str]:
             yield from (flag, json.dumps(value) if isinstance(value, dict) else str(as_text(value)))
 
 
-def _with_config(launch: Launch) -> tuple[list[str], list[str]]:
+def _with_config(launch: Launch, line: CommandLine) -> tuple[list[str], list[str]]:
     """Return the arguments with those of a config file first, and the latter alone."""
     around, groups = launch.around, list(flags.grouped(launch.args))
-    if (name := flags.value(launch.args, _LINE.config_file)) is None:
+    if (name := flags.value(launch.args, line.config_file)) is None:
         return launch.args, launch.args if around.flag_style == "config" else []
     _refuse_unknown(around.unknowns.within(name))
     if (text := around.files.text(name)) is None:
         raise UsageError(
-            f"{around.where}: its {_LINE.config_file} {name} cannot be found, or is written at run "
+            f"{around.where}: its {line.config_file} {name} cannot be found, or is written at run "
             "time. Add the ConfigMap or the volume that holds it, or give that file itself."
         )
     documents = Document.parse_all(text, Path(name))
     own = [word for document in documents[:1] for word in config_flags(document)]
     model = groups.pop(0) if not groups[0][0].startswith("-") else []
-    given = [word for group in groups if flags.name(group) != _LINE.config_file for word in group]
+    given = [word for group in groups if flags.name(group) != line.config_file for word in group]
     return [*model, *own, *given], own
 
 
-def _model_first(args: list[str]) -> list[str]:
+def _model_first(args: list[str], model_flag: str | None) -> list[str]:
     """A model that is named last would otherwise be taken for a value of the last flag."""
-    if not args or not args[0].startswith("-") or flags.value(args, "--model") is not None:
+    named = any(flags.name(group) in ("--model", model_flag) for group in flags.grouped(args))
+    if not args or not args[0].startswith("-") or named:
         return args
     *_, last = flags.grouped(args)
     complete = 1 if "=" in last[0] or _SWITCH.fullmatch(flags.name(last)) else 2
@@ -72,7 +73,7 @@ def _refuse_unknown(unknown: list[Unknown]) -> None:
         )
 
 
-def _unknown_values(args: list[str], unknowns: Unknowns) -> Iterator[str]:
+def _unknown_values(args: list[str], unknowns: Unknowns, line: CommandLine) -> Iterator[str]:
     """Yield the flags that can do without their value, and refuse any other unknown word."""
     for group in flags.grouped(args):
         if not group[0].startswith("-"):  # the model's name, which is never used
@@ -86,23 +87,25 @@ def _unknown_values(args: list[str], unknowns: Unknowns) -> Iterator[str]:
         )
         _refuse_unknown(unknowns.within(" ".join([flag, *more])))
         if unknown := unknowns.within(first):
-            if not _LINE.identity.fullmatch(name):
-                needed = not _LINE.only_parsed(name) or _HOLDS_FLAGS.search(unknown[0].written)
+            if not line.identity.fullmatch(name):
+                needed = not line.only_parsed(name) or _HOLDS_FLAGS.search(unknown[0].written)
                 _refuse_unknown([each for each in unknown if needed or not each.at_run_time])
             yield name
 
 
 def settle(launch: Launch) -> Serving:
     around, shown = launch.around, launch.around.unknowns.as_written
-    args, of_config = _with_config(launch)
-    args = _model_first(args)
-    unknown = list(_unknown_values(args, around.unknowns))
+    adapter = adapters.ADAPTERS[launch.recipe]
+    line = adapter.command_line
+    args, of_config = _with_config(launch, line)
+    args = _model_first(args, adapter.launch.model_flag)
+    unknown = list(_unknown_values(args, around.unknowns, line))
     for name, value in around.env.items():
         if found := around.unknowns.within(value):
             unknown.append(name)
-            if _LINE.is_tested_variable(name):
+            if line.is_tested_variable(name):
                 _refuse_unknown([each for each in found if not each.at_run_time])
-    template = flags.value(args, _LAUNCH.template_flag)
+    template = flags.value(args, adapter.launch.template_flag)
     if template and "{" not in template:  # or else it is the template itself
         template = around.files.text(template)
     known_image = around.image and not around.unknowns.within(around.image)
@@ -117,4 +120,5 @@ def settle(launch: Launch) -> Serving:
         unknown_values=tuple(unknown),
         optional_flags=tuple(word for word in of_config if word.startswith("--no-")),
         notes=tuple(map(shown, dict.fromkeys(around.notes))),
+        recipe=launch.recipe,
     )

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from sglang.srt.plugins.hook_registry import HookRegistry, HookType
 
 from ..compat import find
+from ..trace import own_fault
 
 F = TypeVar("F", bound=Callable[..., Any])
 _targets: list[str] = []
@@ -18,7 +19,8 @@ def hook(kind: Any, name: str, *modules: str) -> Callable[[F], F]:
     target = f"{found.__module__}.{found.__name__}{dot}{method}"
 
     def register(function: F) -> F:
-        HookRegistry.register(target, function, kind)
+        stands_in = kind == HookType.REPLACE and not isinstance(function, type)
+        HookRegistry.register(target, own_fault(function) if stands_in else function, kind)
         _targets.append(target)
         return function
 

@@ -1,4 +1,7 @@
-"""Python in place of the GPU kernels that speculative decoding calls. Drafts are a chain here."""
+"""Python in place of the GPU kernels that sampling and speculative decoding call.
+
+Drafts are always a chain here, and never a tree.
+"""
 
 import sys
 from types import ModuleType
@@ -6,6 +9,7 @@ from typing import Any
 
 import torch
 
+from ..trace import own_fault
 from . import hooks
 
 OPS = "sglang.kernels.ops.speculative"
@@ -32,7 +36,7 @@ def _link_drafts(mask: Any, lengths: Any, positions: Any, *rest: Any) -> None:
 
 # SGLang imports this one as it loads its NGRAM worker.
 _stub = sys.modules["sgl_kernel.speculative"] = ModuleType("sgl_kernel.speculative")
-vars(_stub)["reconstruct_indices_from_tree_mask"] = _link_drafts
+vars(_stub)["reconstruct_indices_from_tree_mask"] = own_fault(_link_drafts)
 
 # It keeps a tensor's memory for a CUDA stream, and fails on a CPU.
 torch.Tensor.record_stream = lambda self, stream: None
@@ -72,3 +76,9 @@ def _gather(indices: Any, *buffers: Any) -> tuple[Any, ...]:
 @hooks.replace("MHATokenToKVPool._init_kv_copy_and_warmup", "sglang.srt.mem_cache.memory_pool")
 def _move_nothing(*unused: Any) -> None:
     """The accepted drafts of a chain are already in their place in the KV cache."""
+
+
+@hooks.replace("multinomial_with_seed", "sglang.srt.layers.sampler")
+def _draw_with_seed(logprobs: Any, *unused: Any) -> Any:
+    """One token is certain, so any seed draws it."""
+    return logprobs.argmax(dim=1, keepdim=True)

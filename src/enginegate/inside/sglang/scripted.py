@@ -62,7 +62,7 @@ class SglangModel:
         field = next((each for each in CONSTRAINT_KINDS if getattr(params, each)), "")
         recordable: dict[str, Callable[[], dict[str, Any]]] = {
             "sampling": lambda: {
-                "sampling": _sampling(params),
+                "sampling": _sampling(request, self.stop),
                 "cached_tokens": request.cached_tokens,
             },
             "config": lambda: {"config": dict(flattened(self.settings))},
@@ -103,12 +103,19 @@ def masks(logits: Any) -> list[Allowed]:
     return [row.tobytes().__getitem__ for row in (logits > -torch.inf).numpy()]
 
 
-def _sampling(params: Any) -> dict[str, Any]:
+def _sampling(request: Any, stop: int) -> dict[str, Any]:
+    params = request.sampling_params
     left_out = (*CONSTRAINT_KINDS, "stop", "stop_regex", "custom_params", "is_normalized")
     found = {SAMPLING_NAMES.get(k, k): v for k, v in flattened(params) if k not in left_out}
     custom = (params.custom_params or {}).items()
     found |= {f"extra_args.{k}": v for k, v in custom if k not in (SCRIPT_FIELD, "__req__")}
-    return found | {"top_k": 0 if params.top_k == TOP_K_ALL else params.top_k}
+    of_model = set() if params.ignore_eos else set(request.eos_token_ids or ()) - {stop}
+    top = request.logprob.top_logprobs_num if request.return_logprob else None
+    return found | {
+        "top_k": 0 if params.top_k == TOP_K_ALL else params.top_k,
+        "stop_token_ids": sorted({*(params.stop_token_ids or ()), *of_model}),
+        "logprobs": top,
+    }
 
 
 @hooks.around("TpModelWorker.forward_batch_generation", "sglang.srt.managers.tp_worker")

@@ -5,6 +5,7 @@ scheduler's barrier and the commit of accepted tokens stay SGLang's.
 """
 
 import contextlib
+from types import SimpleNamespace
 from typing import Any
 
 import numpy
@@ -47,7 +48,6 @@ def _note_batch(sample: Any, drafts: Any, batch: Any, output: Any, *args: Any, *
 
 
 @hooks.replace("verify_tree_greedy_func", f"{SPECULATIVE}.eagle_utils")
-@trace.own_fault
 def _accept(
     predicts: Any, accept_index: Any, accept_token_num: Any, candidates: Any, **unused: Any
 ) -> tuple[Any, Any, Any]:
@@ -106,7 +106,8 @@ class _ScriptedDraftWorker(EagleDraftWorkerBase):
     """EAGLE with no draft model."""
 
     draft_runners = ()
-    parallel_layout = draft_extend_attn_backend = None
+    draft_extend_attn_backend = None
+    parallel_layout = SimpleNamespace(tp_group=None)
 
     def __init__(self, server_args: Any, *args: Any, **options: Any) -> None:
         super().__init__()

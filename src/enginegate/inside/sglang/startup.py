@@ -19,7 +19,14 @@ OURS = ("kernels", "scripted", "speculation", "front_end")
 PRELOADED = (
     "sglang.launch_server",
     "sglang.srt.entrypoints.http_server",
+    "sglang.srt.entrypoints.openai.serving_responses",
+    "sglang.srt.arg_groups.pipeline",
     "sglang.srt.constrained.xgrammar_backend",
+    "sglang.srt.layers.attention.hybrid_linear_attn_backend",
+    "sglang.srt.model_executor.model_runner",
+    "sglang.srt.models.registry",
+    "anyio._backends._asyncio",
+    "uvicorn.protocols.http.auto",
 )
 
 

@@ -1,0 +1,51 @@
+"""In a move to another engine: what became of the user's flags and variables."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from enginegate import adapters
+from enginegate.judge.grading import Graded
+from enginegate.model import flags
+
+
+def without_counterpart(graded: Graded, every: Sequence[Graded]) -> list[str]:
+    """Return the flags that an engine refuses because they are another engine's."""
+    own = graded.deployment
+    if not (own.engine.flags_from and graded.parsed_line):
+        return []
+    theirs = [
+        each
+        for each in every
+        if each.deployment.engine.recipe == own.engine.flags_from
+        and each.deployment.setting == own.setting
+    ]
+
+    def is_theirs(flag: str) -> bool:
+        if not theirs:
+            return any(flag in origin.flags for origin in own.origins)
+        return any(
+            flags.value(each.deployment.users_args, flag) == flags.value(own.users_args, flag)
+            and each.parsed_line is not None
+            and flag not in each.parsed_line.refused
+            for each in theirs
+        )
+
+    return [flag for flag in graded.parsed_line.refused if flag and is_theirs(flag)]
+
+
+def notices(every: Sequence[Graded]) -> Iterator[str]:
+    moved = (each for each in every if each.deployment.engine.flags_from and each.parsed_line)
+    without_flags = (each for each in every if each.deployment.engine.flags_from)
+    for graded in {each.deployment.label: each for each in (*without_flags, *moved)}.values():
+        own, lost = graded.deployment, without_counterpart(graded, every)
+        label, adapter = own.engine.label, adapters.of(own.engine)
+        groups = flags.grouped(flags.without(adapters.users_args(own), lost))
+        pairs = ((group, adapters.own_flags(own.engine, group)) for group in groups)
+        renamed = [
+            f"{shlex.join(new)} for {flags.name(old)}" for old, new in pairs if new and new != old
+        ]
+        if renamed:
+            yield f"{label} takes {', '.join(renamed)}."
+        prefix = adapters.ADAPTERS[str(own.engine.flags_from)].command_line.variable_prefix
+        if lost := lost + [name for name in own.users_variables if name.startswith(prefix)]:
+            yield f"We know no counterpart in {adapter.project.title} of {', '.join(lost)}."
