@@ -120,6 +120,22 @@ def contract(scratch: Path) -> Iterator[Figure]:
     yield Figure("the same, as a ratio", ratio, None)
 
 
+def sglang(scratch: Path) -> Iterator[Figure]:
+    """Each engine against itself on one format, in turns, since the cores' speed drifts."""
+
+    def seconds(engine: str, *options: str) -> float:
+        usual = ("--format", "qwen3_coder", "--fresh", "--out", scratch / "run")
+        return cost(*ENGINEGATE, "diff", engine, engine, *usual, *options).seconds
+
+    engines = ("0.35.0", "sglang:1.0.1")
+    for engine in engines:
+        seconds(engine, "--case", "one-call")
+    pairs = [[seconds(engine) for engine in engines] for _ in range(2)]
+    shown = ", ".join(f"{ours:.0f} s to {usual:.0f} s" for usual, ours in pairs)
+    ratio = statistics.median(ours / usual for usual, ours in pairs)
+    yield Figure("one format on SGLang, to vLLM", ratio, 1.5, shown)
+
+
 def all_formats(scratch: Path) -> Iterator[Figure]:
     cost(*DIFF, "--case", "tag-auto", *ONE_FORMAT, "--fresh", "--out", scratch / "run")
     seconds, work = _diff(scratch, "--no-remedy", "--fresh")
@@ -157,4 +173,5 @@ def profile(scratch: Path) -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
-    main(__doc__, machine, usage, start, one_format, contract, all_formats, fresh_machine, profile)
+    diffs = (one_format, contract, sglang, all_formats, fresh_machine)
+    main(__doc__, machine, usage, start, *diffs, profile)

@@ -1,4 +1,4 @@
-"""Test the tester: plant each change of a batch in an engine, and see what `enginegate diff` says."""
+"""Test the tester: plant each change of a batch in an engine, and run `enginegate diff`."""
 
 import argparse
 import difflib

@@ -1,4 +1,4 @@
-"""Images that hold a real vLLM release, made with no registry.
+"""Images that hold a real release of an engine, made with no registry.
 
 An image has the system libraries, the release's own files and a `vllm` command. Python and the
 release's dependencies, some 6 GB, are mounted from the machine with `MOUNTS`.
@@ -13,6 +13,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from enginegate import adapters
 from enginegate.engines import containers, environment, forks, launcher
 from enginegate.model import source
 from enginegate.util import process
@@ -22,7 +23,7 @@ from enginegate.util.hashing import digest
 PYTHON = Path(sys.executable).resolve()
 MOUNTS = [f"{folder}:{folder}:ro" for folder in (cache("engines"), sys.base_prefix)]
 MOUNT_OPTIONS = [word for mount in MOUNTS for word in ("--mount", mount)]
-LIBRARIES = r"lib(stdc\+\+|gcc_s|z|m|dl|rt|util|pthread|numa|resolv|nss_files|gomp)\.so"
+LIBRARIES = r"lib(stdc\+\+|gcc_s|z|m|mvec|dl|rt|util|pthread|numa|resolv|nss_files|gomp)\.so"
 PROGRAMS = ("/bin/sh", "/bin/lscpu")
 # Stands for the GPU worker of a real image, so that this one can be served a model without a GPU.
 COMMAND = """#!/usr/local/bin/python3
@@ -44,6 +45,10 @@ RUNNER_SETTINGS = (
     "PYTHONPYCACHEPREFIX=/enginegate/home/bytecode",
 )
 RUNNER_OPTIONS = [*MOUNT_OPTIONS, "--gpus", "0", "--args", "--enforce-eager --dtype float32"]
+SGLANG_ON_A_CPU = (
+    "--device cpu --attention-backend torch_native --dtype float32 --max-total-tokens 65536 "
+    "--max-running-requests 32 --sleep-on-idle"
+)
 
 
 def _libraries():
@@ -95,6 +100,19 @@ def build_with_runner(release):
     )
     name = f"enginegate-cpu-{digest(packages, runner, Path(__file__).read_text())[:6]}:v{release}"
     return _import(name, {}, PLAIN_COMMAND, f"{runner}:{packages}", RUNNER_SETTINGS)
+
+
+@functools.cache
+def build_sglang(release):
+    """SGLang's own model runner and sampler in plain torch. Of our code it has the platform."""
+    adapter = adapters.ADAPTERS["sglang"]
+    packages = environment.ensure(source.release(release), project=adapter.project).site_packages
+    plugin = launcher.plugin_folder(adapter)
+    name = (
+        f"enginegate-sglang-{digest(packages, plugin, Path(__file__).read_text())[:6]}:v{release}"
+    )
+    files, path = {"opt/cpu-worker": plugin}, f"/opt/cpu-worker:{packages}"
+    return _import(name, files, "", path, (*RUNNER_SETTINGS, "SGLANG_HOST_IP=127.0.0.1"))
 
 
 def _import(name, files, command, python_path, variables=()):

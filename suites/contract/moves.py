@@ -15,7 +15,7 @@ ENGINE = "engine"
 OTHER_NAMES = "move.other-names"
 # For each shared finding: its title, and the causes that it takes in. The first that fits applies.
 GROUPS = {
-    "route.move": ("Routes that are gone", r"route\."),
+    "route.move": ("Routes that are gone, or not in the OpenAPI document", r"route\."),
     "thinking.move": ("Requests for which thinking changes", r"thinking\.(?!parser)"),
     "prompt.move": ("Requests that give the model another prompt", r"prompt\.(?!bare$)"),
     "sampling.move": ("Parameters of a request that the model gets changed, or not", r"sampling\."),

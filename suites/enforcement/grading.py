@@ -233,14 +233,19 @@ def _measure(square: Square, control: Observation, violations: Mapping[str, Obse
     )
     if control.refusal:
         return dataclasses.replace(result, detail="The grammar refused the square's valid control.")
-    ran = {
-        w: o for w, o in violations.items() if o.trace and (o.refusal or o.trace.said is not None)
-    }
+    ran = {name: each for name, each in violations.items() if _came_to_an_end(each)}
     if control.trace is None or len(ran) < len(violations):
         so_far = dataclasses.replace(_level(square, result, ran), partial=True)
         seen = so_far if ran and control.trace else None
         return dataclasses.replace(result, detail=UNFINISHED, seen=seen)
     return _level(square, result, violations)
+
+
+def _came_to_an_end(observation: Observation) -> bool:
+    """An engine may also end a reply itself, with a stop string after the calls."""
+    trace, reply = observation.trace, observation.reply
+    ended = trace and (trace.said is not None or reply.finish_reason == "tool_calls")
+    return bool(ended or observation.refusal)
 
 
 def _level(square: Square, result: Result, violations: Mapping[str, Observation]) -> Result:

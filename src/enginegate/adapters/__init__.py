@@ -59,7 +59,7 @@ def users_args(deployment: Deployment) -> list[str]:
 def translated(cell: Cell) -> Cell:
     """Return the cell in its engine's own names. Cases are written with the default engine's."""
     engine, own = cell.engine, of(cell.engine)
-    of_case = translation.from_default(cell.server.args, own.counterparts)
+    of_case = translation.from_default(cell.server.args, own.case_counterparts)
     deployment = cell.deployment.with_args(lambda args: own_flags(engine, args))
     model = deployment.model
     if engine.flags_from and model.parser:

@@ -247,6 +247,8 @@ class EngineAdapter(Protocol):
     metrics: Metrics
     counterparts: tuple[Counterpart, ...]
     """Its flags that the default engine spells in another way."""
+    case_counterparts: tuple[Counterpart, ...]
+    """The same, for the flags of a case."""
     script_field: str
     """The request field that takes a script to the model, and changes nothing else."""
 

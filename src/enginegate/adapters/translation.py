@@ -22,6 +22,8 @@ class Counterpart:
     """The default engine's flag takes a JSON object, and the setting is this key of it."""
     factor: int = 1
     """The other engine's number is this many times the default's."""
+    beside: tuple[str, ...] = ()
+    """More words that the other engine needs with it."""
 
 
 def _parsed(text: str) -> Any:
@@ -61,6 +63,7 @@ def _from_default(group: Sequence[str], known: Sequence[Counterpart]) -> list[st
         if found.factor != 1 and str(value).isdecimal():
             value = int(value) * found.factor
         words += _words(found.other, True if value == "" else found.values.get(value, value))
+        words += found.beside
     return words
 
 
@@ -89,8 +92,6 @@ def to_default(args: Sequence[str], counterparts: Sequence[Counterpart]) -> list
             words += group
         elif found.key and found.default:
             objects[found.default][found.key] = _parsed(value) if isinstance(value, str) else value
-        elif found.factor != 1 and str(value).isdecimal():
-            words += _words(found.default, int(value) // found.factor)
         else:
             words += _words(found.default, value)
     return [*words, *(word for flag, keys in objects.items() for word in (flag, json.dumps(keys)))]

@@ -53,7 +53,8 @@ def bump(file: Path, since: str, engine: str | None, more: str, out: Path | None
         return _diff(before.engine, after.engine, more, out, *pins, servings=servings)
     project = source.project_of(after.engine, Path())
     flags = "as are its flags" if after.serving else "and no flags were read"
-    said = f"{project.title} is {after.engine.removeprefix(project.prefix)} before and after, {flags}, so nothing was tested."
+    release = after.engine.removeprefix(project.prefix)
+    said = f"{project.title} is {release} before and after, {flags}, so nothing was tested."
     click.echo(said)
     actions.add_summary(said)
     actions.set_output("verdict", "unchanged")

@@ -54,7 +54,7 @@ class EngineEntry(FileSettings):
     base: Text | None = None
     """The release that a fork is based on, if its version does not show that."""
     recipe: str = DEFAULT_RECIPE
-    """Which engine it is, if `source` does not show that: vllm, sglang, tensorrt-llm or llama.cpp."""
+    """Which engine it is, if `source` does not say: vllm, sglang, tensorrt-llm or llama.cpp."""
     gpus: int | None = Field(default=None, ge=0)
     """GPUs for an image with a real model. Default: as many as its parallelism flags need."""
     mounts: Names = ()

@@ -34,9 +34,8 @@ class Usable:
 
     def format(self, *, can_derive: bool = False) -> str:
         if self.parser is None:
-            raise UsageError(
-                f"{self.origin.where}: has no {self.launch.parser_flag}, so it serves no tool calls."
-            )
+            flag = self.launch.parser_flag
+            raise UsageError(f"{self.origin.where}: has no {flag}, so it serves no tool calls.")
         if (name := self.launch.format_of(self.parser)) in formats.names():
             return name
         if can_derive:

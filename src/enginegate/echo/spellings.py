@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from enginegate.echo import vocabulary
 from enginegate.formats import Format
-from enginegate.formats.base import Gap
+from enginegate.formats.base import DoubtfulGap, Gap
 from enginegate.model.cases import Case, Want
 
 
@@ -76,7 +76,8 @@ def shared_length(sequences: Sequence[Sequence[object]]) -> int:
 
 def _joined(parts: Sequence[str], kept: tuple[bool, bool]) -> str:
     keeps = itertools.chain(kept[:1], itertools.repeat(kept[1]))
-    return "".join(part for part in filter(None, parts) if type(part) is not Gap or next(keeps))
+    said = (part for part in parts if part and type(part) is not DoubtfulGap)
+    return "".join(part for part in said if type(part) is not Gap or next(keeps))
 
 
 def _tokenised(texts: list[tuple[str, int]], case: Case, format: Format) -> Iterator[Group]:

@@ -139,7 +139,8 @@ def patched(
             for name in own
         ):
             raise UsageError(
-                f"{patch}: changes nothing of {project.title}. Its paths must read b/{in_checkout}..."
+                f"{patch}: changes nothing of {project.title}. "
+                f"Its paths must read b/{in_checkout}..."
             )
 
     def build(folder: Path) -> None:

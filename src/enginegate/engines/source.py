@@ -1,6 +1,5 @@
 """Resolving the ENGINE that a user writes (a release, path, image or URL) to its source."""
 
-import os
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -31,7 +30,7 @@ def recipe_of(written: str, folder: Path) -> str | None:
         )
         places = (Path(project.root, package), Path("lib/*/site-packages", package))
         files = (file for each in places for file in path.glob(f"{each}/__init__.py"))
-        if re.fullmatch(named, written, re.IGNORECASE) or (os.path.isdir(path) and any(files)):
+        if re.fullmatch(named, written, re.IGNORECASE) or any(files):
             return recipe
     return None
 

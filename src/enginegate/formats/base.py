@@ -44,6 +44,12 @@ class Gap(str):
         return core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
 
 
+class DoubtfulGap(Gap):
+    """A gap that the engine is known to refuse. The echo model cannot adapt, and leaves it out."""
+
+    __slots__ = ()
+
+
 NO_GAP = Gap("")
 
 

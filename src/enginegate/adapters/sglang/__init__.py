@@ -8,23 +8,26 @@ from typing import Any
 from enginegate import formats
 from enginegate.adapters.base import ChartContainer, ModelFiles
 from enginegate.adapters.sglang import counterparts, facts
-from enginegate.formats.base import Format, Gap
+from enginegate.formats.base import DoubtfulGap, Format
 from enginegate.inside import SCRIPT_FIELD
 from enginegate.model import flags
 from enginegate.model.cases import Json, Want, named
 from enginegate.model.cell import Cell
 
-SMALL_KV_CACHE: Json = {"num_hidden_layers": 1, "head_dim": 8}
+# Our model, with a KV cache of a few MB.
+OUR_MODEL: Json = {"architectures": ["LlamaForCausalLM"], "num_hidden_layers": 1, "head_dim": 8}
 VERIFY_CALLS = "sglang:spec_verify_calls_total"
 GENERATED, REQUESTS = "sglang:generation_tokens_total", "sglang:num_requests_total"
 DRAFT_TOKENS = "--speculative-num-draft-tokens"
-# Flags of the bundled cases. Without the first, a case is still worth running.
-NOT_NEEDED = ("--enable-request-id-headers",)
+# Flags of the bundled cases, without which those would test nothing.
 NO_COUNTERPART = ("--chat-template-content-format", counterparts.STRUCTURED)
 NEEDED_PACKAGES = {
     **dict.fromkeys(("deepseekv4", "deepseekv41"), "sgl-deepseek-recipe"),
     "outlines": "outlines",
 }
+PYTHON_TAG = "<|python_tag|>"
+# SGLang keeps these families' special tokens in a reply only for their own `model_type`.
+MODEL_TYPES = {"gemma4": "gemma4"}
 # SGLang's older structural tags fix the spelling `{"name":"f", "arguments":`.
 _SPACE_AFTER_KEY = re.compile(r'(?:(?<="name":)|(?<="arguments":)|(?<="parameters":))( )')
 
@@ -32,7 +35,9 @@ _SPACE_AFTER_KEY = re.compile(r'(?:(?<="name":)|(?<="arguments":)|(?<="parameter
 def _with_optional_spaces(part: str) -> list[str]:
     first, *rest = _SPACE_AFTER_KEY.split(part)
     return (
-        [first, *(each if n % 2 else Gap(each) for n, each in enumerate(rest))] if rest else [part]
+        [first, *(each if n % 2 else DoubtfulGap(each) for n, each in enumerate(rest))]
+        if rest
+        else [part]
     )
 
 
@@ -42,6 +47,7 @@ class SglangAdapter:
     command_line = facts.COMMAND_LINE
     startup = facts.STARTUP
     metrics = facts.METRICS
+    case_counterparts = (*counterparts.FOR_CASES, *counterparts.COUNTERPARTS)
     counterparts = counterparts.COUNTERPARTS
     # SGLang ignores a field that it does not know, and our hook reads it.
     script_field = SCRIPT_FIELD
@@ -55,6 +61,10 @@ class SglangAdapter:
             return ways
         if tool_choice == named(want.calls[0].name):  # with no tag, it is forced as `required` is
             ways += [way for way in format.spellings(want, "required") if way not in ways]
+        if self.launch.parsers.get(format.tool_parser) == "llama3":
+            # Its grammar demands the optional tag, and the other name for the arguments.
+            forced = "".join(ways[0]).replace('"parameters":', '"arguments":', 1)
+            ways.append([PYTHON_TAG + forced.removeprefix(PYTHON_TAG)])
         if not format.json_arguments:
             return ways
         return [[piece for part in way for piece in _with_optional_spaces(part)] for way in ways]
@@ -74,8 +84,7 @@ class SglangAdapter:
         return found | {metrics.drafts_proposed: steps * window, metrics.drafts_accepted: accepted}
 
     def server_args(self, cell: Cell, files: ModelFiles) -> list[str]:
-        unneeded = [flag for flag in NOT_NEEDED if flag in cell.server.args]
-        given = flags.without(self.command_line.given(cell), unneeded)
+        given = self.command_line.given(cell)
         args = ["--model-path", str(files.folder), "--served-model-name", files.served_name]
         return [*args, *flags.unless_given(self._our_flags(cell, files), given), *given]
 
@@ -85,8 +94,9 @@ class SglangAdapter:
         ours["--tool-call-parser"] = self.launch.parser_of(model)
         ours["--enable-metrics"] = None
         if not model.echo:
-            own_type = {"model_type": files.model_type} if files.model_type else {}
-            ours["--json-model-override-args"] = json.dumps(SMALL_KV_CACHE | own_type)
+            kind = files.model_type or MODEL_TYPES.get(format.tool_parser)
+            own_type = {"model_type": kind} if kind else {}
+            ours["--json-model-override-args"] = json.dumps(OUR_MODEL | own_type)
         if not server.engine_defaults:
             ours["--log-level-http"] = "warning"
         if files.template:
@@ -105,9 +115,6 @@ class SglangAdapter:
         if files.drafter:
             ours["--speculative-draft-model-path"] = str(files.drafter)
             ours |= {"--speculative-num-steps": str(server.drafts), "--speculative-eagle-topk": "1"}
-        if "--max-total-tokens" in server.args:
-            # The case wants preemption, which SGLang avoids by keeping room for each reply.
-            ours["--schedule-conservativeness"] = "0.05"
         if server.scheduling == "sync":
             ours["--disable-overlap-schedule"] = None
         return ours
@@ -121,6 +128,10 @@ class SglangAdapter:
             return f"on a CPU, {title} runs only with the scripted model"
         if cell.model.parser_plugin:
             return f"{title} takes no parser plugin"
+        if self.launch.parser_of(cell.model) == "gpt-oss":
+            return "it cannot decode the markers of our shortened Harmony vocabulary"
+        if self.thinks(cell) and self.launch.reasoning_parser_of(cell.model) == "mistral":
+            return "its mistral reasoning parser needs a `reasoning_effort`, which cases lack"
         if server.drafts and server.method not in self.startup.drafters:
             return f"we have no drafter for the method {server.method} in {title}"
         for flag in (each for each in NO_COUNTERPART if each in server.args):

@@ -3,8 +3,6 @@
 from enginegate.adapters.sglang.facts import LAUNCH
 from enginegate.adapters.translation import Counterpart
 
-BLOCK_SIZE = 16
-"""The tokens in one of vLLM's KV cache blocks, by default."""
 STRUCTURED, SPECULATIVE = "--structured-outputs-config", "--speculative-config"
 _BACKENDS = {"auto": "xgrammar", "xgrammar": "xgrammar", "guidance": "llguidance"}
 METHODS = {"ngram": "NGRAM", "ngram_gpu": "NGRAM", "eagle": "EAGLE", "eagle3": "EAGLE3"}
@@ -45,7 +43,6 @@ COUNTERPARTS = (
     Counterpart("--data-parallel-size", "--dp"),
     *(Counterpart(flag, None) for flag in _BY_DEFAULT),
     Counterpart(None, "--enable-metrics"),
-    Counterpart("--num-gpu-blocks-override", "--max-total-tokens", factor=BLOCK_SIZE),
     Counterpart("--generation-config", "--sampling-defaults", {"auto": "model", "vllm": "openai"}),
     Counterpart("--scheduling-policy", "--enable-priority-scheduling", {"priority": True}),
     Counterpart(STRUCTURED, "--grammar-backend", _BACKENDS | {"outlines": "outlines"}, "backend"),
@@ -59,4 +56,16 @@ COUNTERPARTS = (
     Counterpart(SPECULATIVE, "--speculative-num-steps", key="num_speculative_tokens"),
     Counterpart(SPECULATIVE, "--speculative-draft-model-path", key="model"),
     Counterpart("--reasoning-parser", "--reasoning-parser", LAUNCH.renamed_reasoning_parsers),
+)
+# What serves the purpose of a case, and would be bad advice for a deployment.
+FOR_CASES = (
+    # A case with few blocks wants preemption. SGLang admits a request only if its whole reply
+    # fits, so it needs room for several at once, and must underrate those that are running.
+    Counterpart(
+        "--num-gpu-blocks-override",
+        "--max-total-tokens",
+        factor=22,
+        beside=("--schedule-conservativeness", "0.05"),
+    ),
+    Counterpart("--enable-request-id-headers", None),
 )

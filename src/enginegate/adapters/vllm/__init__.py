@@ -22,6 +22,7 @@ class VllmAdapter:
     startup = facts.STARTUP
     metrics = facts.METRICS
     counterparts: tuple[Counterpart, ...] = ()
+    case_counterparts: tuple[Counterpart, ...] = ()
     # vLLM passes this field to the worker from all three APIs.
     script_field = "kv_transfer_params"
 

@@ -127,7 +127,7 @@ def _only(found: list[Launch], path: Path, wanted: str) -> Launch:
         if not (found := [e for e, name in named if wanted in (name, *name.split("/"))]):
             raise UsageError(f"{path}: has no server named {wanted}. {suggest(wanted, names)}")
     elif len({each.recipe for each in found}) > 1:
-        note = f"It has several engines. To choose another server, add # and one of: {', '.join(names)}."
+        note = f"It has two engines. For another server, add # and one of: {', '.join(names)}."
         usual = (each for each in found if each.recipe == DEFAULT_RECIPE)
         found = [replace(each, around=each.around.noting(note)) for each in usual]
 

@@ -1,0 +1,280 @@
+"""SGLang as an engine, and moves between it and vLLM, with no engine running."""
+
+import json
+import shlex
+
+import pytest
+from invented import NOTHING, STRICT, record
+
+from enginegate import adapters, formats
+from enginegate.adapters import launch_recipes, translation
+from enginegate.checks.builders import kelvin_then_c
+from enginegate.client import script
+from enginegate.config import deployed, direct, load
+from enginegate.config.deployment import read_serving
+from enginegate.config.from_serving import engine_of, matrix_text
+from enginegate.config.pin import pinned_engine
+from enginegate.config.selection import Selection
+from enginegate.engines import forks, recipe
+from enginegate.explain import settings
+from enginegate.judge.verdict import judge
+from enginegate.model import flags
+from enginegate.model.cases import Server, named
+from enginegate.model.cell import Cell
+from enginegate.model.records import Batch, EngineFacts, ParsedLine
+from enginegate.runner import line_check
+from enginegate.suites.contract import changes
+from enginegate.util.errors import UsageError
+
+SGLANG = adapters.ADAPTERS["sglang"]
+VLLM_LINE = (
+    "VLLM_ENFORCE_STRICT_TOOL_CALLING=0 vllm serve m --enable-auto-tool-choice --max-num-seqs 8 "
+    "--tool-call-parser deepseek_v31 --reasoning-parser deepseek_v3 -tp 2 --only-in-vllm"
+)
+SGLANG_LINE = "--tool-call-parser qwen --max-running-requests 8 --tp 2"
+
+
+def planned(baseline, candidate, line, **described):
+    plan = direct.diff(baseline, candidate, NOTHING, NOTHING, NOTHING)
+    return deployed.plan_with(plan, [read_serving(line)] * 2, (), described)[0]
+
+
+def started_with(deployment, **server):
+    return shlex.join(recipe.recipe(Cell(deployment, Server(**server))).args)
+
+
+@pytest.mark.parametrize(
+    ("written", "kind", "label"),
+    [
+        ("sglang:1.0.1", "release", "sglang-1.0.1"),
+        ("SGLang==0.5.20", "release", "sglang-0.5.20"),
+        ("docker:lmsysorg/sglang:v1.0.1", "docker", "sglang-v1.0.1"),
+        ("git+https://example.org/me/sglang.git@main", "git", "sglang.git-main"),
+    ],
+)
+def test_an_engine_is_known_by_how_it_is_written(written, kind, label):
+    engine = direct.engine(written, NOTHING)
+    assert (engine.recipe, engine.source.kind, engine.label) == ("sglang", kind, label)
+    assert direct.engine(engine.source.location, NOTHING) == engine
+
+
+def test_an_engine_is_known_by_its_files(tmp_path, write):
+    write("fork/python/sglang/__init__.py", "")
+    write("env/pyvenv.cfg", "")
+    write("env/lib/python3.11/site-packages/sglang/__init__.py", "")
+    write("sglang-1.0.1-py3-none-any.whl", "")
+    for name in ("fork", "env", "sglang-1.0.1-py3-none-any.whl"):
+        assert direct.engine(str(tmp_path / name), NOTHING).recipe == "sglang"
+    assert direct.engine("0.31.0", NOTHING).recipe == "vllm"
+    with pytest.raises(UsageError, match=r"SGLang 0\.4\.0 is older than 0\.5\.20"):
+        direct.engine("sglang:0.4", NOTHING)
+
+
+@pytest.mark.parametrize("prefix", ["python/", ""])
+def test_a_patch_may_come_from_a_checkout_or_an_installed_package(tmp_path, write, prefix):
+    write("tree/sglang/a.py", "old\n")
+    name = f"{prefix}sglang/a.py"
+    patch = write("p.patch", f"--- a/{name}\n+++ b/{name}\n@@ -1 +1 @@\n-old\n+new\n")
+    tree = forks.patched(forks.Tree(tmp_path / "tree", "1.0.1"), [patch], SGLANG.project)
+    assert (tree.folder / "sglang/a.py").read_text() == "new\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.sh", f"sglang serve org/m {SGLANG_LINE}"),
+        ("a.sh", f"exec python3 -m sglang.launch_server --model-path org/m \\\n  {SGLANG_LINE}"),
+        ("a.sh", f"docker run --gpus all lmsysorg/sglang:v1.0.1 sglang serve m {SGLANG_LINE}"),
+        ("a.yaml", f"services: {{s: {{image: x, command: 'sglang serve m {SGLANG_LINE}'}}}}"),
+        ("a.yaml", "model-path: m\ntool-call-parser: qwen\nmax-running-requests: 8\ntp: 2"),
+    ],
+)
+def test_sglang_deployments_are_read(write, name, text):
+    plan = planned("sglang:0.5.20", "sglang:1.0.1", str(write(name, text)))
+    assert (plan.models[0].format, plan.models[0].parser) == ("hermes", None)
+    for deployment in plan.deployments():
+        assert deployment.engine.args == ("--max-running-requests", "8")
+        assert flags.value(deployment.users_args, "--tp") == "2"
+        assert "--tool-call-parser qwen " in started_with(deployment)
+
+
+def test_a_file_with_both_engines_gives_vllm_unless_the_other_is_named(write):
+    services = {
+        "a": {"image": "x", "command": "vllm serve m --tool-call-parser hermes"},
+        "b": {"image": "x", "command": f"sglang serve m {SGLANG_LINE}"},
+    }
+    path = write("compose.yaml", json.dumps({"services": services}))
+    assert read_serving(str(path)).recipe == "vllm"
+    assert "one of: a, b" in read_serving(str(path)).notes[0]
+    assert read_serving(f"{path}#b").recipe == "sglang"
+
+
+def test_pins_and_a_new_matrix_name_sglang(write):
+    serving = read_serving(f"docker run lmsysorg/sglang:v0.5.20-cu129 sglang serve m {SGLANG_LINE}")
+    assert engine_of(serving) == "sglang:0.5.20"
+    text = matrix_text(serving, None)[0]
+    assert "- sglang:latest" in text
+    plan = load.load(write("m.yaml", text.replace("sglang:latest", "sglang:1.0.1")))
+    assert [engine.recipe for engine in plan.engines] == ["sglang"] * 2
+    for pin in ("sglang[all]==0.5.20", "FROM lmsysorg/sglang:v0.5.20", "baseline: sglang:0.5.20"):
+        assert pinned_engine(pin, "f") == "sglang:0.5.20"
+    assert pinned_engine("vllm==0.31.0\nsglang==0.5.20", "f") == "0.31.0"
+
+
+def test_a_move_translates_the_format_and_the_flags():
+    old, new = planned("0.31.0", "sglang:1.0.1", VLLM_LINE).deployments()
+    assert "--max-num-seqs 8" in started_with(old, reasoning=True)
+    line = started_with(new, reasoning=True)
+    for words in ("-running-requests 8", "-call-parser deepseekv31", "-parser deepseek-v3"):
+        assert line.count(words) == 1
+    asked = line_check.question(Cell(new, Server()))["flags"]
+    assert (asked["-tp"], asked["--enable-auto-tool-choice"]) == (["--tp-size", "2"], [])
+    assert "--tool-call-parser" not in asked
+
+
+def test_a_move_back_translates_them_too():
+    line = "sglang serve m --tool-call-parser qwen25 --disable-radix-cache --grammar-backend llguidance"
+    old, new = planned("sglang:0.5.20", "0.31.0", line).deployments()
+    assert "--tool-call-parser qwen25" in started_with(old)
+    for words in ("--tool-call-parser hermes", "--no-enable-prefix", '{"backend": "guidance"}'):
+        assert words in started_with(new)
+
+
+def test_flags_are_translated_only_in_a_move(write):
+    both = direct.Settings(args=["--max-num-seqs", "8"])
+    plan = direct.diff("sglang:0.5.20", "sglang:1.0.1", both, NOTHING, NOTHING)
+    assert "--max-num-seqs 8" in started_with(plan.deployments()[-1])
+    matrix = (
+        "engines: [sglang:1.0.1, 0.31.0]\nbaseline: 0.31.0\nflags: {f: {args: --max-num-seqs 8}}"
+    )
+    moved = load.load(write("m.yaml", matrix)).deployments()[0]
+    assert "--max-running-requests 8" in started_with(moved)
+
+
+@pytest.mark.parametrize(
+    ("vllm", "sglang"),
+    [
+        ("--max-model-len 99", "--context-length 99"),
+        ("--generation-config vllm", "--sampling-defaults openai"),
+        ("--scheduling-policy priority", "--enable-priority-scheduling"),
+        ("--stream-interval 7", "--stream-interval 7"),
+        ("--reasoning-parser qwen3", "--reasoning-parser qwen3"),
+        (
+            """--structured-outputs-config '{"backend": "guidance", "disable_any_whitespace": true}'""",
+            "--grammar-backend llguidance --constrained-json-disable-any-whitespace",
+        ),
+    ],
+)
+def test_flags_translate_in_both_directions(vllm, sglang):
+    vllm, sglang = shlex.split(vllm), shlex.split(sglang)
+    assert translation.from_default(vllm, SGLANG.counterparts) == sglang
+    assert translation.to_default(sglang, SGLANG.counterparts) == vllm
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        """--structured-outputs-config '{"backend": "xgrammar", "enable_in_reasoning": true}'""",
+        "--structured-outputs-config.backend=lm-format-enforcer",
+        "--generation-config /my/folder",
+    ],
+)
+def test_a_flag_is_never_translated_in_part(flag):
+    assert translation.from_default(shlex.split(flag), SGLANG.counterparts) == shlex.split(flag)
+
+
+def judged_move(tmp_path, plan, candidate):
+    plan = Selection(formats=[plan.models[0].format], suites=["enforcement"]).apply(plan)
+
+    def baseline(job):
+        return STRICT(job).model_copy(update={"parsed_line": ParsedLine()})
+
+    return judge(record(tmp_path / "run", plan, {"0.31.0": baseline, "sglang-1.0.1": candidate}))
+
+
+def refusing(*names):
+    line = ParsedLine(refused={name: f"unrecognized arguments: {name}" for name in names})
+    return lambda job: STRICT(job).model_copy(update={"parsed_line": line})
+
+
+def test_flags_with_no_counterpart_are_named_and_a_misspelt_one_fails(tmp_path):
+    typo = direct.Settings(args=["--tpyo"])
+    plan = direct.diff("0.31.0", "sglang:1.0.1", NOTHING, NOTHING, typo)
+    plan = deployed.plan_with(plan, [read_serving(VLLM_LINE)] * 2, (), {})[0]
+    judgement = judged_move(tmp_path, plan, refusing("--only-in-vllm", "--tpyo"))
+
+    assert [finding.id for finding in judgement.findings if finding.fails] == ["startup.tpyo"]
+    renamed, lost = judgement.notices
+    assert "--max-running-requests 8 for --max-num-seqs" in renamed
+    assert lost.endswith("SGLang of --only-in-vllm, VLLM_ENFORCE_STRICT_TOOL_CALLING.")
+
+
+@pytest.mark.parametrize(("ours", "verdict"), [(True, "inconclusive"), (False, "regressed")])
+def test_a_limit_of_ours_is_no_finding_and_no_pass(tmp_path, ours, verdict):
+    plan = direct.with_model(direct.diff("0.31.0", "sglang:1.0.1", *[NOTHING] * 3), ["hermes"], {})
+    judgement = judged_move(tmp_path, plan, lambda job: Batch(absent="a thing", our_limit=ours))
+    assert judgement.verdict == verdict
+
+
+def contract_changes(before, after, entry="fields/chat/x"):
+    bare, group = {"status": "200"}, entry.partition("/")[0]
+    old = {f"{group}/chat/bare": bare, entry: bare | before}
+    new = {f"{group}/chat/bare": bare | {"engine": "sglang"}, entry: bare | after}
+    return {(each.cause, each.regressed) for _, each in changes.between(old, new)}
+
+
+def test_other_names_are_one_line_and_what_clients_see_still_regresses():
+    metrics = {f"metric vllm:m{n}": "a gauge" for n in range(9)}, {"metric sglang:m": "a gauge"}
+    assert contract_changes(*metrics) == {("move.other-names", False)}
+    fields = {"reply a": "1", "reply b": "2", "reply choices[0].message.content": '"x"'}
+    found = contract_changes(fields, {"reply choices[0].message.content": '"y"'})
+    assert found == {("reply.move", True), ("reply.text", True)}
+
+
+def test_two_spellings_of_greedy_are_no_change():
+    def sampling(temperature, top_k):
+        return {"prompt": "p", "sampling temperature": temperature, "sampling top_k": top_k}
+
+    assert contract_changes(sampling("0", "0"), sampling("1", "1")) == set()
+    assert contract_changes(sampling("0", "0"), sampling("1", "0")) == {("sampling.move", True)}
+
+
+def test_the_model_may_spell_a_call_as_sglang_forces_it():
+    case = kelvin_then_c("c", request={"tool_choice": named("set_unit")})
+    usual, own = (
+        script.script(case, formats.get("hermes"), False, adapter)["wants"][0]
+        for adapter in (adapters.DEFAULT, SGLANG)
+    )
+    assert ["".join(parts) for parts in own[:2]] == ["".join(parts) for parts in usual]
+    assert '{"name":"set_unit", "arguments":{' in "".join(own[0][::2])
+    assert json.loads("".join(own[2])) == [{"name": "set_unit", "parameters": {"unit": "kelvin"}}]
+
+
+def test_each_level_of_a_variable_is_tried_as_a_remedy():
+    name = "SGLANG_TOOL_STRICT_LEVEL"
+    facts = EngineFacts(
+        capabilities={"variables": {name: 0}, "variable_choices": {name: [0, 1, 2]}}
+    )
+    found = settings.candidates(facts, facts, direct.engine("sglang:1.0.1", NOTHING))
+    assert list(map(str, found[:2])) == [f"{name}=1", f"{name}=2"]
+
+
+def test_accepted_drafts_are_worked_out_from_sglangs_counters():
+    (deployment, *_) = direct.check("sglang:1.0.1", NOTHING).deployments()
+    totals = {"generation_tokens": 20, "num_requests": 2, "spec_verify_calls": 6}
+    found = SGLANG.counters(
+        {f"sglang:{name}_total": n for name, n in totals.items()},
+        Cell(deployment, Server(drafts=3)),
+    )
+    assert (found[SGLANG.metrics.drafts_proposed], found[SGLANG.metrics.drafts_accepted]) == (
+        18,
+        12,
+    )
+
+
+def test_an_image_with_weights_gets_translated_flags():
+    both = direct.Settings(args=["-tp", "4"])
+    plan = direct.diff("docker:a:1", "docker:lmsysorg/sglang:v1.0.1", both, NOTHING, NOTHING)
+    cell = Cell(direct.with_model(plan, ["openai"], {"weights": "o/m"}).deployments()[1], Server())
+    assert "--tool-call-parser gpt-oss --tp-size 4" in shlex.join(launch_recipes.command(cell))
+    assert launch_recipes.gpu_count(cell) == 4
