@@ -28,7 +28,8 @@ def _families(page: str) -> list[Metric]:
         found = list(parser.text_string_to_metric_families(page))
     except (ValueError, IndexError):
         return []
-    return [family for family in found if not family.name.endswith("_created")]
+    kept = (family for family in found if not noise.TIMED_METRICS.match(family.name))
+    return [family for family in kept if not family.name.endswith("_created")]
 
 
 def facts(page: str, *, values: bool) -> Facts:
@@ -43,9 +44,11 @@ def facts(page: str, *, values: bool) -> Facts:
             for label, value in sample.labels.items():
                 labels[label][value] = None
         ignore_values = not values or noise.PROCESS_METRICS.match(name) or name.endswith("_info")
+        timed = noise.TIMED_VALUES.match(name)
         for label, seen in labels.items():
+            ignore = ignore_values or (timed and label != "le")
             found[f"label {name}{{{label}}}"] = (
-                "set" if ignore_values else ", ".join(seen if label == "le" else sorted(seen))
+                "set" if ignore else ", ".join(seen if label == "le" else sorted(seen))
             )
     return found
 
@@ -54,7 +57,8 @@ def gauges(page: str) -> Facts:
     """Read the gauges while one request runs. Of a fraction, keep the order of magnitude."""
     found = {}
     for family in _families(page):
-        if family.type == "gauge" and not noise.PROCESS_METRICS.match(family.name):
+        varies = noise.PROCESS_METRICS.match(family.name) or noise.TIMED_VALUES.match(family.name)
+        if family.type == "gauge" and not varies:
             for _, labels, value, *_ in family.samples if "info" not in family.name else ():
                 is_integer = not math.isfinite(value) or float(value).is_integer()
                 shown = (
@@ -75,6 +79,8 @@ def _totals(page: str) -> dict[str, float]:
     totals: dict[str, float] = defaultdict(float)
     for family in _families(page):
         for name, labels, value, *_ in family.samples if family.type != "gauge" else ():
+            if noise.TIMED_VALUES.match(name):
+                continue
             if name == HTTP_SECONDS:
                 totals[name] += value
             elif name == HTTP_REQUESTS or not (

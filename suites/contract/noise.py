@@ -37,6 +37,14 @@ CONFIG = re.compile(
 PROCESS_METRICS = re.compile(r"(http|process|python)_")
 # Counts of engine steps depend on timing.
 STEP_METRICS = re.compile(r"(iteration|step).*_count")
+# SGLang updates most metrics on a timer, or every so many steps. These follow requests alone.
+_OF_REQUESTS = (
+    r"(num_requests|(prompt|generation|cached)_tokens)_total|\w+_tokens_histogram"
+    r"|(e2e_request_latency|time_to_first_token)_seconds_count|context_len|page_size"
+)
+TIMED_VALUES = re.compile(rf"sglang:(?!{_OF_REQUESTS})")
+# These are not there at all until their timer has fired.
+TIMED_METRICS = re.compile(r"sglang:(scheduler_(idle|stage|process)|process)_")
 STEP_TOKENS = "vllm:iteration_tokens_total_sum"
 MOST_STEPS_PAST_A_STOP = 16
 

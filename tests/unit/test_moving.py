@@ -4,6 +4,7 @@ import json
 import shlex
 
 import pytest
+from enginegate.suites.contract import changes
 from invented import NOTHING, STRICT, record
 
 from enginegate import adapters, formats
@@ -23,7 +24,6 @@ from enginegate.model.cases import Server, named
 from enginegate.model.cell import Cell
 from enginegate.model.records import Batch, EngineFacts, ParsedLine
 from enginegate.runner import line_check
-from enginegate.suites.contract import changes
 from enginegate.util.errors import UsageError
 
 SGLANG = adapters.ADAPTERS["sglang"]
@@ -133,7 +133,8 @@ def test_a_move_translates_the_format_and_the_flags():
 
 
 def test_a_move_back_translates_them_too():
-    line = "sglang serve m --tool-call-parser qwen25 --disable-radix-cache --grammar-backend llguidance"
+    line = "sglang serve m --tool-call-parser qwen25 --disable-radix-cache"
+    line += " --grammar-backend llguidance"
     old, new = planned("sglang:0.5.20", "0.31.0", line).deployments()
     assert "--tool-call-parser qwen25" in started_with(old)
     for words in ("--tool-call-parser hermes", "--no-enable-prefix", '{"backend": "guidance"}'):
@@ -160,7 +161,8 @@ def test_flags_are_translated_only_in_a_move(write):
         ("--stream-interval 7", "--stream-interval 7"),
         ("--reasoning-parser qwen3", "--reasoning-parser qwen3"),
         (
-            """--structured-outputs-config '{"backend": "guidance", "disable_any_whitespace": true}'""",
+            "--structured-outputs-config "
+            """'{"backend": "guidance", "disable_any_whitespace": true}'""",
             "--grammar-backend llguidance --constrained-json-disable-any-whitespace",
         ),
     ],

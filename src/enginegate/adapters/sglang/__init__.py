@@ -57,17 +57,19 @@ class SglangAdapter:
 
     def spellings(self, format: Format, want: Want, tool_choice: Any = None) -> list[list[str]]:
         ways = format.spellings(want, tool_choice)
-        if not want.calls:
-            return ways
-        if tool_choice == named(want.calls[0].name):  # with no tag, it is forced as `required` is
+        if want.calls and tool_choice == named(want.calls[0].name):
+            # With no structural tag, a named call is forced as a required one is.
             ways += [way for way in format.spellings(want, "required") if way not in ways]
-        if self.launch.parsers.get(format.tool_parser) == "llama3":
+        if want.calls and self.launch.parsers.get(format.tool_parser) == "llama3":
             # Its grammar demands the optional tag, and the other name for the arguments.
             forced = "".join(ways[0]).replace('"parameters":', '"arguments":', 1)
             ways.append([PYTHON_TAG + forced.removeprefix(PYTHON_TAG)])
-        if not format.json_arguments:
+        if not (format.json_arguments and (want.calls or want.raw)):
             return ways
-        return [[piece for part in way for piece in _with_optional_spaces(part)] for way in ways]
+        ways = [[piece for part in way for piece in _with_optional_spaces(part)] for way in ways]
+        # llguidance also demands the tokens of the text without those spaces.
+        compact = [part for part in ways[0] if not isinstance(part, DoubtfulGap)]
+        return ways if compact == ways[0] else [*ways, compact]
 
     def thinks(self, cell: Cell) -> bool:
         return cell.server.reasoning or flags.value(cell.args, "--reasoning-parser") is not None
