@@ -30,7 +30,7 @@ def of_group(observations: Sequence[Observation], context: Context) -> FactTable
     for each in observations:
         if "messages" in each.case.request and not each.case.wants and each.exchange.status == 200:
             table[each.case.key] |= {k: bare[k] for k in ("prompt", "tokens prompt") if k in bare}
-    if context.deployment.engine.has_adapter:
+    if context.deployment.engine.has_other_adapter:
         bare[moves.ENGINE] = context.deployment.engine.recipe
     pages = [each for each in observations if each.case.path == metrics.PATH]
     if len(pages) == 2:

@@ -65,7 +65,7 @@ def regrouped(pair: TrialPair, changes: Iterable[Changed]) -> Iterator[Changed]:
 
 
 def _within_a_block(old: str, new: str) -> bool:
-    """Whether two counts of cached tokens differ by less than one block."""
+    """Whether two counts of tokens differ by less than one block."""
     counts = [each.partition(" ")[0] for each in (old, new)]
     return all(map(str.isdecimal, counts)) and abs(int(counts[0]) - int(counts[1])) < BLOCK_TOKENS
 
@@ -84,7 +84,7 @@ def _is_bookkeeping(pair: TrialPair, change: Changed) -> bool:
             for side in sides
         )
     if cause.startswith("sampling.max_tokens"):
-        return all(each.isdecimal() and int(each) > UNLIMITED for each in values)
+        return _within_a_block(*values) and int(change.after) > UNLIMITED
     if cause == "reply.logprobs":  # our two workers make up different values
         return not {ABSENT, "null", "an empty list"} & set(values)
     # One engine splits `n` before its worker, and prompt logprobs are compared in the reply.

@@ -13,6 +13,8 @@ TYPE_ONLY = re.compile(
 )
 # In a live server's error, the fields on which clients branch. Others may be ids or wording.
 ERROR_KIND = re.compile(r"(^|\.)(type|code|param|object)$")
+# Objects of timings and bookkeeping, in which even the keys vary from run to run.
+OPAQUE = re.compile(r"(^|\.)meta_info$")
 # Objects whose keys are tokens, and not field names.
 KEYED_BY_TOKEN = re.compile(r"(logprobs\.top_logprobs|prompt_logprobs)\[\]$")
 # With a real model, these follow its words or the server's cache, and are not compared.

@@ -322,5 +322,6 @@ def with_field(bare: Case, field: str, value: Any) -> Case:
     id = f"{bare.id.removesuffix(BARE)}{field}/{re.sub(r'[^0-9A-Za-z.]+', '', str(value))}"
     old, tag = ProbeAbout.of(bare.about).tag, _tag(id)
     request = json.loads(json.dumps(bare.request).replace(f'"{old}"', f'"{tag}"'))
+    value = f"{value}-{tag}" if field == "rid" else value  # two requests at once may not share one
     about = ProbeAbout(made_up=True, tag=tag)
     return bare.but(id=id, request=request | {field: value}, about=about)

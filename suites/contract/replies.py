@@ -210,7 +210,7 @@ def _walk(value: Any, path: str) -> Iterator[tuple[str, Any]]:
         yield path, Shown("an object")
         by_token = noise.KEYED_BY_TOKEN.search(path)
         prefix = f"{path}." if path else ""
-        for key, item in value.items():
+        for key, item in () if noise.OPAQUE.search(path) else value.items():
             if by_token:
                 yield f"{path}.key", key
             own = prefix + ("*" if by_token else key)

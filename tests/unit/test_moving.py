@@ -24,6 +24,7 @@ from enginegate.model.cases import Server, named
 from enginegate.model.cell import Cell
 from enginegate.model.records import Batch, EngineFacts, ParsedLine
 from enginegate.runner import line_check
+from enginegate.util import secrets
 from enginegate.util.errors import UsageError
 
 SGLANG = adapters.ADAPTERS["sglang"]
@@ -129,7 +130,7 @@ def test_a_move_translates_the_format_and_the_flags():
         assert line.count(words) == 1
     asked = line_check.question(Cell(new, Server()))["flags"]
     assert (asked["-tp"], asked["--enable-auto-tool-choice"]) == (["--tp-size", "2"], [])
-    assert "--tool-call-parser" not in asked
+    assert asked["--tool-call-parser"] == ["--tool-call-parser", "deepseekv31"]
 
 
 def test_a_move_back_translates_them_too():
@@ -280,3 +281,64 @@ def test_an_image_with_weights_gets_translated_flags():
     cell = Cell(direct.with_model(plan, ["openai"], {"weights": "o/m"}).deployments()[1], Server())
     assert "--tool-call-parser gpt-oss --tp-size 4" in shlex.join(launch_recipes.command(cell))
     assert launch_recipes.gpu_count(cell) == 4
+
+
+def test_a_named_model_that_we_cannot_run_prevents_a_pass(tmp_path):
+    plan = direct.diff("sglang:1.0.1", "0.31.0", *[NOTHING] * 3)
+    plan = Selection(formats=["hermes", "openai"], suites=["enforcement"]).apply(plan)
+
+    def sglang(job):
+        limited = job.cell.model.format == "openai"
+        return Batch(absent="a thing", our_limit=True) if limited else STRICT(job)
+
+    judgement = judge(record(tmp_path / "run", plan, {"sglang-1.0.1": sglang, "0.31.0": STRICT}))
+    assert [gap.places for gap in judgement.gaps if gap.blocking] == [["sglang-1.0.1-openai"]]
+
+
+def test_a_value_that_the_counterpart_refuses_is_a_finding(tmp_path):
+    line = ParsedLine(refused={"--max-num-seqs": "argument --max-running-requests: invalid value"})
+    plan = planned("0.31.0", "sglang:1.0.1", VLLM_LINE)
+    found = judged_move(
+        tmp_path, plan, lambda j: STRICT(j).model_copy(update={"parsed_line": line})
+    )
+    assert [each.id for each in found.findings if each.fails] == ["startup.max-num-seqs"]
+
+
+def test_a_new_file_for_vllm_must_turn_tool_calls_on(tmp_path):
+    lines = [f"sglang serve m {SGLANG_LINE}", "vllm serve m --tool-call-parser hermes"]
+    plan = direct.diff("sglang:1.0.1", "0.31.0", *[NOTHING] * 3)
+    plan = deployed.plan_with(plan, list(map(read_serving, lines)), (), {})[0]
+    gaps = judged_move(tmp_path, plan, STRICT).gaps
+    assert ["lacks --enable-auto-tool-choice" in g.reason for g in gaps if g.blocking] == [True]
+
+
+def test_the_file_says_which_engine_an_unknown_image_holds(write):
+    line = f"docker run corp/llm:1 sglang serve m {SGLANG_LINE}"
+    plan = planned("docker:corp/llm:1", "docker:corp/vllm:2", line)
+    assert [(e.recipe, e.flags_from) for e in plan.engines] == [
+        ("sglang", None),
+        ("vllm", "sglang"),
+    ]
+    for current in (None, "0.5.20"):
+        text = matrix_text(read_serving(line), current)[0].replace("sglang:latest", "sglang:1.0.1")
+        assert {engine.recipe for engine in load.load(write("m.yaml", text)).engines} == {"sglang"}
+    wrapped = "docker run corp/llm:1 --enable-auto-tool-choice --tool-call-parser hermes --tp 2"
+    assert read_serving(wrapped).recipe == "vllm"
+
+
+@pytest.mark.parametrize("vllm", ["FROM vllm/vllm-openai:latest", "vllm>=0.30"])
+def test_sglangs_pin_does_not_stand_in_for_vllms(vllm):
+    with pytest.raises(UsageError, match="pins no release of vLLM"):
+        pinned_engine(f"{vllm}\nsglang==0.5.20", "f")
+
+
+def test_a_baselines_label_is_no_release():
+    assert pinned_engine("baseline: prod-1.2\nimage: vllm/vllm-openai:v0.30.0", "f") == "0.30.0"
+
+
+def test_a_dotted_flag_keeps_its_key_and_so_its_secret_is_hidden():
+    words = translation.from_default(
+        ["--hf-overrides.hf_token", "s3cr3tv4lue"], SGLANG.counterparts
+    )
+    assert words == ["--json-model-override-args", '{"hf_token": "s3cr3tv4lue"}']
+    assert "s3cr3tv4lue" not in " ".join(secrets.hide_in_args(words))

@@ -23,10 +23,12 @@ def guessed(args: Sequence[str], image: str = "") -> EngineAdapter:
     """Return the engine that flags with no command are for: by the image, or by its own flags."""
     names = {flags.name(group) for group in flags.grouped(args)}
     for adapter in (each for each in _ALL if each is not DEFAULT):
-        own = {each.other for each in adapter.counterparts if each.other != each.default}
-        if adapter.project.package in image or (
-            names & own and DEFAULT.project.package not in image
-        ):
+        own, usual = (
+            {c.other for c in adapter.counterparts},
+            {c.default for c in adapter.counterparts},
+        )
+        is_usual = DEFAULT.project.package in image or names & (usual - own)
+        if adapter.project.package in image or (names & (own - usual) and not is_usual):
             return adapter
     return DEFAULT
 
@@ -42,18 +44,18 @@ def own_flags(engine: Engine, args: Sequence[str]) -> list[str]:
     if engine.flags_from is None:
         return list(args)
     usual = translation.to_default(args, ADAPTERS[engine.flags_from].counterparts)
-    return translation.from_default(usual, of(engine).counterparts)
+    own, flag = (
+        translation.from_default(usual, of(engine).counterparts),
+        of(engine).launch.parser_flag,
+    )
+    if flag and (parser := flags.value(own, flag)):
+        return [*flags.without(own, [flag]), flag, _own_parser(engine, parser)]
+    return own
 
 
-def users_args(deployment: Deployment) -> list[str]:
-    """Return the user's whole command line, not yet translated.
-
-    In a move, the parser of a deployment's file is left out: its format gives this engine's.
-    """
-    unused = [word for origin in deployment.origins for word in origin.unused_args]
-    if source := deployment.engine.flags_from:
-        unused = flags.without(unused, [str(ADAPTERS[source].launch.parser_flag)])
-    return [*unused, *(word for axis in deployment.axes for word in axis.args)]
+def _own_parser(engine: Engine, parser: str) -> str:
+    usual = ADAPTERS[engine.flags_from].launch.format_of(parser) if engine.flags_from else None
+    return of(engine).launch.parsers.get(usual, usual) if usual else parser
 
 
 def translated(cell: Cell) -> Cell:
@@ -62,9 +64,8 @@ def translated(cell: Cell) -> Cell:
     of_case = translation.from_default(cell.server.args, own.case_counterparts)
     deployment = cell.deployment.with_args(lambda args: own_flags(engine, args))
     model = deployment.model
-    if engine.flags_from and model.parser:
-        usual = ADAPTERS[engine.flags_from].launch.format_of(model.parser)
-        model = model.model_copy(update={"parser": own.launch.parsers.get(usual, usual)})
+    if model.parser:
+        model = model.model_copy(update={"parser": _own_parser(engine, model.parser)})
     return Cell(
         Deployment(
             deployment.engine.model_copy(update={"flags_from": None}), model, deployment.flags

@@ -21,7 +21,8 @@ class Counterpart:
     key: str | None = None
     """The default engine's flag takes a JSON object, and the setting is this key of it."""
     factor: int = 1
-    """The other engine's number is this many times the default's."""
+    offset: int = 0
+    """The other engine's number is the default's times `factor`, plus this."""
     beside: tuple[str, ...] = ()
     """More words that the other engine needs with it."""
 
@@ -54,14 +55,17 @@ def _words(flag: str | None, value: Any) -> list[str]:
 def _from_default(group: Sequence[str], known: Sequence[Counterpart]) -> list[str] | None:
     """Return None if the flag, or one of its keys or values, has no counterpart."""
     words = []
-    for key, value in _settings(group) if known[0].key else [(None, " ".join(_values(group)))]:
+    whole = " ".join(_values(group))
+    if "." in group[0].partition("=")[0]:  # the other engine takes only a whole JSON object
+        whole = json.dumps(dict(_settings(group)))
+    for key, value in _settings(group) if known[0].key else [(None, whole)]:
         found = next((each for each in known if each.key == key), None)
         if not found or isinstance(value, list | dict):
             return None
         if found.values and value not in found.values and value is not False:
             return None
-        if found.factor != 1 and str(value).isdecimal():
-            value = int(value) * found.factor
+        if str(value).isdecimal():
+            value = int(value) * found.factor + found.offset
         words += _words(found.other, True if value == "" else found.values.get(value, value))
         words += found.beside
     return words
@@ -88,6 +92,8 @@ def to_default(args: Sequence[str], counterparts: Sequence[Counterpart]) -> list
             value = {other: default for default, other in reversed([*found.values.items()])}.get(
                 value
             )
+        elif found and str(value).isdecimal():
+            value = str((int(value) - found.offset) // found.factor)
         if found is None or value is None:
             words += group
         elif found.key and found.default:

@@ -9,7 +9,7 @@ from enginegate import adapters, formats
 from enginegate.checks import all_checks
 from enginegate.config import direct
 from enginegate.config.deployment import Serving
-from enginegate.config.engines import with_flags_from
+from enginegate.config.engines import for_deployment
 from enginegate.config.from_serving import Usable, usable
 from enginegate.config.models import DERIVED, with_files, with_notes
 from enginegate.config.own_format import template_matches_format
@@ -169,4 +169,4 @@ def _with_settings(engine: Engine, own: Usable, of_one_side: Mapping[str, Any]) 
     ):
         args += [str(flag), of_one_side[key]] if of_one_side.get(key) else []
     settings = {"args": tuple(args), "env": own.env | engine.env, "origin": own.origin}
-    return with_flags_from(engine.model_copy(update=settings), own.launch.name)
+    return for_deployment(engine.model_copy(update=settings), own.launch.name)

@@ -27,9 +27,9 @@ APPLIES_TO = {
 
 
 def resolve(entry: EngineEntry, folder: Path) -> Engine:
-    recipe = entry.recipe
-    if "recipe" not in entry.model_fields_set:
-        recipe = source.recipe_of(entry.source, folder) or recipe
+    given = "recipe" in entry.model_fields_set
+    known_recipe = entry.recipe if given else source.recipe_of(entry.source, folder)
+    recipe = known_recipe or DEFAULT_RECIPE
     project = adapters.ADAPTERS.get(recipe, adapters.DEFAULT).project
     found = source.resolve(entry.source, folder, project)
     for key, kinds in APPLIES_TO.items():
@@ -47,14 +47,26 @@ def resolve(entry: EngineEntry, folder: Path) -> Engine:
     changes = {
         "source": found,
         "label": entry.label or default,
-        "recipe": recipe,
-        "has_adapter": recipe in adapters.ADAPTERS and recipe != DEFAULT_RECIPE,
         "pins": tuple(_pins(entry.pins, folder)),
         "patches": tuple(map(str, patches)),
         "base": entry.base and source.resolve(entry.base, folder, project).version,
         "mounts": tuple(_mount(mount, folder) for mount in entry.mounts),
     }
-    return Engine.model_validate(dict(entry) | changes)
+    engine = Engine.model_validate({k: v for k, v in entry if k != "recipe"} | changes)
+    return _with_recipe(engine, known_recipe) if known_recipe else engine
+
+
+def _with_recipe(engine: Engine, recipe: str) -> Engine:
+    other = recipe in adapters.ADAPTERS and recipe != DEFAULT_RECIPE
+    return engine.model_copy(update={"recipe": recipe, "has_other_adapter": other})
+
+
+def for_deployment(engine: Engine, recipe: str) -> Engine:
+    """Fit an engine to a deployment's file, which also says what an unknown image holds."""
+    unknown = engine.source.kind in ("docker", "git") and "recipe" not in engine.model_fields_set
+    if unknown and adapters.DEFAULT.project.package not in engine.source.location:
+        engine = _with_recipe(engine, recipe)
+    return with_flags_from(engine, recipe)
 
 
 def with_flags_from(engine: Engine, recipe: str) -> Engine:

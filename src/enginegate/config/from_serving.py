@@ -146,6 +146,10 @@ def matrix_text(serving: Serving, current: str | None) -> tuple[str, list[str]]:
     project = adapters.ADAPTERS[serving.recipe].project
     if not (current := current or engine_of(serving)):
         raise UsageError(f"{serving.where}: names no {project.title} image. Add --engine RELEASE.")
+    current = project.prefix + current if re.match(r"v?\d+\.\d", current) else current
+    recipe = f", recipe: {serving.recipe}" * (
+        bool(project.prefix) and current.startswith("docker:")
+    )
     copied = (launch.parser_flag, *launch.always, own.template and launch.template_flag)
     unused = map(flags.name, flags.grouped(own.origin.unused_args))
     left_out = [name for name in dict.fromkeys(unused) if name not in copied]
@@ -153,7 +157,7 @@ def matrix_text(serving: Serving, current: str | None) -> tuple[str, list[str]]:
     lines = [
         "# yaml-language-server: $schema=matrix.schema.json",
         "engines:",
-        f"  - {{source: {json.dumps(current)}, label: current}}",
+        f"  - {{source: {json.dumps(current)}, label: current{recipe}}}",
         f"  - {project.prefix}latest # or the release that you want to deploy",
         "baseline: current",
         "models:",

@@ -9,13 +9,21 @@ from enginegate import formats
 from enginegate.config import deployed
 from enginegate.config.case_file import read_cases
 from enginegate.config.deployment import read_serving
-from enginegate.config.engines import resolve, with_flags_from
+from enginegate.config.engines import for_deployment, resolve, with_flags_from
 from enginegate.config.file import MatrixFile, ModelEntry
 from enginegate.config.models import DERIVED, with_files
 from enginegate.config.selection import default_suites
 from enginegate.config.tool_file import read_clients
 from enginegate.engines import source
-from enginegate.model.cell import DEFAULT_FLAGS, UNKNOWN_FORMAT, Axis, Engine, FlagSet, Model
+from enginegate.model.cell import (
+    DEFAULT_FLAGS,
+    DEFAULT_RECIPE,
+    UNKNOWN_FORMAT,
+    Axis,
+    Engine,
+    FlagSet,
+    Model,
+)
 from enginegate.model.plan import Plan
 from enginegate.model.policy import Scope, matches
 from enginegate.model.traffic import Traffic, TrafficEntry
@@ -129,13 +137,15 @@ def _engines(document: Document, file: MatrixFile) -> Iterable[Engine]:
 def _with_one_spelling(
     document: Document, engines: Sequence[Engine], models: Sequence[Model], baseline: str | None
 ) -> tuple[Engine, ...]:
-    """Flags are written for the engine of the `from` files, or else for the baseline."""
+    """Flags are written for the engine of the `from` files, the baseline or the default engine."""
     of_files = {model.origin.recipe for model in models if model.origin}
     if len(of_files) > 1:
         raise document.error(["models"], "its `from` files are of two engines. Split the matrix.")
-    usual = next((each for each in engines if each.label == baseline), engines[0])
-    recipe = next(iter(of_files), None) or usual.recipe
-    return tuple(with_flags_from(each, recipe) for each in engines)
+    if recipe := next(iter(of_files), None):
+        return tuple(for_deployment(each, recipe) for each in engines)
+    recipes = {each.label: each.recipe for each in engines}
+    usual = DEFAULT_RECIPE if DEFAULT_RECIPE in recipes.values() else engines[0].recipe
+    return tuple(with_flags_from(each, recipes.get(baseline or "", usual)) for each in engines)
 
 
 def _models(document: Document, file: MatrixFile) -> Iterable[Model]:

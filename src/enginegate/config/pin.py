@@ -8,7 +8,9 @@ from enginegate.util.errors import UsageError
 
 _VERSION = r"""["']?v?(\d+\.\d+(?:\.\d+)?(?:[a-z+][\w.+]*|\.[a-z][\w.+]*)?)(?![.*\d])"""
 _NEXT_LINES = r".*\n(?:[ \t]+\w+:[ \t]*\S.*\n){0,3}?[ \t]+"
-_BASELINE = rf"^baseline:\s*(?:[\"']?[a-z]+[:-])?{_VERSION}"
+_PROJECTS = [adapter.project for adapter in adapters.ADAPTERS.values()]
+_PREFIXES = "|".join(f"{each.package}[:-]" for each in _PROJECTS if each.prefix)
+_BASELINE = rf"""^baseline:\s*(?:["']?(?:{_PREFIXES}))?{_VERSION}"""
 
 
 def without_comments(text: str) -> str:
@@ -75,17 +77,16 @@ def pinned(text: str, name: str, project: Project = adapters.DEFAULT.project) ->
 def pinned_engine(text: str, name: str) -> str:
     """Return the pinned release of any engine, as an ENGINE. The default engine comes first."""
     code = without_comments(text)
-    projects = [adapter.project for adapter in adapters.ADAPTERS.values()]
-    if baseline := re.search(_BASELINE, code, re.MULTILINE):
-        projects = [each for each in projects if each.package in baseline[0]] or projects[:1]
-    named = [each for each in projects if each.package in code.lower()] or projects
-    errors = []
-    for project in named:
-        try:
-            return project.prefix + pinned(text, name, project)
-        except UsageError as error:
-            errors.append(error)
-    raise errors[0]
+
+    def is_named(project: Project) -> bool:
+        package = project.package
+        if baseline := re.search(_BASELINE, code, re.MULTILINE):
+            return package in baseline[0]
+        required = rf"""(?<![\w.-]){package}(\s*[\[=<>~!]|_VERSION|"\s+version|$)"""
+        return bool(re.search(f"(?im){required}|{project.image}", code))
+
+    project = next(filter(is_named, _PROJECTS), adapters.DEFAULT.project)
+    return project.prefix + pinned(text, name, project)
 
 
 def dependencies(text: str, project: Project = adapters.DEFAULT.project) -> list[str]:

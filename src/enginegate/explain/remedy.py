@@ -216,8 +216,8 @@ def _with_side_effects(
 
 def _serve_line(engine: Engine, finding: Finding, refused: Sequence[str] = ()) -> str:
     deployment = finding.example.graded.deployment
-    deployment = dataclasses.replace(deployment, engine=engine).without(refused)
-    given = adapters.own_flags(engine, flags.without(adapters.users_args(deployment), refused))
+    deployment = dataclasses.replace(deployment, engine=engine)
+    given = adapters.own_flags(engine, flags.without(deployment.users_args, refused))
     model, launch = (
         adapters.translated(Cell(deployment, Server())).model,
         adapters.of(engine).launch,

@@ -72,7 +72,8 @@ def candidates(
     first = [Setting(args=a) for a in own if a and a[0].replace("--no-", "--", 1) in known]
     differing = defaults.differences(before.capabilities, after.capabilities)
     # Between two engines nearly every flag differs, so that is no hint.
-    changed = {} if engine.flags_from else {each.name: each for each in differing}
+    moved = before.versions and adapter.project.package not in before.versions
+    changed = {} if moved else {each.name: each for each in differing}
     ranked: list[tuple[int, Setting]] = []
     for name, flag in known.items():
         topical = len(defaults.TOPICAL.findall(name)) + bool(defaults.TOPICAL.search(flag["help"]))

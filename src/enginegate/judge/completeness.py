@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from enginegate import formats
 from enginegate.checks import Context, ledger
 from enginegate.checks.jobs import why_left_out
 from enginegate.judge import snapshots
@@ -23,6 +24,7 @@ def note(run: Run, graded: list[Graded], findings: list[Finding], gaps: Gaps) ->
         _undecided(findings),
         _mostly_unanswered(run, graded, findings),
         _nothing_judged(run, graded),
+        _models_not_run(run, graded),
         _selections_not_judged(run, graded),
         _one_sided(run, graded),
         _untested_demands(run, graded),
@@ -115,6 +117,15 @@ def _nothing_judged(run: Run, graded: list[Graded]) -> Reasons:
             ungraded = (r for key, r in each.results.items() if key.startswith(ledger.UNGRADED))
             if not _judged([each]) and (result := next(ungraded, None)):
                 yield result.detail, label
+
+
+def _models_not_run(run: Run, graded: list[Graded]) -> Reasons:
+    """A model that the user named must run, even where it is our own limit that stops it."""
+    if [model.format for model in run.plan.models] in (formats.defaults(), formats.names()):
+        return
+    ran = {each.deployment.label for each in graded if each.results}
+    for each in (each for each in graded if each.our_limits and each.deployment.label not in ran):
+        yield "enginegate cannot run this model on this engine.", each.deployment.label
 
 
 def _selections_not_judged(run: Run, graded: list[Graded]) -> Reasons:

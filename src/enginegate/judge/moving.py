@@ -1,11 +1,15 @@
 """In a move to another engine: what became of the user's flags and variables."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 
 from enginegate import adapters
 from enginegate.judge.grading import Graded
 from enginegate.model import flags
+
+# A flag that is known, and whose value is refused, stays a finding.
+_UNKNOWN = re.compile("unrecognized arguments|ambiguous option")
 
 
 def without_counterpart(graded: Graded, every: Sequence[Graded]) -> list[str]:
@@ -30,7 +34,8 @@ def without_counterpart(graded: Graded, every: Sequence[Graded]) -> list[str]:
             for each in theirs
         )
 
-    return [flag for flag in graded.parsed_line.refused if flag and is_theirs(flag)]
+    unknown = (flag for flag, why in graded.parsed_line.refused.items() if _UNKNOWN.match(why))
+    return [flag for flag in unknown if flag and is_theirs(flag)]
 
 
 def notices(every: Sequence[Graded]) -> Iterator[str]:
@@ -39,7 +44,7 @@ def notices(every: Sequence[Graded]) -> Iterator[str]:
     for graded in {each.deployment.label: each for each in (*without_flags, *moved)}.values():
         own, lost = graded.deployment, without_counterpart(graded, every)
         label, adapter = own.engine.label, adapters.of(own.engine)
-        groups = flags.grouped(flags.without(adapters.users_args(own), lost))
+        groups = flags.grouped(flags.without(own.users_args, lost))
         pairs = ((group, adapters.own_flags(own.engine, group)) for group in groups)
         renamed = [
             f"{shlex.join(new)} for {flags.name(old)}" for old, new in pairs if new and new != old

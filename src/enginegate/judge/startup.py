@@ -9,6 +9,7 @@ from enginegate.judge.comparison import Gaps, Occurrence
 from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded
 from enginegate.model import flags
+from enginegate.model.cell import Deployment
 from enginegate.model.records import ParsedLine
 from enginegate.model.results import Change, Difference, Fault, Result
 from enginegate.util.errors import suggest
@@ -78,9 +79,18 @@ def note_dropped_flags(every: Sequence[Graded], gaps: Gaps) -> None:
         launch = adapters.of(own.engine).launch
         for flag in (*launch.always, str(launch.parser_flag)) if own.origins and other else ():
             before, now = (flags.value(each.users_args, flag) for each in (other or own, own))
-            if before is not None and now is None:
-                reason = f"The change removes {flag}, which tool calls need. That is not tested."
+            # Another engine may serve tool calls with no such flag.
+            moved = other and _written_for(other) != _written_for(own) and flag in launch.always
+            if (before is not None or moved) and now is None:
+                reason = (
+                    f"The change {'lacks' if moved else 'removes'} {flag}, which tool calls need."
+                )
+                reason += " That is not tested."
                 gaps.add(reason, own.label, blocking=True)
+
+
+def _written_for(deployment: Deployment) -> str:
+    return deployment.engine.flags_from or deployment.engine.recipe
 
 
 def _refusal(

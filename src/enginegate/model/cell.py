@@ -35,7 +35,7 @@ class Engine(Axis):
     patches: tuple[str, ...] = ()
     base: str | None = None
     recipe: str = DEFAULT_RECIPE
-    has_adapter: bool = False
+    has_other_adapter: bool = False
     """Its recipe is not the default, and we can still start it with the flags of a case."""
     flags_from: str | None = None
     """The recipe of another engine, if the user's flags are written for that one."""
@@ -105,7 +105,7 @@ class Deployment:
     @property
     def configurable(self) -> bool:
         """Whether we can start a server with the flags that a case asks for."""
-        known = self.engine.recipe == DEFAULT_RECIPE or self.engine.has_adapter
+        known = self.engine.recipe == DEFAULT_RECIPE or self.engine.has_other_adapter
         return self.takes_scripts and known and self.engine.source.kind != "url"
 
     @property

@@ -19,7 +19,7 @@ def question(cell: Cell) -> Json | None:
     """Return what to ask the engine, or None if the user gave it no settings."""
     deployment, prefix = cell.deployment, adapters.of(cell.engine).command_line.variable_prefix
     by_flag: dict[str, list[str]] = defaultdict(list)
-    for group in flags.grouped(secrets.hide_in_args(adapters.users_args(deployment))):
+    for group in flags.grouped(secrets.hide_in_args(deployment.users_args)):
         if group[0].startswith("-"):
             by_flag[flags.name(group)] += adapters.own_flags(cell.engine, group)
     variables = [name for name in deployment.users_variables if name.startswith(prefix)]

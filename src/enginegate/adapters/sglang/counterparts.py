@@ -53,19 +53,20 @@ COUNTERPARTS = (
         "disable_any_whitespace",
     ),
     Counterpart(SPECULATIVE, "--speculative-algorithm", METHODS | {"mtp": "NEXTN"}, "method"),
-    Counterpart(SPECULATIVE, "--speculative-num-steps", key="num_speculative_tokens"),
+    Counterpart(
+        SPECULATIVE, "--speculative-num-draft-tokens", key="num_speculative_tokens", offset=1
+    ),
     Counterpart(SPECULATIVE, "--speculative-draft-model-path", key="model"),
     Counterpart("--reasoning-parser", "--reasoning-parser", LAUNCH.renamed_reasoning_parsers),
 )
 # What serves the purpose of a case, and would be bad advice for a deployment.
 FOR_CASES = (
-    # A case with few blocks wants preemption. SGLang admits a request only if its whole reply
-    # fits, so it needs room for several at once, and must underrate those that are running.
+    # A case with few blocks wants preemption, which SGLang avoids by reserving room for replies.
     Counterpart(
         "--num-gpu-blocks-override",
         "--max-total-tokens",
-        factor=22,
-        beside=("--schedule-conservativeness", "0.05"),
+        factor=16,
+        beside=("--schedule-conservativeness", "0"),
     ),
     Counterpart("--enable-request-id-headers", None),
 )

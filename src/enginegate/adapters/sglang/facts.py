@@ -166,8 +166,9 @@ STARTUP = Startup(
     log_noise=re.compile(r"^.* (Prefill|Decode) batch.*\n", re.MULTILINE),
     secondary_errors=re.compile(r"scheduler (is dead|died)|EOFError|validation error"),
     our_fault=re.compile(
-        r"No module named '(sgl_kernel|flashinfer|flash_attn|deep_gemm|tilelang|cuda|cutlass)"
-        r"|active drivers|NVIDIA driver|CUDA|[Tt]riton|Scripted(Cpu|Corpus|DraftWorker)"
+        r"sgl_kernel|No module named '(flashinfer|flash_attn|deep_gemm|tilelang|cuda|cutlass)"
+        r"|active drivers|NVIDIA driver|not compiled with CUDA|No CUDA GPUs|torch_native"
+        r"|attention backend, but got|Scripted(Cpu|Corpus|DraftWorker)"
         r"|'(LlamaForCausalLM|types\.SimpleNamespace)' object"
     ),
     out_of_memory=re.compile(r"out of memory|OutOfMemoryError|Not enough memory"),

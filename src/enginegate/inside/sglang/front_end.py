@@ -35,11 +35,18 @@ async def _with_script(
 
 @hooks.around("TokenizerManager._handle_batch_output", MANAGER)
 async def _paced(handle: Any, self: Any, outputs: Any) -> None:
-    states = filter(None, map(self.rid_to_state.get, outputs.rids))
+    states = {rid: self.rid_to_state.get(rid) for rid in outputs.rids}
     # A stream whose parser raised is never read again, and must not hold up every step.
-    read = [each for each in states if getattr(each.obj, "stream", False) and not each.out_list]
+    read = [r for r, s in states.items() if s and getattr(s.obj, "stream", 0) and not s.out_list]
     await handle(self, outputs)
-    await pacing.until_taken(lambda: any(each.out_list and not each.finished for each in read))
+    await pacing.until_taken(lambda: any(_is_busy(self.rid_to_state.get(rid)) for rid in read))
+
+
+def _is_busy(state: Any) -> bool:
+    """An output shares its token list with the next, so its reader must be quite done with it."""
+    if state is None or state.finished or getattr(state, "abort_sent", False):
+        return False
+    return all(waiter.done() for waiter in state.event._waiters)
 
 
 @hooks.replace("_freeze_gc_after_server_warmup", "sglang.srt.entrypoints.http_server")

@@ -124,6 +124,8 @@ def _note_rows(forward: Any, self: Any, batch: Any, *args: Any, **options: Any) 
     _Scheduled.worker = self
     if batch is not None:
         _Scheduled.rows = list(zip(batch.reqs, batch.seq_lens.tolist(), strict=True))
+        for request in (each for each in batch.reqs if not each.sampling_params.max_new_tokens):
+            model().generation(request, 0)  # it reaches the sampler only beside other requests
     return forward(self, batch, *args, **options)
 
 

@@ -55,4 +55,17 @@ def serve() -> None:
     os.environ["SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE"] = f"file://{tempfile.mkdtemp()}/store"
     words = sys.argv[sys.argv.index("sglang.launch_server") + 1 :]
     settings = find("prepare_server_args", "sglang.srt.server_args")(words)
+    if not settings.schedule_conservativeness:
+        _reserve_no_room_for_replies()
     find("run_server", "sglang.launch_server")(settings)
+
+
+def _reserve_no_room_for_replies() -> None:
+    """SGLang still admits a request only if its whole reply fits, and so rarely preempts one.
+
+    This is SGLANG_CLIP_MAX_NEW_TOKENS_ESTIMATION, which is read at import.
+    """
+    for name, module in list(sys.modules.items()):
+        if name.startswith("sglang.") and "CLIP_MAX_NEW_TOKENS" in vars(module):
+            vars(module)["CLIP_MAX_NEW_TOKENS"] = 16
+    os.environ["SGLANG_CLIP_MAX_NEW_TOKENS_ESTIMATION"] = "16"
