@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from enginegate import formats
+from enginegate import adapters, formats
 from enginegate.checks import Check, Context, conformance, expectation, fixture
 from enginegate.checks.builders import closed_object
 from enginegate.model.about import About
@@ -93,12 +93,11 @@ class Keywords(Check):
         plan, label = context.plan, context.deployment.engine.label
         parsers = context.capabilities.get("tool_parsers", ())
         every = len(plan.models) == len(formats.names())
-        ran = {
-            m.parser or formats.of(m).tool_parser for m in plan.models if m.format != UNKNOWN_FORMAT
-        }
+        launch = adapters.of(context.deployment.engine).launch
+        ran = {launch.parser_of(m) for m in plan.models if m.format != UNKNOWN_FORMAT}
         return {
             name: f"Some tool parsers of {label} run only by name, or with --format all."
-            if name in formats.names()
+            if launch.format_of(name) in formats.names()
             else f"There is no format for some tool parsers of {label}. Derive one from a template."
             for name in (parsers if every or not plan.narrowed else ())
             if name not in ran

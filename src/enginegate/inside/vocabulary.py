@@ -56,7 +56,9 @@ class Vocabulary:
 
 def read_vocabulary(tokenizer: Any) -> Vocabulary:
     """Decode a tokenizer without xgrammar, whose own decoding is under test."""
-    tekken = getattr(tokenizer, "tokenizer", None)
+    tekken: Any = getattr(tokenizer, "tokenizer", None)
+    if hasattr(tekken, "instruct_tokenizer"):  # as transformers wraps it
+        tekken = tekken.instruct_tokenizer.tokenizer
     if tekken is not None and hasattr(tekken, "id_to_byte_piece"):
         special = range(tekken.num_special_tokens)
         pieces = {t: tekken.id_to_piece(t).encode() for t in special}
