@@ -9,6 +9,7 @@ import time
 import timeit
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from measuring import ENGINEGATE, Figure, cost, main
@@ -121,18 +122,21 @@ def contract(scratch: Path) -> Iterator[Figure]:
 
 
 def sglang(scratch: Path) -> Iterator[Figure]:
-    """Each engine against itself on one format, in turns, since the cores' speed drifts."""
+    """Each engine has one core, as in a diff. Both run at once, since the cores' speed drifts."""
 
-    def seconds(engine: str, *options: str) -> float:
-        usual = ("--format", "qwen3_coder", "--fresh", "--out", scratch / "run")
-        return cost(*ENGINEGATE, "diff", engine, engine, *usual, *options).seconds
+    def seconds(engine: str, core: int) -> float:
+        command = ("taskset", "-c", core, *ENGINEGATE, "check", engine, "--format", "qwen3_coder")
+        return cost(*command, "-n", 1, "--out", scratch / str(core), status=1).seconds
 
-    engines = ("0.35.0", "sglang:1.0.1")
+    engines, cores = ("0.35.0", "sglang:1.0.1"), sorted(os.sched_getaffinity(0))[:2]
     for engine in engines:
-        seconds(engine, "--case", "one-call")
-    pairs = [[seconds(engine) for engine in engines] for _ in range(2)]
+        cost(
+            *ENGINEGATE, "check", engine, *ONE_FORMAT, "--case", "one-call", "--out", scratch / "a"
+        )
+    with ThreadPoolExecutor(2) as both:
+        pairs = [list(both.map(seconds, engines, own)) for own in (cores, cores[::-1])]
     shown = ", ".join(f"{ours:.0f} s to {usual:.0f} s" for usual, ours in pairs)
-    ratio = statistics.median(ours / usual for usual, ours in pairs)
+    ratio = statistics.mean(ours / usual for usual, ours in pairs)
     yield Figure("one format on SGLang, to vLLM", ratio, 1.5, shown)
 
 

@@ -94,13 +94,15 @@ class SglangAdapter:
         format, model, server = formats.of(cell.model), cell.model, cell.server
         ours = {} if model.echo else dict(facts.ON_A_CPU)
         ours["--tool-call-parser"] = self.launch.parser_of(model)
-        ours["--enable-metrics"] = None
+        # They cost time, and only servers with a purpose of their own have theirs read.
+        if server.drafts or server.extras or model.echo:
+            ours["--enable-metrics"] = None
         if not model.echo:
             kind = files.model_type or MODEL_TYPES.get(format.tool_parser)
             own_type = {"model_type": kind} if kind else {}
             ours["--json-model-override-args"] = json.dumps(OUR_MODEL | own_type)
         if not server.engine_defaults:
-            ours["--log-level-http"] = "warning"
+            ours["--log-level"] = "warning"
         if files.template:
             ours["--chat-template"] = files.template
         if model.trust_remote_code:
@@ -134,6 +136,9 @@ class SglangAdapter:
             return "it cannot decode the markers of our shortened Harmony vocabulary"
         if self.thinks(cell) and self.launch.reasoning_parser_of(cell.model) == "mistral":
             return "its mistral reasoning parser needs a `reasoning_effort`, which cases lack"
+        is_tekken = formats.of(cell.model).tokenizer_mode == "mistral"
+        if is_tekken and "llguidance" in server.args:
+            return "it does not start with llguidance and Mistral's tokenizer"
         if server.drafts and server.method not in self.startup.drafters:
             return f"we have no drafter for the method {server.method} in {title}"
         for flag in (each for each in NO_COUNTERPART if each in server.args):

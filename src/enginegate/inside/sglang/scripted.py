@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -95,6 +96,8 @@ class _Scheduled:
 
 @functools.cache
 def model() -> SglangModel:
+    # A step costs the same for one request as for many, so let the API server gather them first.
+    os.nice(5)
     return SglangModel(_Scheduled.worker)
 
 
