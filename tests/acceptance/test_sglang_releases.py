@@ -80,9 +80,19 @@ def test_leaving_vllm_0_30_loses_enforcement(tmp_path):
     assert "enforcement.arguments-unconstrained" in found
 
 
-@pytest.mark.parametrize("attempt", range(5))
-def test_a_release_against_itself_has_no_difference(tmp_path, attempt):
-    outcome = gate(tmp_path, "diff", NEW, NEW, "--fresh", "--no-remedy")
+# The first format of a run gets the most checks. Together these are all the defaults that run.
+@pytest.mark.parametrize(
+    "formats",
+    [
+        "hermes,deepseek_v31",
+        "kimi_k2,llama3_json",
+        "qwen3_coder,minimax_m2",
+        "glm47,gemma4",
+        "kimi_k3,deepseek_v32,mistral",
+    ],
+)
+def test_a_release_against_itself_has_no_difference(tmp_path, formats):
+    outcome = gate(tmp_path, "diff", NEW, NEW, "--format", formats, "--fresh", "--no-remedy")
     assert outcome.findings("regressed", "changed", "fixed") == {}
     outcome.expect(0)
 
