@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from enginegate.checks import Check, Context, expectation
 from enginegate.checks.builders import closed_object, round_trip
 from enginegate.formats.notation import json_type
-from enginegate.model.cases import Call, Case, Tool
+from enginegate.model.cases import Call, Case, Json, Tool
 from enginegate.model.records import Observation
 from enginegate.model.results import Difference, Fault, Result
 
-VALUES = {"object": {"a": 1}, "array": [1], "integer": 7, "boolean": True}
+VALUES: Json = {"object": {"a": 1}, "array": [1], "integer": 7, "boolean": True}
 AS_A_STRING = "string"
 
 
