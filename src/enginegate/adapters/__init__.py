@@ -23,10 +23,8 @@ def guessed(args: Sequence[str], image: str = "") -> EngineAdapter:
     """Return the engine that flags with no command are for: by the image, or by its own flags."""
     names = {flags.name(group) for group in flags.grouped(args)}
     for adapter in (each for each in _ALL if each is not DEFAULT):
-        own, usual = (
-            {c.other for c in adapter.counterparts},
-            {c.default for c in adapter.counterparts},
-        )
+        own = {each.other for each in adapter.counterparts}
+        usual = {each.default for each in adapter.counterparts}
         is_usual = DEFAULT.project.package in image or names & (usual - own)
         if adapter.project.package in image or (names & (own - usual) and not is_usual):
             return adapter
@@ -44,10 +42,8 @@ def own_flags(engine: Engine, args: Sequence[str]) -> list[str]:
     if engine.flags_from is None:
         return list(args)
     usual = translation.to_default(args, ADAPTERS[engine.flags_from].counterparts)
-    own, flag = (
-        translation.from_default(usual, of(engine).counterparts),
-        of(engine).launch.parser_flag,
-    )
+    own = translation.from_default(usual, of(engine).counterparts)
+    flag = of(engine).launch.parser_flag
     if flag and (parser := flags.value(own, flag)):
         return [*flags.without(own, [flag]), flag, _own_parser(engine, parser)]
     return own
@@ -66,9 +62,6 @@ def translated(cell: Cell) -> Cell:
     model = deployment.model
     if model.parser:
         model = model.model_copy(update={"parser": _own_parser(engine, model.parser)})
-    return Cell(
-        Deployment(
-            deployment.engine.model_copy(update={"flags_from": None}), model, deployment.flags
-        ),
-        cell.server.model_copy(update={"args": tuple(of_case)}),
-    )
+    done = deployment.engine.model_copy(update={"flags_from": None})
+    server = cell.server.model_copy(update={"args": tuple(of_case)})
+    return Cell(Deployment(done, model, deployment.flags), server)

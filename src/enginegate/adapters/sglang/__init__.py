@@ -34,11 +34,8 @@ _SPACE_AFTER_KEY = re.compile(r'(?:(?<="name":)|(?<="arguments":)|(?<="parameter
 
 def _with_optional_spaces(part: str) -> list[str]:
     first, *rest = _SPACE_AFTER_KEY.split(part)
-    return (
-        [first, *(each if n % 2 else DoubtfulGap(each) for n, each in enumerate(rest))]
-        if rest
-        else [part]
-    )
+    pieces = (each if n % 2 else DoubtfulGap(each) for n, each in enumerate(rest))
+    return [first, *pieces] if rest else [part]
 
 
 class SglangAdapter:
@@ -94,7 +91,7 @@ class SglangAdapter:
         format, model, server = formats.of(cell.model), cell.model, cell.server
         ours = {} if model.echo else dict(facts.ON_A_CPU)
         ours["--tool-call-parser"] = self.launch.parser_of(model)
-        # They cost time, and only servers with a purpose of their own have theirs read.
+        # Metrics cost time, and no check reads those of a plain server.
         if server.drafts or server.extras or model.echo:
             ours["--enable-metrics"] = None
         if not model.echo:
@@ -114,7 +111,7 @@ class SglangAdapter:
         if thinking and not server.engine_defaults:
             ours["--default-chat-template-kwargs"] = json.dumps(thinking)
         if server.drafts:
-            ours["--speculative-algorithm"] = counterparts.METHODS[server.method]
+            ours["--speculative-algorithm"] = counterparts.METHODS.get(server.method, server.method)
             ours[DRAFT_TOKENS] = str(server.drafts + 1)  # it counts the last token too
         if files.drafter:
             ours["--speculative-draft-model-path"] = str(files.drafter)
@@ -143,10 +140,8 @@ class SglangAdapter:
             return f"we have no drafter for the method {server.method} in {title}"
         for flag in (each for each in NO_COUNTERPART if each in server.args):
             return f"the case's {flag} has no counterpart in {title}"
-        for name in (
-            self.launch.parser_of(cell.model),
-            flags.value(cell.args, "--grammar-backend"),
-        ):
-            if (package := NEEDED_PACKAGES.get(name or "")) in capabilities["not_installed"]:
+        backend = flags.value(cell.args, "--grammar-backend") or ""
+        for name in (self.launch.parser_of(cell.model), backend):
+            if (package := NEEDED_PACKAGES.get(name)) in capabilities["not_installed"]:
                 return f"{name} needs the package {package}, which we did not install"
         return None

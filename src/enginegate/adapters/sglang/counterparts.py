@@ -5,7 +5,12 @@ from enginegate.adapters.translation import Counterpart
 
 STRUCTURED, SPECULATIVE = "--structured-outputs-config", "--speculative-config"
 _BACKENDS = {"auto": "xgrammar", "xgrammar": "xgrammar", "guidance": "llguidance"}
-METHODS = {"ngram": "NGRAM", "ngram_gpu": "NGRAM", "eagle": "EAGLE", "eagle3": "EAGLE3"}
+METHODS = {
+    **dict.fromkeys(("ngram", "ngram_gpu"), "NGRAM"),
+    **{name: name.upper() for name in ("eagle", "eagle3", "dflash")},
+    "mtp": "NEXTN",
+    "draft_model": "STANDALONE",
+}
 _RENAMED = {
     "--model": "--model-path",
     "--tokenizer": "--tokenizer-path",
@@ -52,7 +57,7 @@ COUNTERPARTS = (
         {True: True},
         "disable_any_whitespace",
     ),
-    Counterpart(SPECULATIVE, "--speculative-algorithm", METHODS | {"mtp": "NEXTN"}, "method"),
+    Counterpart(SPECULATIVE, "--speculative-algorithm", METHODS, "method"),
     Counterpart(
         SPECULATIVE, "--speculative-num-draft-tokens", key="num_speculative_tokens", offset=1
     ),
