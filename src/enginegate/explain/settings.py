@@ -72,7 +72,8 @@ def candidates(
     first = [Setting(args=a) for a in own if a and a[0].replace("--no-", "--", 1) in known]
     differing = defaults.differences(before.capabilities, after.capabilities)
     # Between two engines nearly every flag differs, so that is no hint.
-    moved = before.versions and adapter.project.package not in before.versions
+    engines = {each.project.package for each in adapters.ADAPTERS.values()} & before.versions.keys()
+    moved = engines and adapter.project.package not in engines
     changed = {} if moved else {each.name: each for each in differing}
     ranked: list[tuple[int, Setting]] = []
     for name, flag in known.items():
