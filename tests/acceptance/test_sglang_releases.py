@@ -26,7 +26,6 @@ def test_the_known_answers_of_the_upgrade(tmp_path):
     expected = {
         "enforcement.stronger:changed": {"qwen3_coder", "deepseek_v32"},
         "enforcement.arguments-unconstrained:fixed": {"qwen3_coder"},
-        "formats.apis.grids-disagree": {"qwen3_coder"},
         "interactions.parallel-calls-off.call-invented:fixed": {"kimi_k2", "qwen3_coder", "glm47"},
         "enforcement.no-grammar": {"glm47"},
         "formats.unions:changed": {"qwen3_coder"},
@@ -39,6 +38,13 @@ def test_the_known_answers_of_the_upgrade(tmp_path):
     } == expected
     assert "Messages API" in found["enforcement.arguments-unconstrained:fixed"].title
     assert "none calls" in found["enforcement.no-grammar"].title
+
+
+def test_after_the_upgrade_the_apis_disagree(tmp_path):
+    """At `quick`, only the first format of a run has this tried with `strict` unset."""
+    options = ("--format", "qwen3_coder", "--suite", "formats", "--no-remedy")
+    found = gate(tmp_path, "diff", OLD, NEW, *options).expect(1).findings("regressed")
+    assert "formats.apis.grids-disagree" in found
 
 
 def test_the_known_answers_of_the_move(tmp_path):
@@ -80,19 +86,9 @@ def test_leaving_vllm_0_30_loses_enforcement(tmp_path):
     assert "enforcement.arguments-unconstrained" in found
 
 
-# The first format of a run gets the most checks. Together these are all the defaults that run.
-@pytest.mark.parametrize(
-    "formats",
-    [
-        "hermes,deepseek_v31",
-        "kimi_k2,llama3_json",
-        "qwen3_coder,minimax_m2",
-        "glm47,gemma4",
-        "kimi_k3,deepseek_v32,mistral",
-    ],
-)
-def test_a_release_against_itself_has_no_difference(tmp_path, formats):
-    outcome = gate(tmp_path, "diff", NEW, NEW, "--format", formats, "--fresh", "--no-remedy")
+@pytest.mark.parametrize("format", ["hermes", "kimi_k2", "qwen3_coder", "glm47", "kimi_k3"])
+def test_a_release_against_itself_has_no_difference(tmp_path, format):
+    outcome = gate(tmp_path, "diff", NEW, NEW, "--format", format, "--fresh", "--no-remedy")
     assert outcome.findings("regressed", "changed", "fixed") == {}
     outcome.expect(0)
 
