@@ -15,9 +15,9 @@ FORMAT = ("--format", "qwen3_coder")
 
 def test_the_grid_and_both_drafters(tmp_path):
     cases = ("--case", "required-*", "--case", "auto-strict-*", "--case", "drafted-wrong-call")
-    outcome = gate(tmp_path, "check", ENGINE, *FORMAT, "--no-reasoning", *cases, "-n", "1").expect(
-        0
-    )
+    outcome = gate(tmp_path, "check", ENGINE, *FORMAT, "--no-reasoning", *cases, "-n", "1")
+    # With `strict` unset, this release enforces arguments on chat completions alone.
+    assert list(outcome.expect(1).findings()) == ["formats.apis.grids-disagree"]
     squares = [("auto", "unset"), ("auto", "true"), ("required", "false"), ("required", "unset")]
     assert [outcome.grid[each] for each in squares] == [
         "none",
