@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+# Logprobs list the ids from here to 256 beside the chosen token. Every vocabulary has them, and
+# the first are whole characters, which decode fast.
+FIRST_OTHER = 97
+
 
 def byte_alphabet() -> dict[int, str]:
     """The character that byte-level BPE files use for each byte."""

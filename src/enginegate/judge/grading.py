@@ -29,7 +29,7 @@ class Graded:
     absent: dict[str, str] = field(default_factory=dict)
     """What the engine lacks, by the label of each server that needs it."""
     our_limits: set[str] = field(default_factory=set)
-    """The servers in `absent` that are so by a limit of enginegate."""
+    """The servers in `absent` that the engine supports, but enginegate cannot run."""
     problems: list[tuple[Item, Problem]] = field(default_factory=list)
     commands: dict[str, tuple[str, ...]] = field(default_factory=dict)
     executed: set[str] = field(default_factory=set)

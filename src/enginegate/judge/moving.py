@@ -39,9 +39,10 @@ def without_counterpart(graded: Graded, every: Sequence[Graded]) -> list[str]:
 
 
 def notices(every: Sequence[Graded]) -> Iterator[str]:
-    moved = (each for each in every if each.deployment.engine.flags_from and each.parsed_line)
-    without_flags = (each for each in every if each.deployment.engine.flags_from)
-    for graded in {each.deployment.label: each for each in (*without_flags, *moved)}.values():
+    moved = [each for each in every if each.deployment.engine.flags_from]
+    # One for each deployment, and if possible one that knows which flags were refused.
+    moved.sort(key=lambda each: each.parsed_line is not None)
+    for graded in {each.deployment.label: each for each in moved}.values():
         own, lost = graded.deployment, without_counterpart(graded, every)
         label, adapter = own.engine.label, adapters.of(own.engine)
         groups = flags.grouped(flags.without(own.users_args, lost))

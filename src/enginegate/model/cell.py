@@ -36,7 +36,7 @@ class Engine(Axis):
     base: str | None = None
     recipe: str = DEFAULT_RECIPE
     has_other_adapter: bool = False
-    """Its recipe is not the default, and we can still start it with the flags of a case."""
+    """Its recipe names a second engine with an adapter, and not only a way to start an image."""
     flags_from: str | None = None
     """The recipe of another engine, if the user's flags are written for that one."""
     gpus: int | None = None

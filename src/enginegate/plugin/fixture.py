@@ -213,12 +213,14 @@ def engine(request: pytest.FixtureRequest, _enginegate_cell: Cell) -> Iterator[E
     cell, state = _enginegate_cell, request.config.stash[WORKER_STATE]
     recorder, marked = state.recorder, is_marked(request.node)
     try:
-        if missing := recorder.lacking(cell):
-            other = state.plan.counterpart(cell.deployment) if state.plan else None
-            lost = marked or (other and not recorder.lacking(Cell(other, cell.server)))
-            (pytest.fail if lost else pytest.skip)(f"{cell.engine.label} does not have {missing}")
-        if empty := recorder.not_run(cell):
+        if (empty := recorder.not_run(cell)) and empty.our_limit:
             (pytest.fail if marked else pytest.skip)(f"{cell.engine.label}: {empty.absent}")
+        elif empty:
+            other = state.plan.counterpart(cell.deployment) if state.plan else None
+            theirs = recorder.not_run(Cell(other, cell.server)) if other else empty
+            lost = marked or not theirs or theirs.our_limit
+            missing = f"{cell.engine.label} does not have {empty.absent}"
+            (pytest.fail if lost else pytest.skip)(missing)
         session = recorder.session_on(cell)
     except (CouldNotRun, UsageError) as error:
         raise _failure(error) from None

@@ -204,11 +204,6 @@ class Recorder:
         """Return a batch that says why, if the cell cannot run on its engine."""
         return _not_run_by(self._pool, cell)
 
-    def lacking(self, cell: Cell) -> str | None:
-        """What the cell needs and its engine does not have."""
-        empty = self.not_run(cell)
-        return empty.absent if empty and not empty.our_limit else None
-
     def session_on(self, cell: Cell) -> ServerSession:
         """Return a session on the cell. A failed start is raised again, not retried."""
         if self._failed and self._failed[0] == cell:

@@ -14,7 +14,7 @@ from ..generation import Generation, ModelRequest, note_batch
 from ..plain_values import flattened
 from ..scripted_model import Allowed
 from ..sweep import Sweeper
-from ..vocabulary import read_vocabulary
+from ..vocabulary import FIRST_OTHER, read_vocabulary
 from . import hooks
 
 # SGLang's names, and those under which a trace has them for every engine.
@@ -33,7 +33,6 @@ SAMPLING_NAMES = {
 }
 # Each other token gets its own logit, so far down that no sampler picks it.
 RUNNER_UP, LOGIT_STEP, LOWEST = -40.0, 1 / 8, -80.0
-FIRST_OTHER = 97
 
 
 class SglangModel:
@@ -135,12 +134,12 @@ def _note_rows(forward: Any, self: Any, batch: Any, *args: Any, **options: Any) 
 @trace.own_fault
 def _choose(logits: Any) -> None:
     tokens, own = [], model()
-    # Below zero, the step is a chunk of the prompt, and the engine drops its token.
     produced = [length - len(request.origin_input_ids) for request, length in _Scheduled.rows]
     rows = list(zip(_Scheduled.rows, produced, masks(logits), strict=True))
     generations = []
     for (request, _), count, allowed in rows:
         if count < len(request.output_ids):
+            # The step only reads a chunk of the prompt, and the engine drops its token.
             tokens.append(own.stop)
         else:
             generations.append(generation := own.generation(request, count))

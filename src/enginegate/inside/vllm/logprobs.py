@@ -7,9 +7,9 @@ import numpy
 import torch
 from vllm.v1.outputs import LogprobsLists, LogprobsTensors
 
+from ..vocabulary import FIRST_OTHER
+
 MOST = 128
-# Every vocabulary has the ids from here to 256. The first are whole characters, which decode fast.
-FIRST_OTHER = 97
 # The last is what a masked token gets, and JSON cannot hold it.
 VALUES = (-0.25, -2.0, -3.0, -numpy.inf)
 
