@@ -18,7 +18,7 @@ GROUPS = {
     "route.move": ("Routes that are gone, or not in the OpenAPI document", r"route\."),
     "thinking.move": ("Requests for which thinking changes", r"thinking\.(?!parser)"),
     "prompt.move": ("Requests that give the model another prompt", r"prompt\.(?!bare$)"),
-    "sampling.move": ("Parameters of a request that the model gets changed, or not", r"sampling\."),
+    "sampling.move": ("Sampling parameters that reach the model differently", r"sampling\."),
     "constraint.move": ("Requests whose constraint is lost or different", r"constraint\."),
     "refused.move": ("Requests that are now refused", r"refused\."),
     "accepted.move": ("Invalid requests that are now accepted", r"accepted\."),
@@ -36,10 +36,12 @@ TITLES = {cause: title for cause, (title, _) in GROUPS.items()} | {
 }
 _RENAMED = {
     "metrics": r"metric|new-metrics",
-    "settings": r"config",
+    "settings": r"config$",
     "the engines' own sampling parameters": r"worker-fields",
 }
 _GREEDY = re.compile(r"sampling\.(temperature|top_k|top_p|min_p)\b")
+# Our two workers give different numbers, and different tokens beside the chosen one.
+_MADE_UP = re.compile(r"\.logprob`|token_logprobs\[|top_logprobs\[")
 BLOCK_TOKENS = 16
 UNLIMITED = 100_000
 """A `max_tokens` above this is only the room that is left in the context."""
@@ -50,9 +52,7 @@ def regrouped(pair: TrialPair, changes: Iterable[Changed]) -> Iterator[Changed]:
         cause, values = change.cause, (change.before, change.after)
         if what := next((n for n, start in _RENAMED.items() if re.match(start, cause)), None):
             yield Changed(OTHER_NAMES, False, what, *values)
-        elif re.search(r"cache_salt$|prefix-cache|cached_tokens$", cause) and _within_a_block(
-            *values
-        ):
+        elif _is_cache_rounding(pair, change):
             yield Changed("move.cache", False, pair.name.topic, *values)
         elif not change.regressed or _is_a_default(pair, change):
             yield change
@@ -70,6 +70,13 @@ def _within_a_block(old: str, new: str) -> bool:
     return all(map(str.isdecimal, counts)) and abs(int(counts[0]) - int(counts[1])) < BLOCK_TOKENS
 
 
+def _is_cache_rounding(pair: TrialPair, change: Changed) -> bool:
+    # Under another salt nothing may be shared, not even a few tokens.
+    leaks = pair.name.topic == "salt" and pair.values("tokens cached").count("0") == 1
+    counts = re.search(r"cache_salt$|prefix-cache|cached_tokens$", change.cause)
+    return bool(counts) and not leaks and _within_a_block(change.before, change.after)
+
+
 def _is_a_default(pair: TrialPair, change: Changed) -> bool:
     """A sampling default reaches every client, so it keeps its own finding and its remedy."""
     return change.cause.startswith("sampling.") and pair.name.entry == "bare"
@@ -85,7 +92,7 @@ def _is_bookkeeping(pair: TrialPair, change: Changed) -> bool:
         )
     if cause.startswith("sampling.max_tokens"):
         return _within_a_block(*values) and int(change.after) > UNLIMITED
-    if cause == "reply.logprobs":  # our two workers make up different values
+    if cause == "reply.logprobs" and _MADE_UP.search(change.subject):
         return not {ABSENT, "null", "an empty list"} & set(values)
     # One engine splits `n` before its worker, and prompt logprobs are compared in the reply.
     return bool(re.match(r"sampling\.(n|prompt_logprobs|skip_reading_prefix_cache)\b", cause))

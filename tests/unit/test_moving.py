@@ -234,6 +234,35 @@ def test_other_names_are_one_line_and_what_clients_see_still_regresses():
     assert found == {("reply.move", True), ("reply.text", True)}
 
 
+def test_a_setting_that_changes_replies_is_not_just_another_name():
+    assert contract_changes({"config a.seed": "0"}, {"config a.seed": "1"}) == {
+        ("config.seed", True)
+    }
+    assert contract_changes({"config a.size": "0"}, {"config a.size": "1"}) == {
+        ("move.other-names", False)
+    }
+
+
+@pytest.mark.parametrize(("key", "found"), [("logprob", set()), ("token", {("reply.move", True)})])
+def test_only_the_numbers_of_logprobs_may_differ(key, found):
+    fact = f"reply choices[0].logprobs.content[0].{key}"
+    assert contract_changes({fact: "1"}, {fact: "2"}) == found
+
+
+@pytest.mark.parametrize(
+    ("entry", "before", "after", "found"),
+    [
+        ("cache/chat/prefix/again", "0", "3", ("move.cache", False)),
+        ("cache/chat/salt/again", "48", "55", ("move.cache", False)),
+        ("cache/chat/salt/another", "0", "3", ("cache_salt", True)),
+        ("cache/chat/prefix/again", "48", "0", ("prefix-cache", True)),
+    ],
+)
+def test_cached_tokens_may_round_but_not_cross_a_salt(entry, before, after, found):
+    sides = ({"prompt": "p", "tokens cached": count} for count in (before, after))
+    assert contract_changes(*sides, entry) == {found}
+
+
 def test_two_spellings_of_greedy_are_no_change():
     def sampling(temperature, top_k):
         return {"prompt": "p", "sampling temperature": temperature, "sampling top_k": top_k}
@@ -293,6 +322,21 @@ def test_a_named_model_that_we_cannot_run_prevents_a_pass(tmp_path):
 
     judgement = judge(record(tmp_path / "run", plan, {"sglang-1.0.1": sglang, "0.31.0": STRICT}))
     assert [gap.places for gap in judgement.gaps if gap.blocking] == [["sglang-1.0.1-openai"]]
+
+
+@pytest.mark.parametrize("named", [["hermes"], []])
+def test_a_users_case_that_we_cannot_run_prevents_a_pass(tmp_path, write, named):
+    case = "- {id: %s, server: {drafts: %d}, wants: [{text: hi}], expect: {content: hi}}\n"
+    cases = write("cases.yaml", "cases:\n" + case % ("plain", 0) + case % ("drafted", 3))
+    plan = Selection(formats=named, case_files=[cases]).apply(direct.check("sglang:1.0.1", NOTHING))
+
+    def sglang(job):
+        return Batch(absent="drafts", our_limit=True) if job.cell.server.drafts else STRICT(job)
+
+    judgement = judge(record(tmp_path / "run", plan, {"sglang-1.0.1": sglang}))
+    assert "Some of your cases were not run: drafts." in [
+        gap.reason for gap in judgement.gaps if gap.blocking
+    ]
 
 
 def test_a_value_that_the_counterpart_refuses_is_a_finding(tmp_path):

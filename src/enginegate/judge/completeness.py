@@ -24,7 +24,7 @@ def note(run: Run, graded: list[Graded], findings: list[Finding], gaps: Gaps) ->
         _undecided(findings),
         _mostly_unanswered(run, graded, findings),
         _nothing_judged(run, graded),
-        _models_not_run(run, graded),
+        _stopped_by_our_limits(run, graded),
         _selections_not_judged(run, graded),
         _one_sided(run, graded),
         _untested_demands(run, graded),
@@ -119,13 +119,25 @@ def _nothing_judged(run: Run, graded: list[Graded]) -> Reasons:
                 yield result.detail, label
 
 
-def _models_not_run(run: Run, graded: list[Graded]) -> Reasons:
-    """A model that the user named must run, even where it is our own limit that stops it."""
-    if [model.format for model in run.plan.models] in (formats.defaults(), formats.names()):
-        return
+def _stopped_by_our_limits(run: Run, graded: list[Graded]) -> Reasons:
+    """A model or a case that the user named must run, even where our own limit stops it."""
+    named = [model.format for model in run.plan.models] not in (formats.defaults(), formats.names())
     ran = {each.deployment.label for each in graded if each.results}
-    for each in (each for each in graded if each.our_limits and each.deployment.label not in ran):
-        yield "enginegate cannot run this model on this engine.", each.deployment.label
+    served = {
+        (each.deployment.engine.label, item.server)
+        for each in graded
+        if each.check.written_by_user
+        for item in each.items.values()
+    }
+    for each in graded:
+        label, engine = each.deployment.label, each.deployment.engine.label
+        for server in each.our_limits:
+            # Among formats that the user did not name, one that runs a case is enough.
+            missed = each.check.written_by_user and (named or (engine, server) not in served)
+            if label not in ran and named:
+                yield "enginegate cannot run this model on this engine.", label
+            elif missed:
+                yield f"Some of your cases were not run: {each.absent[server]}.", label
 
 
 def _selections_not_judged(run: Run, graded: list[Graded]) -> Reasons:
