@@ -21,6 +21,20 @@ DISAGREE = Fault("formats.apis.grids-disagree", "The APIs enforce the same reque
 UNREADABLE = Fault("formats.apis.official-client", "An official client cannot read the reply")
 
 
+def _on_each_api(context: Context, stricts: tuple[str, ...], *, full: bool) -> Iterator[Case]:
+    for square in squares.SQUARES:
+        if full or (square.tool_choice != "none" and square.strict in stricts):
+            yield from square_cases(
+                square,
+                context.format,
+                reasoning=False,
+                violations=LEVEL_VIOLATIONS if full else QUICK_VIOLATIONS,
+                server=context.server,
+                api=tuple(APIS),
+                stream=None if full else False,
+            )
+
+
 class ApiGrids(GridCheck):
     """The enforcement grid on each API, which must be the grid of chat completions."""
 
@@ -32,17 +46,7 @@ class ApiGrids(GridCheck):
 
     def cases(self, context: Context) -> Iterator[Case]:
         stricts = ("unset", "true") if context.thorough else ("true",)
-        for square in squares.SQUARES:
-            if context.full or (square.tool_choice != "none" and square.strict in stricts):
-                yield from square_cases(
-                    square,
-                    context.format,
-                    reasoning=False,
-                    violations=LEVEL_VIOLATIONS if context.full else QUICK_VIOLATIONS,
-                    server=context.server,
-                    api=tuple(APIS),
-                    stream=None if context.full else False,
-                )
+        return _on_each_api(context, stricts, full=context.full)
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         cases = {each.case.key: each.case for each in observations}
@@ -67,6 +71,17 @@ class ApiGrids(GridCheck):
                     trials=result.trials,
                     features=result.features,
                 )
+
+
+class UnsetApiGrids(ApiGrids):
+    """The squares with `strict` unset, which a quick `api-grids` tries only on the first format."""
+
+    # A check of its own, so that older runs and snapshots are not expected to have them.
+    name = "api-grids-unset"
+    edition = 7
+
+    def cases(self, context: Context) -> Iterator[Case]:
+        return _on_each_api(context, ("unset",) if context.rank else (), full=False)
 
 
 class ApiRoundTrips(Check):
@@ -128,4 +143,5 @@ def _read_officially(observation: Observation) -> Result:
 
 
 test_api_grids = ApiGrids()
+test_api_grids_unset = UnsetApiGrids()
 test_apis = ApiRoundTrips()

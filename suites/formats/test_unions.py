@@ -2,16 +2,18 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from enginegate.checks import Check, Context, expectation
 from enginegate.checks.builders import closed_object, round_trip
 from enginegate.formats.notation import json_type
-from enginegate.model.cases import Call, Case, Json, Tool
+from enginegate.model.cases import Call, Case, Json, Tool, Want
 from enginegate.model.records import Observation
 from enginegate.model.results import Difference, Fault, Result
 
 VALUES: Json = {"object": {"a": 1}, "array": [1], "integer": 7, "boolean": True}
 AS_A_STRING = "string"
+TOPIC, SUBJECT = "formats.unions", "A value of two types"
 
 
 class Unions(Check):
@@ -33,23 +35,30 @@ class Unions(Check):
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         for observation in observations:
-            result = expectation.grade(observation, "formats.unions", "A value of two types")
             arguments = next((call.parsed for call in observation.reply.calls), None)
-            if result.status == "unjudged" or not isinstance(arguments, dict):
-                yield result
+            if observation.skipped or not isinstance(arguments, dict):
+                yield expectation.grade(observation, TOPIC, SUBJECT)
                 continue
-            kind = json_type(arguments.get("value"))
-            if kind == AS_A_STRING and result.fault and result.fault.kind == "value-altered":
-                result = expectation.result(observation, None)
-            yield dataclasses.replace(result, value=kind)
+            value = arguments.get("value")
+            result = expectation.grade(_accepting(value, observation, context), TOPIC, SUBJECT)
+            yield dataclasses.replace(result, value=json_type(value))
 
     def compare(self, before: Result, after: Result) -> Difference | None:
         found = super().compare(before, after)
         if found or before.value == after.value:
             return found
         title = f"Where a string is allowed too, a value's type was {before.value}, and is now "
-        fault, lost = Fault("formats.unions", title + after.value), after.value == AS_A_STRING
+        fault, lost = Fault(TOPIC, title + after.value), after.value == AS_A_STRING
         return Difference("regressed" if lost else "changed", fault, before, after)
+
+
+def _accepting(value: Any, observation: Observation, context: Context) -> Observation:
+    """Expect `value`, if it is a string that the format writes just as it wrote the real value."""
+    case, calls = observation.case, (Call(name="submit", arguments={"value": value}),)
+    returned, said = (context.format.spell(Want(calls=c)) for c in (calls, case.wants[0].calls))
+    if isinstance(value, str) and returned == said:
+        case = case.but(expect=case.expect.model_copy(update={"calls": calls}))
+    return observation.model_copy(update={"case": case})
 
 
 test_unions = Unions()

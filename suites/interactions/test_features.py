@@ -1,5 +1,6 @@
 """Tool calls combined with features that change the expected reply."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -20,11 +21,12 @@ from enginegate.checks.expectation import Miss
 from enginegate.model.about import About
 from enginegate.model.cases import Case, Expect, Server, Want
 from enginegate.model.records import Observation
-from enginegate.model.results import Result
+from enginegate.model.results import Difference, Result
 
 REQUIRED = {"tool_choice": "required"}
 PROSE_OR_JSON = "response-format-beside-a-strict-tool"
 THOUGHT = "Let me see."
+RETURNED, NOT_RETURNED = "the call is returned", "no call is returned"
 
 
 class FeatureAbout(About):
@@ -88,17 +90,33 @@ class Reasoning(Check):
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         for observation in observations:
             # A call need not end the reasoning. If the parser does return it, it must be right.
-            excused = (
-                FeatureAbout.of(observation.case.about).may_stay_reasoning
-                and not observation.reply.calls
-            )
-            if excused and not expectation.failure(observation):
+            either_way = FeatureAbout.of(observation.case.about).may_stay_reasoning
+            either_way &= not (observation.skipped or expectation.failure(observation))
+            if either_way:
+                yield _whether_returned(observation)
+            if either_way and not observation.reply.calls:
                 yield expectation.result(observation, None)
             elif len(observation.case.wants) > 1 and expectation.unconstrained(observation):
                 reason = "Reasoning was not judged against the grammar: the request gets none."
                 yield expectation.grade(observation, self.suite).masked(reason)
             else:
                 yield expectation.grade(observation, self.suite)
+
+    def compare(self, before: Result, after: Result) -> Difference | None:
+        if before.value == after.value:
+            return super().compare(before, after)
+        subject = "Reasoning closed by the call"
+        lost = expectation.fault(f"{self.suite}.{after.case}", subject, "call-lost")
+        return Difference("fixed" if after.value == RETURNED else "regressed", lost, before, after)
+
+
+def _whether_returned(observation: Observation) -> Result:
+    """Either outcome passes alone, but a client notices when one turns into the other."""
+    result = expectation.result(observation, None)
+    value = RETURNED if observation.reply.calls else NOT_RETURNED
+    return dataclasses.replace(
+        result, key=f"returned {result.key}", value=value, paired=False, edition=7
+    )
 
 
 class BesideTools(Check):

@@ -29,6 +29,7 @@ def test_the_known_answers_of_the_upgrade(tmp_path):
         "interactions.parallel-calls-off.call-invented:fixed": {"kimi_k2", "qwen3_coder", "glm47"},
         "enforcement.no-grammar": {"glm47"},
         "formats.unions:changed": {"qwen3_coder"},
+        "formats.apis.grids-disagree": {"qwen3_coder"},
         "enforcement.name-unconstrained:still-failing": {"hermes"},
         "interactions.parallel-calls-off.call-invented:still-failing": {"hermes"},
         "enforcement.control.valid-refused:still-failing": {"deepseek_v31"},
@@ -38,13 +39,6 @@ def test_the_known_answers_of_the_upgrade(tmp_path):
     } == expected
     assert "Messages API" in found["enforcement.arguments-unconstrained:fixed"].title
     assert "none calls" in found["enforcement.no-grammar"].title
-
-
-def test_after_the_upgrade_the_apis_disagree(tmp_path):
-    """At `quick`, only the first format of a run has this tried with `strict` unset."""
-    options = ("--format", "qwen3_coder", "--suite", "formats", "--no-remedy")
-    found = gate(tmp_path, "diff", OLD, NEW, *options).expect(1).findings("regressed")
-    assert "formats.apis.grids-disagree" in found
 
 
 def test_the_known_answers_of_the_move(tmp_path):

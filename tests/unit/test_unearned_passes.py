@@ -25,6 +25,7 @@ from invented import (
 
 from enginegate.checks.builders import unit
 from enginegate.judge.verdict import judge
+from enginegate.model.cases import Call
 from enginegate.model.policy import Demand
 from enginegate.model.records import Batch, Timing
 from enginegate.runner.approve import approve
@@ -262,3 +263,44 @@ def test_compare_keeps_a_demand_that_names_an_engine_of_both_runs(tmp_path):
     runs = (record(tmp_path / day, plan, {"0.31.0": LAX}) for day in ("monday", "tuesday"))
     judgement = judge(merge(*runs, tmp_path / "both"))
     assert [each.id for each in judgement.findings if each.fails] == ["demand.arguments"]
+
+
+def with_calls(observation, *calls):
+    body = chat_body(observation.case.stream, calls=calls)
+    return with_exchange(observation, status=200, body=body)
+
+
+@pytest.mark.parametrize(
+    ("value", "verdict"),
+    [({"a": 1}, "pass"), ('{"a": 1}', "pass"), ("", "regressed"), ("{a", "regressed")],
+)
+def test_only_its_own_spelling_may_stand_for_a_value_of_two_types(tmp_path, value, verdict):
+    plan = check_plan(formats=["qwen3_coder"], suites=["formats"], only_cases=["string-or-object"])
+    engine = changed(
+        STRICT, lambda o: with_calls(o, Call(name="submit", arguments={"value": value}))
+    )
+    assert judge(record(tmp_path, plan, {"0.31.0": engine})).verdict == verdict
+
+
+def test_a_call_that_open_reasoning_now_swallows_is_a_regression(tmp_path):
+    plan = diff_plan(suites=["interactions"], only_cases=["reasoning-closed-by-the-call"])
+    returns = changed(STRICT, lambda each: with_calls(each, unit("c")))
+    swallows = changed(STRICT, with_calls)
+
+    assert failing_kinds(judged(tmp_path / "lost", plan, returns, swallows)) == {"call-lost"}
+    assert failing_kinds(judged(tmp_path / "gained", plan, swallows, returns)) == set()
+    assert judged(tmp_path / "same", plan, swallows, swallows).findings == []
+
+
+@pytest.mark.parametrize("lax", ["hermes", "qwen3_coder"])
+def test_the_apis_are_compared_with_strict_unset_on_every_format(tmp_path, lax):
+    def engine(job):
+        on_chat_only = enforcing(
+            lambda case: "none" if "unset" in case.id and case.api != ("chat",) else "arguments"
+        )
+        return (on_chat_only if job.cell.model.format == lax else STRICT)(job)
+
+    plan = check_plan(formats=["hermes", "qwen3_coder"], suites=["formats"])
+    run = record(tmp_path, plan, {"0.31.0": engine}, lambda job: "api-grids" in job.check.name)
+    found = {each.id: each for each in judge(run).findings}
+    assert list(found["formats.apis.grids-disagree"].formats) == [lax]
