@@ -107,6 +107,8 @@ def _is_an_effect(pair: TrialPair, path: str) -> bool:
             and any(map(_is_part_of_the_total, pair.differing("reply")))
         )
         or bool(echoed and pair.differs("prompt"))
+        # If the script reaches only one engine's model, the other says something else.
+        or bool(GENERATED_TEXT.search(path) and pair.values("prompt").count(ABSENT) == 1)
         or (bool(_FOLLOWS_THE_REASONING.search(own)) and _reasoning_moved(pair))
     )
 

@@ -1,10 +1,15 @@
 """SGLang's upgrade from 0.5.20 to 1.0.1, and the move to it from vLLM."""
 
 import json
+import re
+import shutil
+import sys
 
 import pytest
-from commands import ENGINEGATE, gate, run
+from commands import ENGINEGATE, ROOT, gate, run
+from planted import Batch
 
+from enginegate.engines import forks, source
 from enginegate.judge.verdict import judge
 from enginegate.store.run import Run
 
@@ -119,6 +124,46 @@ def test_bisect_and_watch_take_its_releases(tmp_path):
     options = "--options=--format hermes --case one-call"
     run([*ENGINEGATE, "watch", "sglang:0.5.23", options], tmp_path).expect(0)
     assert (tmp_path / "enginegate-watch/sglang-0.5.23-to-1.0.1/summary.json").exists()
+
+
+def test_a_checkout_is_known_by_its_files_and_its_edit_is_found(tmp_path):
+    project = source.project_of(NEW, tmp_path)
+    package = tmp_path / "fork/python/sglang"
+    release = forks.release_files("1.0.1", project) / "sglang"
+    shutil.copytree(release, package, ignore=forks.not_source(project))
+    faults = Batch.read(ROOT / "benchmarks/faults/sglang.yaml").faults
+    (edit,) = next(each for each in faults if each.id == "parameter-whitespace-stripped").edits
+    file = package.parent / edit.file
+    file.write_text(file.read_text().replace(edit.find, edit.put))
+
+    options = ("--format", "qwen3_coder", "--suite", "formats", "--no-reasoning", "--no-remedy")
+    outcome = gate(tmp_path, "diff", NEW, "fork", *options).expect(1)
+    assert outcome.summary["engines"][1]["differing"] == [edit.file]
+    assert all(id.endswith("value-altered") for id in outcome.findings("regressed"))
+
+
+def test_a_matrix_has_snapshots_and_the_fixture(tmp_path, write):
+    write("matrix.yaml", json.dumps({"engines": [NEW], "models": ["hermes"]}))
+    cases = (
+        "--case",
+        "required-strict-true",
+        "--case",
+        "named-strict-true",
+        "--suite",
+        "enforcement",
+    )
+    assert "enforcement.name-unconstrained" in gate(tmp_path, "run", *cases).expect(1).findings()
+    run([*ENGINEGATE, "approve", "out"], tmp_path).expect(0)
+    gate(tmp_path, "run", *cases, out="again").expect(0)
+
+    example = (ROOT / "docs/testing.md").read_text().split("```")[1].removeprefix("python")
+    on_both = example.replace('"0.30.0", "0.31.0"', f'"{OLD}", "{NEW}"')
+    write("test_own.py", on_both.replace('"hermes"', '"qwen3_coder"'))
+    text = run(
+        [sys.executable, "-m", "pytest", "-p", "enginegate.plugin", "test_own.py"], tmp_path
+    ).text
+    assert "1 failed, 1 passed" in text
+    assert re.search(r"FAILED \S+sglang-0.5.20", text)
 
 
 def test_the_echo_model_in_its_own_model_runner_has_the_scripted_grid(tmp_path, image):

@@ -254,6 +254,7 @@ def test_only_the_numbers_of_logprobs_may_differ(key, found):
     [
         ("cache/chat/prefix/again", "0", "3", ("move.cache", False)),
         ("cache/chat/salt/again", "48", "55", ("move.cache", False)),
+        ("cache/responses/salt/another", "0", "3", ("move.cache", False)),
         ("cache/chat/salt/another", "0", "3", ("cache_salt", True)),
         ("cache/chat/prefix/again", "48", "0", ("prefix-cache", True)),
     ],
@@ -261,6 +262,13 @@ def test_only_the_numbers_of_logprobs_may_differ(key, found):
 def test_cached_tokens_may_round_but_not_cross_a_salt(entry, before, after, found):
     sides = ({"prompt": "p", "tokens cached": count} for count in (before, after))
     assert contract_changes(*sides, entry) == {found}
+
+
+def test_the_text_of_a_model_that_got_no_script_is_not_compared():
+    text = "reply choices[0].message.content"
+    unscripted, scripted = {text: '"T"'}, {text: '"6"', "prompt": "p"}
+    assert contract_changes(unscripted, scripted) == {("prompt.x", False)}
+    assert contract_changes(scripted, unscripted) == {("prompt.move", True)}
 
 
 def test_two_spellings_of_greedy_are_no_change():
