@@ -35,9 +35,11 @@ def test_a_body_of_schemas_runs_through_five_formats(tmp_path, shared, data, lea
     assert all(len(summary["tables"][f"0.35.0-{name}"]["tools"]) >= least for name in FIVE)
 
 
-@pytest.mark.parametrize("name", TEMPLATES)
+@pytest.mark.parametrize(
+    ("engine", "name"), [*(("0.35.0", name) for name in TEMPLATES), ("sglang:1.0.1", "qwen3_coder")]
+)
 def test_controls_pass_with_a_real_tokenizer_and_the_vendors_template(
-    tmp_path, shared, small_model, name
+    tmp_path, shared, small_model, engine, name
 ):
     folder, format = tmp_path / "my model", formats.get(name)
     shutil.copytree(
@@ -57,7 +59,7 @@ def test_controls_pass_with_a_real_tokenizer_and_the_vendors_template(
     (folder / "tokenizer_config.json").write_text(json.dumps(config))
     template = shared / "data/chat-templates/ik-llama-cpp" / f"{TEMPLATES[name]}.jinja"
     own = ("--format", name, "--tokenizer", folder, "--chat-template", template)
-    outcome = gate(tmp_path, "check", "0.35.0", "--suite", "enforcement", *own).expect(0)
+    outcome = gate(tmp_path, "check", engine, "--suite", "enforcement", *own).expect(0)
     assert (outcome.findings(), outcome.summary["not_judged"]) == ({}, [])
 
 
