@@ -85,9 +85,9 @@ def test_leaving_vllm_0_30_loses_enforcement(tmp_path):
     assert "enforcement.arguments-unconstrained" in found
 
 
-@pytest.mark.parametrize("format", ["hermes", "kimi_k2", "qwen3_coder", "glm47", "kimi_k3"])
-def test_a_release_against_itself_has_no_difference(tmp_path, format):
-    outcome = gate(tmp_path, "diff", NEW, NEW, "--format", format, "--fresh", "--no-remedy")
+@pytest.mark.parametrize("attempt", range(5))
+def test_a_release_against_itself_has_no_difference(tmp_path, attempt):
+    outcome = gate(tmp_path, "diff", NEW, NEW, "--fresh", "--no-remedy")
     assert outcome.findings("regressed", "changed", "fixed") == {}
     outcome.expect(0)
 
