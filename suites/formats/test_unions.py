@@ -12,7 +12,7 @@ from enginegate.model.records import Observation
 from enginegate.model.results import Difference, Fault, Result
 
 VALUES: Json = {"object": {"a": 1}, "array": [1], "integer": 7, "boolean": True}
-AS_A_STRING = "string"
+AS_A_STRING, CASE_PREFIX = "string", "string-or-"
 TOPIC, SUBJECT = "formats.unions", "A value of two types"
 
 
@@ -27,7 +27,7 @@ class Unions(Check):
         for kind, value in () if context.format.typed_arguments else VALUES.items():
             schema = closed_object(value={"anyOf": [{"type": "string"}, {"type": kind}]})
             yield round_trip(
-                f"string-or-{kind}",
+                CASE_PREFIX + kind,
                 Call(name="submit", arguments={"value": value}),
                 tools=(Tool(name="submit", parameters=schema),),
                 server=context.server,
@@ -53,10 +53,12 @@ class Unions(Check):
 
 
 def _accepting(value: Any, observation: Observation, context: Context) -> Observation:
-    """Expect `value`, if it is a string that the format writes just as it wrote the real value."""
+    """Expect `value`, if the schema allows it and the format writes it just like the real one."""
     case, calls = observation.case, (Call(name="submit", arguments={"value": value}),)
-    returned, said = (context.format.spell(Want(calls=c)) for c in (calls, case.wants[0].calls))
-    if isinstance(value, str) and returned == said:
+    said = case.wants[0].calls
+    allowed = json_type(value) in (AS_A_STRING, case.id.removeprefix(CASE_PREFIX))
+    spell = context.format.spell
+    if allowed and spell(Want(calls=calls)) == spell(Want(calls=said)):
         case = case.but(expect=case.expect.model_copy(update={"calls": calls}))
     return observation.model_copy(update={"case": case})
 

@@ -10,6 +10,7 @@ from enginegate.suites.overhead.probes import ROUNDS
 from fake_server import TOOL
 from invented import (
     LAX,
+    NOTHING,
     STRICT,
     changed,
     chat_body,
@@ -24,6 +25,8 @@ from invented import (
 )
 
 from enginegate.checks.builders import unit
+from enginegate.config import direct
+from enginegate.config.selection import Selection
 from enginegate.judge.verdict import judge
 from enginegate.model.cases import Call
 from enginegate.model.policy import Demand
@@ -271,11 +274,24 @@ def with_calls(observation, *calls):
 
 
 @pytest.mark.parametrize(
-    ("value", "verdict"),
-    [({"a": 1}, "pass"), ('{"a": 1}', "pass"), ("", "regressed"), ("{a", "regressed")],
+    ("format", "kind", "value", "verdict"),
+    [
+        ("qwen3_coder", "object", {"a": 1}, "pass"),
+        ("qwen3_coder", "object", '{"a": 1}', "pass"),
+        ("qwen3_coder", "object", "", "regressed"),
+        ("qwen3_coder", "object", "{a", "regressed"),
+        ("qwen3_coder", "object", {"a": "1"}, "regressed"),
+        # This format writes nested values as bare text too.
+        ("minimax_m3", "object", {"a": "1"}, "pass"),
+        ("minimax_m3", "array", ["1"], "pass"),
+        ("minimax_m3", "array", {"item": 1}, "regressed"),
+    ],
 )
-def test_only_its_own_spelling_may_stand_for_a_value_of_two_types(tmp_path, value, verdict):
-    plan = check_plan(formats=["qwen3_coder"], suites=["formats"], only_cases=["string-or-object"])
+def test_only_its_own_spelling_may_stand_for_a_value_of_two_types(
+    tmp_path, format, kind, value, verdict
+):
+    plan = direct.with_model(direct.check("0.31.0", NOTHING), [format], {})
+    plan = Selection(suites=["formats"], only_cases=[f"string-or-{kind}"]).apply(plan)
     engine = changed(
         STRICT, lambda o: with_calls(o, Call(name="submit", arguments={"value": value}))
     )
