@@ -6,7 +6,7 @@ from typing import Any
 
 from enginegate.checks import Check, Context, expectation
 from enginegate.checks.builders import closed_object, round_trip
-from enginegate.formats.notation import json_type
+from enginegate.formats.notation import json_type, types_in
 from enginegate.model.cases import Call, Case, Json, Tool, Want
 from enginegate.model.records import Observation
 from enginegate.model.results import Difference, Fault, Result
@@ -41,15 +41,22 @@ class Unions(Check):
                 continue
             value = arguments.get("value")
             result = expectation.grade(_accepting(value, observation, context), TOPIC, SUBJECT)
-            yield dataclasses.replace(result, value=json_type(value))
+            yield dataclasses.replace(result, value=_reading(value))
 
     def compare(self, before: Result, after: Result) -> Difference | None:
         found = super().compare(before, after)
         if found or before.value == after.value:
             return found
         title = f"Where a string is allowed too, a value's type was {before.value}, and is now "
-        fault, lost = Fault(TOPIC, title + after.value), after.value == AS_A_STRING
+        fault = Fault(TOPIC, title + after.value)
+        lost = after.value.endswith(AS_A_STRING) and before.value != AS_A_STRING
         return Difference("regressed" if lost else "changed", fault, before, after)
+
+
+def _reading(value: Any) -> str:
+    """Name a value's type. No value that the model writes here has a string inside."""
+    kind = json_type(value)
+    return f"{kind} holding a {AS_A_STRING}" if AS_A_STRING in types_in(value) else kind
 
 
 def _accepting(value: Any, observation: Observation, context: Context) -> Observation:

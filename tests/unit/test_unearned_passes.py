@@ -298,6 +298,19 @@ def test_only_its_own_spelling_may_stand_for_a_value_of_two_types(
     assert judge(record(tmp_path, plan, {"0.31.0": engine})).verdict == verdict
 
 
+def test_a_nested_number_that_turns_into_a_string_is_a_regression(tmp_path):
+    def returning(value):
+        call = Call(name="submit", arguments={"value": value})
+        return changed(STRICT, lambda each: with_calls(each, call))
+
+    plan = direct.with_model(direct.diff("0.30.0", "0.31.0", *[NOTHING] * 3), ["minimax_m3"], {})
+    plan = Selection(suites=["formats"], only_cases=["string-or-object"]).apply(plan)
+    number, string = returning({"a": 1}), returning({"a": "1"})
+    assert judged(tmp_path / "lost", plan, number, string).verdict == "regressed"
+    gained = judged(tmp_path / "gained", plan, string, number)
+    assert [each.id for each in gained.findings] == ["formats.unions:changed"]
+
+
 def test_a_call_that_open_reasoning_now_swallows_is_a_regression(tmp_path):
     plan = diff_plan(suites=["interactions"], only_cases=["reasoning-closed-by-the-call"])
     returns = changed(STRICT, lambda each: with_calls(each, unit("c")))
