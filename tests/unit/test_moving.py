@@ -347,6 +347,21 @@ def test_a_users_case_that_we_cannot_run_prevents_a_pass(tmp_path, write, named)
     ]
 
 
+@pytest.mark.parametrize(("only", "blocked"), [(["kimi_k2"], True), (["kimi_k2", "hermes"], False)])
+def test_each_users_case_must_run_on_one_of_the_default_formats(tmp_path, write, only, blocked):
+    case = {"wants": [{"text": "hi"}], "expect": {"content": "hi"}}
+    listed = [case | {"id": "any"}, case | {"id": "some", "format": only}]
+    cases = write("cases.yaml", json.dumps({"cases": listed}))
+    plan = Selection(case_files=[cases]).apply(direct.check("sglang:1.0.1", NOTHING))
+
+    def sglang(job):
+        limited = job.cell.model.format == "kimi_k2"
+        return Batch(absent="a thing", our_limit=True) if limited else STRICT(job)
+
+    judgement = judge(record(tmp_path / "run", plan, {"sglang-1.0.1": sglang}))
+    assert any(gap.blocking for gap in judgement.gaps) == blocked
+
+
 def test_a_value_that_the_counterpart_refuses_is_a_finding(tmp_path):
     line = ParsedLine(refused={"--max-num-seqs": "argument --max-running-requests: invalid value"})
     plan = planned("0.31.0", "sglang:1.0.1", VLLM_LINE)

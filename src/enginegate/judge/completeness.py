@@ -123,21 +123,17 @@ def _stopped_by_our_limits(run: Run, graded: list[Graded]) -> Reasons:
     """A model or a case that the user named must run, even where our own limit stops it."""
     named = [model.format for model in run.plan.models] not in (formats.defaults(), formats.names())
     ran = {each.deployment.label for each in graded if each.results}
-    served = {
-        (each.deployment.engine.label, item.server)
-        for each in graded
-        if each.check.written_by_user
-        for item in each.items.values()
-    }
-    for each in graded:
+    own_cases = [each for each in graded if each.check.written_by_user]
+    sent = {(each.deployment.engine.label, trial) for each in own_cases for trial in each.items}
+    for each in (each for each in graded if each.our_limits):
         label, engine = each.deployment.label, each.deployment.engine.label
-        for server in each.our_limits:
-            # Among formats that the user did not name, one that runs a case is enough.
-            missed = each.check.written_by_user and (named or (engine, server) not in served)
-            if label not in ran and named:
-                yield "enginegate cannot run this model on this engine.", label
-            elif missed:
-                yield f"Some of your cases were not run: {each.absent[server]}.", label
+        if named and label not in ran:
+            yield "enginegate cannot run this model on this engine.", label
+        elif each.check.written_by_user:
+            for item in (item for item in each.recorded if item.server in each.our_limits):
+                # Among formats that the user did not name, one that runs a case is enough.
+                if named or any((engine, trial) not in sent for trial in item.trials):
+                    yield f"Some of your cases were not run: {each.absent[item.server]}.", label
 
 
 def _selections_not_judged(run: Run, graded: list[Graded]) -> Reasons:
