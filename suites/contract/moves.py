@@ -71,9 +71,9 @@ def _within_a_block(old: str, new: str) -> bool:
 
 
 def _is_cache_rounding(pair: TrialPair, change: Changed) -> bool:
-    # Chat is the first to use each salt, so nothing may be cached for it, not even a few tokens.
-    new_salt = (pair.name.topic, pair.name.target) == ("salt", "chat")
-    leaks = new_salt and pair.values("tokens cached").count("0") == 1
+    # Other APIs share a few tokens with chat under the same salt, so only chat can show a leak.
+    salted = (pair.name.topic, pair.name.target) == ("salt", "chat")
+    leaks = salted and pair.values("tokens cached").count("0") == 1
     counts = re.search(r"cache_salt$|prefix-cache|cached_tokens$", change.cause)
     return bool(counts) and not leaks and _within_a_block(change.before, change.after)
 
