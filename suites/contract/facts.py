@@ -66,7 +66,7 @@ def _of_trial(observation: Observation, context: Context) -> Facts:
 
 def _of_scripted(observation: Observation, trace: Trace, format: Format) -> Facts:
     case, name = observation.case, ProbeName.of(observation.case.key)
-    model = _of_model(trace, format, ProbeAbout.of(case.about).tag) | _mask(case, trace)
+    model = of_model(trace, format, ProbeAbout.of(case.about).tag) | _mask(case, trace)
     given = {name for name, value in case.request.items() if value is not None}
     given |= {"max_tokens"} if given & {"max_completion_tokens", "max_output_tokens"} else set()
     model["given"] = " ".join(sorted(each for each in given if f"sampling {each}" in model))
@@ -95,7 +95,7 @@ def _mask(case: Case, trace: Trace) -> Facts:
     return found
 
 
-def _of_model(trace: Trace, format: Format, tag: str) -> Facts:
+def of_model(trace: Trace, format: Format, tag: str) -> Facts:
     # The prompts and choices of one request reach the model in any order.
     parts = trace.parts or (trace,)
     prompt = without_dates("\n".join(sorted({each.prompt or "" for each in parts})))

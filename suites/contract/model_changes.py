@@ -33,9 +33,9 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
         return
     if pair.changed("thinking"):
         yield _thinking(pair, bare)
-    if edit := _edit(pair):
+    if edit := prompt_edits(pair):
         # An edit that the bare request has too, once or in each turn, has the same cause.
-        own = [each for each in edit if each not in _edit(bare)]
+        own = [each for each in edit if each not in prompt_edits(bare)]
         name = pair.name if own else bare.name
         subject, first = f"the prompt for {name.request}", (own or edit)[0]
         yield Changed(f"prompt.{name.topic}", True, subject, old, new, excerpts=first)
@@ -57,7 +57,7 @@ def _thinking(pair: TrialPair, bare: TrialPair) -> Changed:
     return Changed("thinking", True, "Thinking by default", old, new, (remedy,))
 
 
-def _edit(pair: TrialPair) -> list[tuple[str, str]]:
+def prompt_edits(pair: TrialPair) -> list[tuple[str, str]]:
     """Return each piece of the prompt that was replaced, with what replaced it."""
     prompts: Sequence[str] = pair.values("prompt")
     if not pair.changed("prompt"):

@@ -54,6 +54,8 @@ class Project:
     """The sources of kernels and other compiled code."""
     gpu_side: re.Pattern[str]
     """Files that our worker replaces. Only a run on a GPU can test a change to them."""
+    fuzzed: re.Pattern[str]
+    """Request handling, parsers, grammars and the scheduler, whose coverage steers the fuzzer."""
 
 
 @dataclass(frozen=True, kw_only=True)

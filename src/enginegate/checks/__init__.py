@@ -141,6 +141,10 @@ class Check:
             return FIRST_ONLY
         return None
 
+    def shows_users_text(self, plan: "Plan") -> bool:
+        """`quotes_user`, for a check where that depends on the plan."""
+        return self.quotes_user
+
     def cases(self, context: Context) -> Iterable[Case]:
         """Return the check's cases. They may depend on the model and plan, but not the engine."""
         raise NotImplementedError

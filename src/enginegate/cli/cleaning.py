@@ -11,7 +11,7 @@ from enginegate.util.errors import CouldNotRun
 from enginegate.util.files import COMPLETE, cache, in_use
 
 # Only these are removed, in case the cache has been pointed at a folder that holds other things.
-PARTS = ("engines", "models", "plugins", "baselines", "trees", "repositories", "runtime")
+PARTS = ("engines", "models", "plugins", "baselines", "trees", "repositories", "runtime", "corpus")
 
 
 def clean(*, dry_run: bool, only_containers: bool = False) -> Iterator[str]:

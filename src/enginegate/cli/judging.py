@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from enginegate.cli import options
+from enginegate.util import interrupt
 from enginegate.util.errors import CouldNotRun, UsageError
 from enginegate.util.secrets import hide_in_args
 from enginegate.util.text import printable
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from enginegate.judge.verdict import Judgement
     from enginegate.model.plan import Plan
     from enginegate.store.run import Run
+
+FUZZED_FORMATS = 3
+"""How many of the default formats `fuzz` shares its time among."""
 
 
 def take_settings(given: dict[str, Any], prefix: str = "") -> "Settings":
@@ -80,7 +84,7 @@ def _record_and_judge(
         return _record_shard(plan, out, workers)
     run = record(plan, out, workers)
     judgement = judge(run)
-    if judgement.verdict != "regressed" or no_remedy:
+    if judgement.verdict != "regressed" or no_remedy or interrupt.requested():
         return show(run, judgement)
     files.write(judgement, run.folder)  # keep the verdict even if the search fails
     try:
@@ -172,6 +176,51 @@ def check(engine: str, **given: Any) -> int:
 
 
 @click.command()
+@click.argument("baseline")
+@click.argument("candidate", required=False)
+@options.fuzzing()
+@options.FROM
+@options.selection()
+@options.model()
+@options.server()
+@options.server("baseline")
+@options.server("candidate")
+@options.remedying()
+@options.running()
+def fuzz(baseline: str, candidate: str | None, **given: Any) -> int:
+    """Generate requests and replies, to find the faults that no suite names.
+
+    With two engines it compares them, as `diff` does. With one it judges it, as `check` does.
+    """
+    import random
+
+    from enginegate.config import direct
+    from enginegate.model.fuzzing import Fuzzing
+    from enginegate.plugin.session import default_workers
+
+    both, *sides = (take_settings(given, prefix) for prefix in ("", "baseline_", "candidate_"))
+    if candidate is None and any(each.options() for each in sides):
+        raise UsageError("--baseline-... and --candidate-... options need two engines.")
+    plan = (
+        direct.check(baseline, both)
+        if candidate is None
+        else direct.diff(baseline, candidate, both, *sides)
+    )
+    seed = random.randrange(10**6) if (seed := given.pop("seed")) is None else seed
+    settings = Fuzzing(minutes=given.pop("minutes"), seed=seed, allow_load=given.pop("allow_load"))
+    command = ["enginegate", "fuzz", *plan.command[2:], "--minutes", f"{settings.minutes:g}"]
+    command += ["--seed", str(seed), *["--allow-load"] * settings.allow_load]
+    plan = _with_deployment(plan.model_copy(update={"command": tuple(command)}), given)
+    models = plan.models if given["formats"] else plan.models[:FUZZED_FORMATS]
+    plan = plan.model_copy(update={"fuzzing": settings, "models": models})
+    given["suites"] = (*given["suites"], "fuzz")
+    # One worker keeps two cores busy, since it drives both engines at once.
+    given["workers"] = given["workers"] or max(1, default_workers() // 2)
+    with interrupt.deferred():
+        return _record_and_judge(plan, **given)
+
+
+@click.command()
 @options.matrix()
 @options.selection()
 @options.traffic()
@@ -187,4 +236,4 @@ def run(matrix: Path, profile: str | None, shard: str | None, **given: Any) -> i
     return _record_and_judge(load(matrix, profile).model_copy(update=part), **given)
 
 
-COMMANDS = (diff, check, run)
+COMMANDS = (diff, check, fuzz, run)

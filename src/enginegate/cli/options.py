@@ -247,6 +247,22 @@ def traffic() -> Callable[[F], F]:
     )
 
 
+def fuzzing() -> Callable[[F], F]:
+    return together(
+        click.option(
+            "--minutes",
+            type=Number(0, 24 * 60, min_open=True),
+            default=3.0,
+            metavar="N",
+            help="How long to fuzz, for all formats together. Default: 3.",
+        ),
+        click.option("--seed", type=click.IntRange(0), metavar="N", help="Default: a new one."),
+        click.option(
+            "--allow-load", is_flag=True, help="Also send generated requests to a server at a URL."
+        ),
+    )
+
+
 def format_sources() -> Callable[[F], F]:
     return together(
         click.option("--tokenizer", metavar="FOLDER|HUB_ID", help="Your model's own tokenizer."),

@@ -9,6 +9,7 @@ from enginegate import checks, formats
 from enginegate.config.models import can_derive
 from enginegate.config.own_format import is_file
 from enginegate.model.cell import DEFAULT_RECIPE
+from enginegate.model.fuzzing import Fuzzing
 from enginegate.model.plan import SLOWDOWN, Depth, GateOn, SentChoice
 from enginegate.model.policy import Acceptance, Demand, Scope
 from enginegate.model.traffic import TrafficEntry
@@ -114,6 +115,7 @@ def _switched(given: Any) -> Any:
 
 _OneOrMore = BeforeValidator(as_list)
 _Switch = BeforeValidator(_switched, json_schema_input_type=TrafficEntry | bool | None)
+_FuzzSwitch = BeforeValidator(_switched, json_schema_input_type=Fuzzing | bool | None)
 
 
 class MatrixFile(ConfigModel):
@@ -147,6 +149,8 @@ class MatrixFile(ConfigModel):
     """With `traffic`, only findings that affect your tools and requests fail the run."""
     accuracy: Annotated[TrafficEntry | None, _Switch] = None
     """If set, the accuracy suite runs on each real model."""
+    fuzz: Annotated[Fuzzing | None, _FuzzSwitch] = None
+    """If set, the fuzz suite runs too."""
     slowdown: float = Field(default=SLOWDOWN, gt=1, allow_inf_nan=False)
     """The overhead suite reports a regression above this multiple of the baseline's time."""
     demand: Annotated[tuple[Demand, ...], _OneOrMore] = ()

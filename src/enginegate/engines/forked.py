@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from enginegate.engines.launcher import Launcher
+from enginegate.engines.line_coverage import LineCoverage
 from enginegate.engines.recipe import SERVED_NAME, Recipe
 from enginegate.engines.server import RunningServer
+from enginegate.inside.line_counters import HITS
 from enginegate.inside.trace import TRACE_VARIABLE
 from enginegate.util.errors import CouldNotRun, tail
 from enginegate.util.secrets import in_args, scrub
@@ -57,6 +59,10 @@ class ForkedServer(RunningServer):
 
     def executed(self) -> list[str]:
         return self._launcher.executed()
+
+    def line_coverage(self) -> LineCoverage | None:
+        scratch = self._launcher.scratch
+        return LineCoverage(scratch) if (scratch / HITS).exists() else None
 
     def known_flags(self) -> list[str]:
         return list(self._launcher.capabilities["flags"])

@@ -18,7 +18,7 @@ from enginegate.adapters.base import EngineAdapter
 from enginegate.adapters.launch_recipes import PORT
 from enginegate.engines import containers
 from enginegate.engines.builds import Build
-from enginegate.inside import INSIDE, coverage
+from enginegate.inside import INSIDE, coverage, line_counters
 from enginegate.util.errors import CouldNotRun, tail
 from enginegate.util.files import PACKAGE, build_once, cache, digest_files, in_use
 from enginegate.util.hashing import digest
@@ -67,6 +67,8 @@ class Launcher:
         self._in_use, self._asking = in_use(), threading.Lock()
         self.scratch = Path(tempfile.mkdtemp(prefix="enginegate-"))
         (self.scratch / coverage.CHANGES).write_text(json.dumps(build.changes))
+        if env.get(line_counters.COVERAGE_VARIABLE):
+            (self.scratch / line_counters.PATTERN).write_text(self.adapter.project.fuzzed.pattern)
         self._pipes = []
         for name in ("requests", "answers"):
             os.mkfifo(self.scratch / name)

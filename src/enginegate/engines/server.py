@@ -8,6 +8,7 @@ from enginegate import adapters
 from enginegate.adapters.base import EngineAdapter
 from enginegate.client import transport
 from enginegate.client.redaction import Redactor
+from enginegate.engines.line_coverage import LineCoverage
 from enginegate.model.cases import Json
 from enginegate.model.exchange import Exchange
 from enginegate.util import progress, secrets
@@ -52,6 +53,10 @@ class RunningServer:
     def executed(self) -> list[str]:
         """The changed files of a fork that have run so far."""
         return []
+
+    def line_coverage(self) -> LineCoverage | None:
+        """None unless the server was started with line counters."""
+        return None
 
     def known_flags(self) -> list[str]:
         return []

@@ -9,6 +9,8 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
+from .line_counters import LineCounters
+
 CHANGES = "changes.json"
 EXECUTED = "executed.txt"
 WITNESS = "_enginegate_ran"
@@ -42,9 +44,10 @@ class _Instrumenter(ast.NodeTransformer):
         return statement
 
 
-def install(scratch: Path) -> None:
+def install(scratch: Path, package: str) -> None:
     changes: dict[str, list[int]] = json.loads((scratch / CHANGES).read_bytes())
-    if not changes:
+    counters = LineCounters(scratch, package)
+    if not (changes or counters.offsets):
         return
     usual = SourceFileLoader.get_code
 
@@ -56,12 +59,14 @@ def install(scratch: Path) -> None:
     def get_code(loader: Any, module: str) -> Any:
         stem = module.replace(".", "/")
         name = f"{stem}/__init__.py" if loader.path.endswith("__init__.py") else f"{stem}.py"
-        if name not in changes:
+        if name not in changes and name not in counters.offsets:
             return usual(loader, module)
-        instrumenter = _Instrumenter(name, changes[name])
-        tree = instrumenter.visit(ast.parse(loader.get_data(loader.path), loader.path))
-        if not instrumenter.placed:
-            ran(name)  # its changes are all outside functions, so importing runs them
+        tree = counters.added_to(ast.parse(loader.get_data(loader.path), loader.path), name)
+        if name in changes:
+            instrumenter = _Instrumenter(name, changes[name])
+            tree = instrumenter.visit(tree)
+            if not instrumenter.placed:
+                ran(name)  # its changes are all outside functions, so importing runs them
         return compile(tree, loader.path, "exec", dont_inherit=True)
 
     setattr(builtins, WITNESS, ran)

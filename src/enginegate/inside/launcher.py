@@ -28,7 +28,7 @@ def main(package: str, scratch: str) -> None:
     for descriptor in (harness, answers.fileno()):
         os.set_blocking(descriptor, True)
     exit_with_parent(harness, scratch)
-    coverage.install(Path(scratch))
+    coverage.install(Path(scratch), package)
 
     scheduling.use_batch_scheduling()
     gc.disable()

@@ -263,6 +263,6 @@ def _command(occurrence: Occurrence, plan: Plan) -> str:
     is_suite = graded.check.suite in suites()
     if is_suite and (len(plan.suites) > 1 or not graded.check.written_by_user):
         words += ["--suite", graded.check.suite]
-    if case and not isinstance(graded.check, JudgesItself):
+    if case and (not isinstance(graded.check, JudgesItself) or graded.check.takes_cases):
         words += ["--case", case]
     return shlex.join(words)

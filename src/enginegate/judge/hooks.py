@@ -33,6 +33,9 @@ class Measurement(NamedTuple):
 class JudgesItself(Check):
     """A check that is judged by statistics, and not by comparing individual results."""
 
+    takes_cases = False
+    """Whether `--case` can select what one of its findings is about."""
+
     def measure(self, graded: "Graded", batch: Batch) -> Measurement | None:
         """Summarise one deployment's batch. Return None if nothing in it can be judged."""
         raise NotImplementedError

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from enginegate.model.cases import Case
 from enginegate.model.cell import DEFAULT_FLAGS, Axis, Deployment, Engine, FlagSet, Model
+from enginegate.model.fuzzing import Fuzzing
 from enginegate.model.policy import Acceptance, Demand, Scope
 from enginegate.model.request_shape import RequestShape
 from enginegate.model.traffic import Traffic
@@ -56,6 +57,7 @@ class Plan(BaseModel):
     gate_on: GateOn = "all"
     tool_choice: SentChoice = "auto"
     traffic: Traffic | None = None
+    fuzzing: Fuzzing = Fuzzing()
     replayed: tuple[Case, ...] = ()
     not_replayed: int = 0
     slowdown: float = SLOWDOWN

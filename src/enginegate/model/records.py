@@ -159,6 +159,23 @@ class Timing(Record):
     constrained: bool
 
 
+class FuzzTotals(Record):
+    """What the fuzzer did on one server."""
+
+    seed: int = 0
+    inputs: int = 0
+    answered: int = 0
+    """The inputs that got a whole reply with HTTP 200."""
+    requests: int = 0
+    interrupted: bool = False
+    unconfirmed: tuple[str, ...] = ()
+    """The ids of faults that were seen, and did not show again on a fresh server."""
+    changed: dict[str, tuple[int, ...]] | None = None
+    """By file, the statements that differ from the baseline's. None if that is unknown."""
+    reached: dict[str, tuple[int, ...]] = {}
+    """For each of those files that a request entered, the changed statements that ran."""
+
+
 class ParsedLine(Record):
     """What an engine's own argument parser said of the user's whole command line."""
 
@@ -184,6 +201,9 @@ class Batch(Record):
     timings: dict[str, Timing] = {}
     baseline_timings: dict[str, Timing] = {}
     """The baseline's timings, measured alternately with `timings`."""
+    fuzzed: FuzzTotals | None = None
+    baseline_observations: tuple[Observation, ...] = ()
+    """The baseline's side of `observations`, if one item sent its requests to both."""
     executed: tuple[str, ...] = ()
     """The files of a fork whose changed code was executed."""
     absent: str | None = None

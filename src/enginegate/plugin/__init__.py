@@ -19,6 +19,7 @@ from enginegate.plugin.controller import Controller, RunRequest
 from enginegate.plugin.fixture import _enginegate_cell as _enginegate_cell
 from enginegate.plugin.fixture import engine as engine
 from enginegate.plugin.items import BATCH_ATTRIBUTE, WORKER_STATE, BatchItem, WorkerState, item_for
+from enginegate.util import interrupt
 from enginegate.util.errors import CouldNotRun, UsageError
 from enginegate.util.files import harness_digest
 from enginegate.util.secrets import scrub
@@ -52,6 +53,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", fixture.MARK)
     if worker_input := getattr(config, "workerinput", None):
+        interrupt.leave_to_controller()
         sent = worker_input["enginegate"]
         state = WorkerState(link.unpack_plan(sent, config.rootpath) if sent else None)
         if worker_input["enginegate_harness"] != harness_digest():

@@ -164,7 +164,7 @@ class Controller:
         if request.from_command_line:
             cells = {job.cell.label for job in jobs}
             trials = sum(job.requests for job in jobs)
-            work = f"{trials:,} requests planned" if trials else "timings to take"
+            work = f"{trials:,} requests planned" if trials else "timed work planned"
             progress.say(f"{work}, in {len(cells)} cell{'s' * (len(cells) > 1)}")
             self._progress.start(trials, "starting the engines")
             self.config.add_cleanup(self._progress.stop)

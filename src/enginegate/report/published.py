@@ -18,11 +18,12 @@ def _bare(command: str) -> str:
 
 
 def published(judgement: Judgement, *, with_text: bool = False) -> Judgement:
-    own = [each for each in judgement.graded if each.check.quotes_user]
+    plan = judgement.run.plan
+    own = [each for each in judgement.graded if each.check.shows_users_text(plan)]
     if with_text or os.environ.get(WITH_TEXT_VARIABLE, "").lower() in ("1", "true") or not own:
         return judgement
     quoting = {r.detail for each in own for r in each.results.values() if r.status == "unjudged"}
-    traffic = judgement.run.plan.traffic
+    traffic = plan.traffic
     bad_lines = set(traffic.bad_lines if traffic else ())
 
     def bare(gap: NotJudged) -> NotJudged:
@@ -35,7 +36,7 @@ def published(judgement: Judgement, *, with_text: bool = False) -> Judgement:
         findings=[
             dataclasses.replace(
                 finding,
-                withheld=finding.example.graded.check.quotes_user,
+                withheld=finding.example.graded.check.shows_users_text(plan),
                 reproduce=_bare(finding.reproduce),
             )
             for finding in judgement.findings

@@ -38,6 +38,12 @@ PROJECT = Project(
         r"|compilation|platforms|hardware_backend|speculative/cpp_ngram"
         r"|layers(?!/(sampler|logits_processor)\.py)))[/.]"
     ),
+    fuzzed=re.compile(
+        r"sglang/srt/(entrypoints/(anthropic/|openai/(protocol|serving_(base|chat|responses)|chat_"
+        r"|responses_|sse_|usage_|utils))|function_call/|parser/|constrained/|sampling/sampling_p"
+        r"|managers/(scheduler\.|scheduler_(components|output)|schedule_|req\.|(de)?tokenizer_manager\."
+        r"|incremental_))"
+    ),
 )
 LAUNCH = LaunchRecipe(
     name="sglang",

@@ -31,6 +31,12 @@ PROJECT = Project(
         r"|distributed|platforms|_custom_ops|v1/(worker|sample|spec_decode|attention"
         r"|structured_output/utils))[/.]"
     ),
+    fuzzed=re.compile(
+        r"vllm/(entrypoints/(chat_utils|anthropic/|generate/base/|openai/(chat_completion|responses"
+        r"|engine|parser|protocol|serving))|parser/|tool_parsers/|reasoning/|renderers/"
+        r"|sampling_params|v1/(structured_output/|core/sched/|request"
+        r"|engine/(async_llm|detokenizer|input_processor|logprobs|output_processor|parallel_)))"
+    ),
 )
 LAUNCH = LaunchRecipe(
     name="vllm",

@@ -1,0 +1,3 @@
+"""Generated requests and replies, judged by rules that hold for all of them."""
+
+SUITE = "fuzz"

@@ -1,0 +1,146 @@
+"""The fuzzing loop on one server: draw a round of inputs, and shrink what is new."""
+
+import contextlib
+import itertools
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from random import Random
+
+from enginegate.model.results import Fault
+from enginegate.util import interrupt
+
+from . import corpus
+from .causes import Cause, KnownCauses
+from .choices import YES, Choices
+from .differences import Symptom
+from .inputs import Input, InputMaker
+from .shrinking import Shrinker
+from .sides import Answered, Sides
+from .steering import Steering
+
+ROUND = 32
+LEAST_ROUNDS = 3
+# The most of the time so far that each side task may have taken. Regressions have no limit.
+SHARES = {"steering": 0.12, "steering to a change": 0.25, "shrinking": 0.2, "only shrinking": 0.6}
+LONGEST_SHRINK_SECONDS = 20
+CONFIRMING_SECONDS = 5
+
+
+def plainest() -> Iterator[Choices]:
+    """These go first, so that what affects every request is known by its simplest form."""
+    for call, stream, api in itertools.product(("", YES), ("", YES), ("", "responses", "messages")):
+        yield {"call0": call, "stream": stream, "api": api}
+
+
+class Campaign:
+    def __init__(
+        self, sides: Sides, maker: InputMaker, steering: Steering, seed: int, deadline: float
+    ) -> None:
+        self.sides, self.maker, self.steering = sides, maker, steering
+        self.known, self.inputs, self.answered = KnownCauses(), 0, 0
+        self._deadline, self._started = deadline, time.monotonic()
+        self._compares = len(sides.sessions) > 1
+        self._drawn = (maker.drawn(seed, number) for number in itertools.count())
+        self._random = Random(seed)
+        self._spent: Counter[str] = Counter()
+        self._previous: Sequence[Input] = ()
+        self._rounds = 0
+
+    def has_time(self) -> bool:
+        left = self._deadline - time.monotonic() - CONFIRMING_SECONDS * bool(self.known.found)
+        return left > 0 and not interrupt.requested()
+
+    def run(self, failing: Sequence[Choices], covering: Sequence[Choices]) -> None:
+        """It can be called again after an error, and then goes on."""
+        if not self._rounds:
+            self._round(list(map(self.maker.of, plainest())), steer=False)
+            for start in range(0, len(failing) * self.has_time(), ROUND):
+                self._round(list(map(self.maker.of, failing[start : start + ROUND])), steer=False)
+            self.steering.kept += map(self.maker.of, reversed(covering))
+        while self.has_time() or (self._rounds < LEAST_ROUNDS and not interrupt.requested()):
+            self._round([self._next() for _ in range(ROUND)])
+
+    def _next(self) -> Input:
+        random, steering = self._random, self.steering
+        if steering.kept and random.random() < 0.45:
+            input = self.maker.mutated(steering.parent(random), steering.parent(random), random)
+        else:
+            input = next(self._drawn)
+        # A comparison also sees a change within a fault that both engines have, so it avoids less.
+        avoids = random.random() < (0.5 if self._compares else 0.85)
+        return self.known.avoided(input, self.maker, random) if avoids else input
+
+    def _round(self, inputs: Sequence[Input], *, steer: bool = True) -> None:
+        inputs = list({each.id: each for each in inputs if self.maker.can_send(each)}.values())
+        self._rounds += 1
+        self.steering.take()
+        answers = self.sides.send(inputs)
+        points = self.steering.take()
+        self.inputs += len(answers)
+        self.answered += sum(each.observations[0].reply.status == 200 for each in answers)
+        neighbours, self._previous = [*self._previous, *inputs], inputs
+        found = [(symptom, each) for each in answers for symptom in each.symptoms]
+        found.sort(key=lambda pair: (pair[0].change != "regressed", pair[1].input.size))
+        for symptom, answer in found:
+            if any(self.known.unexplained([symptom], answer.input)):
+                self._follow(symptom, answer, neighbours, always=not steer)
+        if not steer:
+            self.steering.claim(points)
+        elif (news := self.steering.news(points)) and self.has_time():
+            task = "steering to a change" if news[1] else "steering"
+            if self._may(task):
+                with self._timed(task):
+                    self.steering.keep_finder(news[0], inputs, self.sides.send_to_candidate)
+
+    def _may(self, task: str) -> bool:
+        return self._spent[task] <= SHARES[task] * (time.monotonic() - self._started)
+
+    @contextlib.contextmanager
+    def _timed(self, task: str) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self._spent[task] += time.monotonic() - started  # type: ignore[assignment]
+
+    def _follow(
+        self, symptom: Symptom, answer: Answered, neighbours: Sequence[Input], *, always: bool
+    ) -> None:
+        """Shrink a new symptom if its share of the time allows. None that fails a run is lost."""
+        task = "shrinking" if self._compares else "only shrinking"
+        fails = symptom.change == "regressed" or not self._compares
+        kinds = {(each.symptom.change, each.symptom.kind) for each in self.known.found}
+        is_first = (symptom.change, symptom.kind) not in kinds
+        if symptom.change == "regressed":
+            task, wanted = "regressions", self.has_time() or is_first
+        else:
+            wanted = always or (self.has_time() and self._may(task)) or (fails and is_first)
+        if not wanted:
+            return
+        with self._timed(task):
+            cause = self._shrunk(symptom, answer.input, neighbours)
+        self.known.found.append(cause)
+        if symptom.change == "changed":
+            self.steering.keep(cause.input, near_a_change=True)
+        corpus.add(self.maker.format.name, failing=[cause.input.choices])
+
+    def _shrunk(self, symptom: Symptom, input: Input, neighbours: Sequence[Input]) -> Cause:
+        shown, started = {input.id: symptom}, time.monotonic()
+        # Each death takes restarts, so try one input at a time, for as long as there is time.
+        slow = Fault(symptom.kind, "").harm == 0
+
+        def go_on() -> bool:
+            return self.has_time() and time.monotonic() < started + LONGEST_SHRINK_SECONDS * (
+                1 + 3 * slow
+            )
+
+        def still_fail(inputs: Sequence[Input]) -> list[bool]:
+            for group in [[each] for each in inputs] if slow else [inputs]:
+                for each in self.sides.send(group) if go_on() else ():
+                    # It must not turn into a fault that is known already.
+                    new = self.known.unexplained(each.symptoms, each.input)
+                    if same := next((s for s in new if s[:2] == symptom[:2]), None):
+                        shown[each.input.id] = same
+            return [each.id in shown for each in inputs]
+
+        small = Shrinker(self.maker, still_fail, go_on).shrunk(input)
+        return Cause(shown[small.id], small, input, neighbours)

@@ -1,0 +1,2 @@
+def write(judgement, folder):
+    pass

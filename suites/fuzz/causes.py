@@ -1,0 +1,45 @@
+"""Causes that are known already, so that they neither bury a new one nor use up the time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+
+from .choices import without
+from .differences import Symptom
+from .inputs import Input, InputMaker
+
+
+@dataclass(frozen=True)
+class Cause:
+    symptom: Symptom
+    input: Input
+    """The smallest input that was found to show the symptom."""
+    original: Input
+    neighbours: Sequence[Input]
+    """What was sent before and beside the original, in case the symptom needs that."""
+
+    def explains(self, symptom: Symptom, input: Input) -> bool:
+        own, topics = self.symptom, self.input.topics
+        return (
+            (own.change, own.kind) == (symptom.change, symptom.kind)
+            and self.input.conditions.keys() <= input.conditions.keys()
+            and (bool(topics) or own.instance == symptom.instance)
+        )
+
+
+class KnownCauses:
+    def __init__(self) -> None:
+        self.found: list[Cause] = []
+
+    def unexplained(self, symptoms: Iterable[Symptom], input: Input) -> Iterator[Symptom]:
+        return (s for s in symptoms if not any(each.explains(s, input) for each in self.found))
+
+    def avoided(self, input: Input, maker: InputMaker, random: Random) -> Input:
+        """Take from an input one unusual condition of each known fault that it would meet."""
+        for cause in self.found:
+            own = cause.input
+            hides_others = cause.symptom.change in ("regressed", "still-failing")
+            if hides_others and own.topics and own.conditions.keys() <= input.conditions.keys():
+                paths = input.conditions[random.choice(sorted(own.topics))]
+                input = maker.of(without(input.choices, paths))
+        return input

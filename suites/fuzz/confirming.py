@@ -1,0 +1,82 @@
+"""Sending each cause's input again to fresh servers. Only what shows there is recorded."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from enginegate.model.records import Observation
+from enginegate.util import interrupt
+
+from .causes import Cause
+from .inputs import FuzzAbout, Input
+from .sides import Answered, Sides
+
+ATTEMPTS = 2
+MOST_AMONG_OTHERS = 2
+MOST_HALVINGS = 6
+
+
+@dataclass
+class Confirmed:
+    observations: list[Observation] = field(default_factory=list)
+    of_baseline: list[Observation] = field(default_factory=list)
+    failed: list[Cause] = field(default_factory=list)
+
+    def add(self, answer: Answered, **about: object) -> None:
+        for listed, own in (
+            (self.observations, answer.observations),
+            (self.of_baseline, answer.of_baseline),
+        ):
+            for each in own:
+                marked = FuzzAbout.of(each.case.about).but(confirms=answer.input.id, **about)
+                listed.append(each.model_copy(update={"case": each.case.but(about=marked)}))
+
+
+def _shows(cause: Cause, answer: Answered) -> bool:
+    return any(each[:2] == cause.symptom[:2] for each in answer.symptoms)
+
+
+def confirm(causes: Sequence[Cause], sides: Sides, confirmed: Confirmed) -> None:
+    """One pair of servers takes all the inputs, one at a time and twice each."""
+    by_input: dict[str, list[Cause]] = defaultdict(list)
+    for cause in causes:
+        by_input[cause.input.id].append(cause)
+    if causes:
+        sides.restart()
+    for own in by_input.values():
+        answers = [sides.send([own[0].input])[0] for _ in range(ATTEMPTS)]
+        shown = [cause for cause in own if all(_shows(cause, each) for each in answers)]
+        confirmed.failed += [cause for cause in own if cause not in shown]
+        if shown:
+            confirmed.add(answers[0], shows=tuple(each.symptom.kind for each in shown))
+    failing = "regressed" if len(sides.sessions) > 1 else "still-failing"
+    suspects = [each for each in confirmed.failed if each.symptom.change == failing]
+    for cause in suspects[:MOST_AMONG_OTHERS]:
+        if not interrupt.requested() and _among_others(cause, sides, confirmed):
+            confirmed.failed.remove(cause)
+
+
+def _among_others(cause: Cause, sides: Sides, confirmed: Confirmed) -> bool:
+    """Try a symptom with the requests that came before and beside it, and then with fewer."""
+
+    def attempt(others: Sequence[Input]) -> list[Answered] | None:
+        sides.restart()
+        answers = sides.send(others)
+        # Again with the others in flight, in case it needs them in the same batch.
+        last = sides.send([*others, cause.original])[-1]
+        return [*answers, last] if _shows(cause, last) else None
+
+    taken = {each.case.group for each in confirmed.observations}
+    others = [each for each in cause.neighbours if each.id not in {cause.original.id, *taken}]
+    if cause.original.id in taken or not (attempt(others) and (answers := attempt(others))):
+        return False
+    for _ in range(MOST_HALVINGS):
+        middle = len(others) // 2
+        halves = (others[middle:], others[:middle]) if middle else ()
+        if not (found := next(filter(None, map(attempt, halves)), None)):
+            break
+        answers, others = found, [each.input for each in found[:-1]]
+    for each in answers[:-1]:
+        confirmed.add(each, shows=(), among_others=True)
+    confirmed.add(answers[-1], shows=(cause.symptom.kind,), among_others=True)
+    return True

@@ -1,0 +1,226 @@
+"""One generated input: a whole exchange, as the trials that are sent for it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Any, cast
+
+from enginegate.checks import Context
+from enginegate.echo import limits
+from enginegate.model.about import About
+from enginegate.model.cases import Api, Case, Drafts, Expect, Json, Server, Want
+
+from . import values
+from .choices import Choices, Chooser, Role, written
+from .conversations import ConversationMaker
+from .replies import NAMES, ReplyMaker, Scene
+
+SERVER = "server"
+"""In an input's id, the key of the server's label."""
+REFERENCE = "/reference"
+SPARE_TOKENS = 300
+DENSITIES = (0.3, 0.6, 1, 1, 1.5)
+FRACTIONS = (0.5, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.97)
+BYTES_PER_TOKEN = 3
+
+
+class FuzzAbout(About):
+    conditions: tuple[str, ...] = ()
+    topics: tuple[str, ...] = ()
+    may_be_refused: bool = False
+    """A grammar may rightly refuse the reply."""
+    may_be_rejected: bool = False
+    """An engine or a chat template may rightly reject the request."""
+    cut: bool = False
+    """The reply may end early, at `max_tokens` or a stop string."""
+    altered: bool = False
+    """A request field changes what a right reply holds."""
+    shows: tuple[str, ...] | None = None
+    """For a shrunk input: the kinds of symptom for which it was kept. None stands for all."""
+    among_others: bool = False
+    """The symptoms show only after or beside other requests."""
+
+
+@dataclass(frozen=True)
+class Input:
+    choices: Choices
+    trials: tuple[Case, ...]
+    """The request, and then its plainest form if only a comparison with that can judge it."""
+    visited: frozenset[str]
+    conditions: Mapping[str, Sequence[str]]
+    topics: frozenset[str]
+    values: tuple[str, ...]
+
+    @property
+    def id(self) -> str:
+        return self.trials[0].id
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return len(self.choices), len(self.id)
+
+
+class InputMaker:
+    def __init__(self, context: Context, server: Server, words: Sequence[str] = ()) -> None:
+        self.context, self.server, self.words = context, server, words
+        self.format = context.format
+
+    def of(self, choices: Choices) -> Input:
+        return self._made(Chooser(choices))
+
+    def drawn(self, seed: int, number: int) -> Input:
+        """Return a seed's input of this number. Nothing that a server has done affects it."""
+        random = Random(f"{seed} {self.format.name} {self.server.label} {number}")
+        return self._made(Chooser({}, random, density=random.choice(DENSITIES), words=self.words))
+
+    def mutated(self, parent: Input, other: Input, random: Random) -> Input:
+        """Draw some of the parent's choices again, or take a part of `other`."""
+        given, settled = dict(parent.choices), set(parent.visited)
+        if other.choices and random.random() < 0.3:
+            part = random.choice(list(other.choices)).partition(".")[0]
+            given = {k: v for k, v in given.items() if k.partition(".")[0] != part}
+            given |= {k: v for k, v in other.choices.items() if k.partition(".")[0] == part}
+        share = random.choice((0.1, 0.25, 0.5))
+        for path in (each for each in sorted(settled) if random.random() < share):
+            settled.remove(path)
+            if random.random() < 0.4:
+                given.pop(path, None)
+        return self._made(Chooser(given, random, settled=settled, words=self.words))
+
+    def can_send(self, input: Input) -> bool:
+        deployment = self.context.deployment
+        fixed = None if deployment.configurable else self.server
+        limited = (limits.of_case(each, self.format, fixed) for each in input.trials)
+        return not (deployment.model.echo and any(limited))
+
+    def _made(self, choose: Chooser) -> Input:
+        api = cast(Api, choose.pick("api", ("responses", "messages"), 0.5, Role.SETTING) or "chat")
+        stream = choose.flag("stream", 0.55, Role.SETTING)
+        maker = ReplyMaker(choose, self.format, self.context.plan.tools)
+        scene = maker.make()
+        wants = self._wants(choose, maker, api)
+        before = len(choose.chosen)
+        tool = scene.tools[0].name if scene.tools else NAMES[0]
+        messages = ConversationMaker(choose, self.format, api, tool).messages()
+        fields, altered = _fields(choose, api, stream=stream)
+        about: Json = {"may_be_rejected": len(choose.chosen) > before, "altered": altered}
+        if altered:
+            scene.has_no_right_reply()
+        size = choose.pick("token-bytes", ("1", "2", "5"), 0.2, Role.SETTING)
+        ending, about["cut"] = self._ending(choose, scene, wants, int(size or BYTES_PER_TOKEN))
+        if stream and choose.flag("cancelled", 0.04):
+            about["hang_up_after"] = choose.one_of("cancelled.when", (600, 200, 2000))
+        drafts = self._drafts(choose)
+        about |= {"conditions": tuple(choose.conditions), "topics": tuple(sorted(choose.topics))}
+        refused = {"refused": True} if scene.must_be_refused and not about["cut"] else {}
+        case = Case.model_construct(
+            id=written({SERVER: self.server.label or "default", **choose.chosen}),
+            server=self.server,
+            api=(api,),
+            stream=stream,
+            messages=messages,
+            request=_for_api(scene.request | fields | ending, api),
+            tools=tuple(scene.tools),
+            wants=wants,
+            expect=Expect.model_construct(**scene.expect, **refused),
+            drafts=drafts,
+            token_bytes=int(size) if size else None,
+            record=("prompt", "constraint", "sampling", "headers"),
+            about=FuzzAbout(may_be_refused=scene.may_be_refused, **about),
+        )
+        return Input(
+            choose.chosen,
+            (case, *_reference(case, scene, scene.request | ending)),
+            frozenset(choose.visited),
+            dict(choose.conditions),
+            frozenset(choose.topics),
+            tuple(choose.values),
+        )
+
+    def _wants(self, choose: Chooser, maker: ReplyMaker, api: Api) -> tuple[Want, ...]:
+        scene, format = maker.scene, self.format
+        wants = [each for each in (scene.forbidden, scene.want) if each]
+        if scene.must_be_refused or (scene.forbidden and scene.forbidden.calls == scene.want.calls):
+            scene.expect = {}
+        elif scene.forbidden and len(scene.forbidden.calls) == len(scene.want.calls):
+            scene.expect = {}  # a wrong value that nothing forbids may be coerced or passed on
+        if not (self.server.reasoning and format.thinking):
+            return tuple(wants)
+        off = format.thinking_switch(on=False) if not format.needs_reasoning_parser else {}
+        if off and api == "chat" and choose.flag("thinking-off", 0.15):
+            scene.request["chat_template_kwargs"] = off
+            # Only raw text can do without reasoning, and it has no other spelling for a grammar.
+            scene.may_be_refused, scene.must_be_refused = True, False
+            return tuple(Want(raw=format.spell(each)) for each in wants)
+        reasoning = maker.reasoning()
+        return tuple(each.model_copy(update=reasoning) for each in wants)
+
+    def _ending(
+        self, choose: Chooser, scene: Scene, wants: Sequence[Want], token_bytes: int
+    ) -> tuple[Json, bool]:
+        """Return the fields that end the reply, and whether they may cut it short."""
+        said = self.format.spell(wants[0])
+        room = {"max_tokens": len(said.encode(errors="replace")) + SPARE_TOKENS}
+        if not (ending := choose.pick("ending", ("max_tokens", "stop"), 0.18)):
+            return room, False
+        at = int(len(said) * choose.one_of("ending.where", FRACTIONS))
+        is_plain_text = said == scene.expect.get("content")
+        scene.expect = {}
+        if ending == "max_tokens":
+            return {"max_tokens": max(1, at // min(token_bytes, BYTES_PER_TOKEN))}, True
+        stop = said[at : at + choose.one_of("ending.length", (3, 1, 8))].strip() or "NEVER"
+        if is_plain_text and not self.server.reasoning:
+            scene.expect = {"content": said.partition(stop)[0], "finish_reason": "stop"}
+        return room | {"stop": [stop]}, True
+
+    def _drafts(self, choose: Chooser) -> Drafts | None:
+        if not (window := self.server.drafts):
+            return None
+        kinds = ("wrong", "forbidden", "overrun")
+        kind: Any = choose.pick("drafts", kinds, 0.5, Role.SETTING) or "right"
+        position = choose.one_of("drafts.position", range(window)) if kind in kinds[:2] else 0
+        return Drafts(kind=kind, position=position, shift=choose.one_of("shift", range(window + 1)))
+
+
+def _fields(choose: Chooser, api: Api, *, stream: bool) -> tuple[Json, bool]:
+    """Return more fields of the request, and whether they change what a right reply holds."""
+    listed, found, altered = values.parts()["fields"], {}, False
+    options = {
+        name: fields
+        for name, entry in listed.items()
+        for apis, fields in entry.items()
+        if api in apis.split() and (stream or "stream_options" not in fields)
+    }
+    for number, chance in enumerate((0.45, 0.25, 0.1)):
+        if name := choose.pick(f"field{number}", options, chance):
+            found |= options[name]
+            altered |= "alters" in listed[name]
+    return found, altered
+
+
+def _for_api(request: Json, api: Api) -> Json:
+    """The Messages API has its own field for a schema, and none for any JSON object."""
+    if api != "messages" or "response_format" not in request:
+        return request
+    rest = dict(request)
+    wanted = rest.pop("response_format").get("json_schema")
+    own = {"format": {"type": "json_schema", "schema": wanted["schema"]}} if wanted else {}
+    return rest | ({"output_config": rest.get("output_config", {}) | own} if own else {})
+
+
+def _reference(case: Case, scene: Scene, plain_request: Json) -> tuple[Case, ...]:
+    """Return the same request on chat, unstreamed and with no accepted draft, if that is needed."""
+    about = FuzzAbout.of(case.about)
+    is_partial = scene.is_broken or (about.cut and any(w.calls or w.raw for w in case.wants))
+    if case.expect.content is not None or case.expect.refused or about.hang_up_after:
+        return ()
+    changes: Json = {"drafts": case.drafts and Drafts(kind="wrong")}
+    if not is_partial:
+        changes["stream"] = False
+        changes["request"] = {k: v for k, v in case.request.items() if k != "stream_options"}
+        if case.api != ("chat",) and not about.altered:
+            messages = Case.model_fields["messages"].default
+            changes |= {"api": ("chat",), "request": plain_request, "messages": messages}
+    reference = case.but(**changes)
+    same = all(getattr(reference, key) == getattr(case, key) for key in ("api", "stream", "drafts"))
+    return () if same else (reference.but(id=case.id + REFERENCE),)

@@ -1,0 +1,209 @@
+"""The fuzz suite's part of a verdict, from the shrunk inputs that a run has recorded."""
+
+import dataclasses
+import itertools
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from enginegate.checks import Context
+from enginegate.judge.comparison import Gaps, Occurrence
+from enginegate.judge.findings import CHANGES
+from enginegate.judge.grading import Graded
+from enginegate.model.cases import Case
+from enginegate.model.records import Batch, Observation
+from enginegate.model.results import Difference, Fault, Result
+from enginegate.util.hashing import digest
+
+from . import SUITE, differences
+from .differences import Symptom
+from .inputs import FuzzAbout
+
+MOST_FINDINGS = 20
+MOST_TOPICS = 3
+LEAST_INPUTS = 50
+AMONG_OTHERS = "among-other-requests"
+MORE = f"{SUITE}.more-"
+
+
+@dataclass(frozen=True)
+class Fuzzed:
+    """One deployment's figures."""
+
+    graded: Graded
+    seeds: list[int]
+    inputs: int
+    changed: int | None
+    """The changed statements in the files that a request entered."""
+    missed: dict[str, list[int]]
+    elsewhere: int
+    """The changed statements in other files, such as those of other formats."""
+
+    @property
+    def reached(self) -> int:
+        return (self.changed or 0) - sum(map(len, self.missed.values()))
+
+
+def fault_id(kind: str, case: Case) -> str:
+    about = FuzzAbout.of(case.about)
+    topics = [AMONG_OTHERS] if about.among_others else about.topics[:MOST_TOPICS]
+    topic = "+".join(re.sub(r"[^\w-]+", "-", each) for each in topics) or case.api[0]
+    return f"{SUITE}.{topic}.{kind}"
+
+
+def by_input(observations: Iterable[Observation]) -> Iterator[list[Observation]]:
+    return (list(own) for _, own in itertools.groupby(observations, lambda each: each.case.group))
+
+
+def result(observations: Sequence[Observation], context: Context) -> Result:
+    """Return an input's facts. Its findings come of them, and of the baseline's."""
+    case, trials = observations[0].case, tuple(each.case.key for each in observations)
+    if reason := next((each.skipped for each in observations if each.skipped), None):
+        return Result(case.key, "unjudged", case.id, detail=reason, trials=trials)
+    about = FuzzAbout.of(case.about)
+    own = {
+        "facts": differences.facts_of(observations, context),
+        "id": fault_id("", case),
+        "conditions": [*about.conditions, *["other requests"] * about.among_others],
+        "shows": about.shows,
+    }
+    return Result(case.key, "ok", case.id, value=json.dumps(own), trials=trials)
+
+
+def between(before: Result | None, after: Result) -> list[Difference]:
+    own, old = json.loads(after.value), before and json.loads(before.value)["facts"]
+    found: dict[tuple[str, str], Symptom] = {}
+    for symptom in differences.between(old, own["facts"]):
+        if own["shows"] is None or symptom.kind in own["shows"]:
+            found.setdefault(symptom[:2], symptom)
+    suffix = f" (with {', '.join(own['conditions'])})" if own["conditions"] else ""
+    return [
+        Difference(
+            each.change,
+            Fault(own["id"] + each.kind, each.title + suffix),
+            before and dataclasses.replace(before, value=""),
+            dataclasses.replace(after, value="", detail=each.detail),
+            values=each.values,
+        )
+        for each in found.values()
+    ]
+
+
+def judge(every: Sequence[Graded], gaps: Gaps) -> tuple[list[Fuzzed], list[Occurrence]]:
+    own = {each.deployment.label: each for each in every if each.check.name == SUITE}
+    figures, found = [], []
+    for graded in own.values():
+        plan, engine = graded.run.plan, graded.deployment.engine.label
+        if plan.is_baseline_of_others(engine):
+            continue
+        other = None if engine == plan.baseline else plan.counterpart(graded.deployment)
+        baseline = own.get(other.label) if other else None
+        batches = [graded.run.batch(item) for item in graded.recorded]
+        if baseline:
+            _add_own_side(baseline, batches)
+        found += _occurrences(graded, baseline)
+        _note_gaps(graded, baseline, gaps)
+        if any(each.fuzzed for each in batches):
+            figures.append(_figures(graded, batches))
+    return figures, _within_the_limit(found)
+
+
+def _add_own_side(baseline: Graded, batches: Sequence[Batch]) -> None:
+    """The baseline's observations were recorded with the candidate's."""
+    context = Context(baseline.run.plan, baseline.deployment)
+    for own in by_input(each for batch in batches for each in batch.baseline_observations):
+        baseline.results[own[0].case.key] = result(own, context)
+        for each in own:
+            baseline.show(each.case.key, each)
+
+
+def _occurrences(graded: Graded, baseline: Graded | None) -> Iterator[Occurrence]:
+    for after in (each for each in graded.results.values() if each.value):
+        before = baseline.results.get(after.key) if baseline else None
+        for difference in between(before if before and before.value else None, after):
+            if AMONG_OTHERS in difference.fault.id:
+                # Its input alone does not show it, so no remedy can be tried on that.
+                alone = dataclasses.replace(difference.after, case="")
+                difference = dataclasses.replace(difference, before=None, after=alone)
+            else:
+                difference = dataclasses.replace(difference, before=before)
+            fails = difference.change == "regressed" or baseline is None
+            yield Occurrence(difference, graded, baseline, fails)
+
+
+def _note_gaps(graded: Graded, baseline: Graded | None, gaps: Gaps) -> None:
+    for item in graded.recorded:
+        batch = graded.run.batch(item)
+        if not (totals := batch.fuzzed):
+            continue
+        if totals.interrupted:
+            gaps.add("Fuzzing was interrupted.", item.cell, blocking=True)
+        elif totals.answered < max(LEAST_INPUTS, totals.inputs / 2):
+            reason = "Too few generated inputs got a reply. Fix their errors, or give more minutes."
+            gaps.add(reason, item.cell, blocking=not batch.problem)
+        for id in totals.unconfirmed:
+            gaps.add("The fuzzer saw these faults, and they did not show on a fresh server.", id)
+        if baseline and item.server in baseline.absent:
+            gaps.add("The baseline cannot run this server, so nothing was compared.", item.cell)
+        context = Context(graded.run.plan, graded.deployment)
+        drafts = (
+            any(each.case.server.drafts for each in batch.observations) or "ngram" in item.server
+        )
+        if drafts and totals.inputs and not batch.counters.get(context.metrics.drafts_accepted):
+            gaps.add("The engine's metrics show no accepted draft.", item.cell)
+
+
+def _figures(graded: Graded, batches: Sequence[Batch]) -> Fuzzed:
+    every = [each.fuzzed for each in batches if each.fuzzed and each.fuzzed.inputs]
+    changed = next((each.changed for each in every if each.changed is not None), None)
+    reached: dict[str, set[int]] = defaultdict(set)
+    for file, lines in (pair for each in every for pair in each.reached.items()):
+        reached[file].update(lines)
+    own = {file: lines for file, lines in (changed or {}).items() if file in reached}
+    missed = {file: sorted(set(lines) - reached[file]) for file, lines in own.items()}
+    count = sum(map(len, own.values()))
+    return Fuzzed(
+        graded,
+        sorted({each.seed for each in every}),
+        sum(each.inputs for each in every),
+        None if changed is None else count,
+        {file: lines for file, lines in missed.items() if lines},
+        sum(map(len, (changed or {}).values())) - count,
+    )
+
+
+def _within_the_limit(found: list[Occurrence]) -> list[Occurrence]:
+    """Beyond the worst causes, the rest of each change share one finding that lists them."""
+
+    def is_accepted(each: Occurrence) -> bool:
+        own = each.difference
+        place = own.fault.id, each.graded.deployment, own.after.case
+        regressed = own.change == "regressed"
+        return any(a.covers(*place, regressed=regressed) for a in each.graded.run.plan.accepted)
+
+    def order(each: Occurrence) -> tuple[int, int, int, str]:
+        own = each.difference
+        return CHANGES.index(own.change), own.fault.harm, len(own.after.key), own.fault.id
+
+    found = sorted(found, key=order)
+    keys = [(each.difference.change, each.difference.fault.id) for each in found]
+    causes = list(dict.fromkeys(k for k, e in zip(keys, found, strict=True) if not is_accepted(e)))
+    if len(causes) <= MOST_FINDINGS:
+        return found
+    rest = causes[MOST_FINDINGS - len({change for change, _ in causes}) :]
+
+    def listed(each: Occurrence) -> Occurrence:
+        own = each.difference
+        ids = sorted(id for change, id in rest if change == own.change)
+        # Accepting this id accepts just these causes.
+        fault = Fault(MORE + digest(ids)[:6], f"{len(ids)} more causes, each with its case file")
+        line = f"{own.fault.id}: {own.fault.title}"
+        difference = dataclasses.replace(own, fault=fault, listed=line, rank=1, before=None)
+        return dataclasses.replace(each, difference=difference)
+
+    return [
+        listed(each) if key in rest and not is_accepted(each) else each
+        for key, each in zip(keys, found, strict=True)
+    ]
