@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from enginegate.model.results import Fault
 from enginegate.util import interrupt
 
 from . import corpus
@@ -24,7 +23,9 @@ LEAST_ROUNDS = 3
 # The most of the time so far that each side task may have taken. Regressions have no limit.
 SHARES = {"steering": 0.12, "steering to a change": 0.25, "shrinking": 0.2, "only shrinking": 0.6}
 LONGEST_SHRINK_SECONDS = 20
+OVERTIME_SECONDS = 15
 CONFIRMING_SECONDS = 5
+DIED = "engine-died"
 
 
 def plainest() -> Iterator[Choices]:
@@ -108,8 +109,7 @@ class Campaign:
         """Shrink a new symptom if its share of the time allows. None that fails a run is lost."""
         task = "shrinking" if self._compares else "only shrinking"
         fails = symptom.change == "regressed" or not self._compares
-        kinds = {(each.symptom.change, each.symptom.kind) for each in self.known.found}
-        is_first = (symptom.change, symptom.kind) not in kinds
+        is_first = not any(each.symptom.is_like(symptom) for each in self.known.found)
         if symptom.change == "regressed":
             task, wanted = "regressions", self.has_time() or is_first
         else:
@@ -124,21 +124,20 @@ class Campaign:
         corpus.add(self.maker.format.name, failing=[cause.input.choices])
 
     def _shrunk(self, symptom: Symptom, input: Input, neighbours: Sequence[Input]) -> Cause:
-        shown, started = {input.id: symptom}, time.monotonic()
-        # Each death takes restarts, so try one input at a time, for as long as there is time.
-        slow = Fault(symptom.kind, "").harm == 0
+        # Each death takes restarts, so try one input at a time, and for longer.
+        slow = symptom.kind == DIED
+        end = time.monotonic() + LONGEST_SHRINK_SECONDS * (4 if slow else 1)
+        end, shown = min(end, self._deadline + OVERTIME_SECONDS), {input.id: symptom}
 
         def go_on() -> bool:
-            return self.has_time() and time.monotonic() < started + LONGEST_SHRINK_SECONDS * (
-                1 + 3 * slow
-            )
+            return time.monotonic() < end and not interrupt.requested()
 
         def still_fail(inputs: Sequence[Input]) -> list[bool]:
             for group in [[each] for each in inputs] if slow else [inputs]:
                 for each in self.sides.send(group) if go_on() else ():
                     # It must not turn into a fault that is known already.
                     new = self.known.unexplained(each.symptoms, each.input)
-                    if same := next((s for s in new if s[:2] == symptom[:2]), None):
+                    if same := next((s for s in new if s.is_like(symptom)), None):
                         shown[each.input.id] = same
             return [each.id in shown for each in inputs]
 

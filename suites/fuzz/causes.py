@@ -19,12 +19,11 @@ class Cause:
     """What was sent before and beside the original, in case the symptom needs that."""
 
     def explains(self, symptom: Symptom, input: Input) -> bool:
-        own, topics = self.symptom, self.input.topics
-        return (
-            (own.change, own.kind) == (symptom.change, symptom.kind)
-            and self.input.conditions.keys() <= input.conditions.keys()
-            and (bool(topics) or own.instance == symptom.instance)
-        )
+        own = self.symptom
+        # Nearly every input has the common conditions, so those alone say little.
+        same = self.input.topics or (own.kind, own.instance) == (symptom.kind, symptom.instance)
+        met = self.input.conditions.keys() <= input.conditions.keys()
+        return own.is_like(symptom) and met and bool(same)
 
 
 class KnownCauses:

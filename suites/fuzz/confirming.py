@@ -33,7 +33,7 @@ class Confirmed:
 
 
 def _shows(cause: Cause, answer: Answered) -> bool:
-    return any(each[:2] == cause.symptom[:2] for each in answer.symptoms)
+    return any(each.is_like(cause.symptom) for each in answer.symptoms)
 
 
 def confirm(causes: Sequence[Cause], sides: Sides, confirmed: Confirmed) -> None:
@@ -48,7 +48,7 @@ def confirm(causes: Sequence[Cause], sides: Sides, confirmed: Confirmed) -> None
         shown = [cause for cause in own if all(_shows(cause, each) for each in answers)]
         confirmed.failed += [cause for cause in own if cause not in shown]
         if shown:
-            confirmed.add(answers[0], shows=tuple(each.symptom.kind for each in shown))
+            confirmed.add(answers[0], shows=tuple(each.symptom.family for each in shown))
     failing = "regressed" if len(sides.sessions) > 1 else "still-failing"
     suspects = [each for each in confirmed.failed if each.symptom.change == failing]
     for cause in suspects[:MOST_AMONG_OTHERS]:
@@ -78,5 +78,5 @@ def _among_others(cause: Cause, sides: Sides, confirmed: Confirmed) -> bool:
         answers, others = found, [each.input for each in found[:-1]]
     for each in answers[:-1]:
         confirmed.add(each, shows=(), among_others=True)
-    confirmed.add(answers[-1], shows=(cause.symptom.kind,), among_others=True)
+    confirmed.add(answers[-1], shows=(cause.symptom.family,), among_others=True)
     return True

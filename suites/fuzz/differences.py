@@ -23,6 +23,10 @@ _NOT_COMPARED = re.compile(
 _OF_A_CALL = re.compile(r"(tool_calls|tool_use|content_block)\S*\.id$|call_id$")
 _RANDOM_ID = re.compile(r'"[A-Za-z0-9]{9}"')
 _TIME = re.compile(r'("(?:created|\w+_at)": ?)(\d+)')
+_OF_THE_REPLY = re.compile(
+    r"call-(lost|invented)|(value|content|reasoning)-altered|(stream-)?disagrees|other-.*"
+)
+WRONG_REPLY = "wrong-reply"
 PARSED = "parsed "
 
 
@@ -36,6 +40,14 @@ class Symptom(NamedTuple):
     """Tells apart symptoms of one kind that have no unusual condition, such as an error's text."""
     values: tuple[str, str] | None = None
 
+    @property
+    def family(self) -> str:
+        """One fault of a parser shows in many ways, as the reply varies."""
+        return WRONG_REPLY if _OF_THE_REPLY.fullmatch(self.kind) else self.kind
+
+    def is_like(self, other: "Symptom") -> bool:
+        return (self.change, self.family) == (other.change, other.family)
+
 
 def facts_of(observations: Sequence[Observation], context: Context) -> Facts:
     """Return all that is compared of one engine's replies to an input."""
@@ -43,12 +55,13 @@ def facts_of(observations: Sequence[Observation], context: Context) -> Facts:
     found = _verdict(observations)
     if own.skipped or own.case.about.hang_up_after or expectation.server_fault(own):
         return found
-    found |= {"api": own.case.api[0], "status": str(own.reply.status)}
-    found["engine"] = context.deployment.engine.recipe
-    if context.deployment.model.echo and own.reply.status != 200:
-        return found
-    raw = replies.facts(own.exchange, values=not context.deployment.model.echo)
-    if own.reply.status == 200:
+    found |= {"api": own.case.api[0], "engine": context.deployment.engine.recipe}
+    # After a refusal the model improvises, and so the reply and its status say nothing.
+    found["status"] = "200" if own.refusal else str(own.reply.status)
+    raw = (
+        {} if own.refusal else replies.facts(own.exchange, values=not context.deployment.model.echo)
+    )
+    if found["status"] == "200":
         found["mask"] = "refused" if own.refusal else "admitted"
         found["first want"] = "forbidden" if len(own.case.wants) > 1 else "valid"
         found |= {PARSED + name: value for name, value in symptoms.parts(own.reply).items()}

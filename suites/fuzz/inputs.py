@@ -18,7 +18,8 @@ from .replies import NAMES, ReplyMaker, Scene
 SERVER = "server"
 """In an input's id, the key of the server's label."""
 REFERENCE = "/reference"
-SPARE_TOKENS = 300
+SPARE_TOKENS = 40
+"""Beyond one for each byte. A model that has been refused improvises, which is slow."""
 DENSITIES = (0.3, 0.6, 1, 1, 1.5)
 FRACTIONS = (0.5, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.97)
 BYTES_PER_TOKEN = 3
@@ -36,7 +37,7 @@ class FuzzAbout(About):
     altered: bool = False
     """A request field changes what a right reply holds."""
     shows: tuple[str, ...] | None = None
-    """For a shrunk input: the kinds of symptom for which it was kept. None stands for all."""
+    """For a shrunk input: the families of symptom for which it was kept. None stands for all."""
     among_others: bool = False
     """The symptoms show only after or beside other requests."""
 
@@ -160,7 +161,8 @@ class InputMaker:
     ) -> tuple[Json, bool]:
         """Return the fields that end the reply, and whether they may cut it short."""
         said = self.format.spell(wants[0])
-        room = {"max_tokens": len(said.encode(errors="replace")) + SPARE_TOKENS}
+        ways = self.format.spellings(wants[0], scene.request.get("tool_choice"))
+        room = {"max_tokens": max(len("".join(each).encode()) for each in ways) + SPARE_TOKENS}
         if not (ending := choose.pick("ending", ("max_tokens", "stop"), 0.18)):
             return room, False
         at = int(len(said) * choose.one_of("ending.where", FRACTIONS))
@@ -213,6 +215,8 @@ def _reference(case: Case, scene: Scene, plain_request: Json) -> tuple[Case, ...
     about = FuzzAbout.of(case.about)
     is_partial = scene.is_broken or (about.cut and any(w.calls or w.raw for w in case.wants))
     if case.expect.content is not None or case.expect.refused or about.hang_up_after:
+        return ()
+    if is_partial and case.stream:
         return ()
     changes: Json = {"drafts": case.drafts and Drafts(kind="wrong")}
     if not is_partial:

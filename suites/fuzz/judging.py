@@ -9,12 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from enginegate.checks import Context
-from enginegate.judge.comparison import Gaps, Occurrence
+from enginegate.judge.comparison import BASELINE_UNKNOWN, Gaps, Occurrence
 from enginegate.judge.findings import CHANGES
 from enginegate.judge.grading import Graded
-from enginegate.model.cases import Case
 from enginegate.model.records import Batch, Observation
-from enginegate.model.results import Difference, Fault, Result
+from enginegate.model.results import HARM, Difference, Fault, Result
 from enginegate.util.hashing import digest
 
 from . import SUITE, differences
@@ -22,7 +21,7 @@ from .differences import Symptom
 from .inputs import FuzzAbout
 
 MOST_FINDINGS = 20
-MOST_TOPICS = 3
+MOST_TOPICS = 4
 LEAST_INPUTS = 50
 AMONG_OTHERS = "among-other-requests"
 MORE = f"{SUITE}.more-"
@@ -46,11 +45,14 @@ class Fuzzed:
         return (self.changed or 0) - sum(map(len, self.missed.values()))
 
 
-def fault_id(kind: str, case: Case) -> str:
-    about = FuzzAbout.of(case.about)
-    topics = [AMONG_OTHERS] if about.among_others else about.topics[:MOST_TOPICS]
-    topic = "+".join(re.sub(r"[^\w-]+", "-", each) for each in topics) or case.api[0]
-    return f"{SUITE}.{topic}.{kind}"
+def fault_id(symptom: Symptom, about: FuzzAbout) -> str:
+    """Name a cause by its unusual conditions, or if it has none by its common ones."""
+    if about.among_others:
+        return f"{SUITE}.{AMONG_OTHERS}.{symptom.family}"
+    if len(about.topics) > MOST_TOPICS:
+        return f"{SUITE}.many-conditions-{digest(about.topics)[:6]}.{symptom.family}"
+    topics = (re.sub(r"[^\w-]+", "-", each) for each in about.topics or about.conditions)
+    return f"{SUITE}.{'+'.join(topics) or 'any'}.{symptom.family if about.topics else symptom.kind}"
 
 
 def by_input(observations: Iterable[Observation]) -> Iterator[list[Observation]]:
@@ -62,33 +64,26 @@ def result(observations: Sequence[Observation], context: Context) -> Result:
     case, trials = observations[0].case, tuple(each.case.key for each in observations)
     if reason := next((each.skipped for each in observations if each.skipped), None):
         return Result(case.key, "unjudged", case.id, detail=reason, trials=trials)
-    about = FuzzAbout.of(case.about)
-    own = {
-        "facts": differences.facts_of(observations, context),
-        "id": fault_id("", case),
-        "conditions": [*about.conditions, *["other requests"] * about.among_others],
-        "shows": about.shows,
-    }
+    own = {"facts": differences.facts_of(observations, context), "about": case.about.given()}
     return Result(case.key, "ok", case.id, value=json.dumps(own), trials=trials)
 
 
 def between(before: Result | None, after: Result) -> list[Difference]:
-    own, old = json.loads(after.value), before and json.loads(before.value)["facts"]
-    found: dict[tuple[str, str], Symptom] = {}
-    for symptom in differences.between(old, own["facts"]):
-        if own["shows"] is None or symptom.kind in own["shows"]:
-            found.setdefault(symptom[:2], symptom)
-    suffix = f" (with {', '.join(own['conditions'])})" if own["conditions"] else ""
-    return [
-        Difference(
-            each.change,
-            Fault(own["id"] + each.kind, each.title + suffix),
-            before and dataclasses.replace(before, value=""),
-            dataclasses.replace(after, value="", detail=each.detail),
-            values=each.values,
-        )
-        for each in found.values()
-    ]
+    own, old = json.loads(after.value), json.loads(before.value)["facts"] if before else None
+    about = FuzzAbout.of(own["about"])
+    found: dict[tuple[str, str], Difference] = {}
+    conditions = [*about.conditions, *["other requests"] * about.among_others]
+    suffix = f" (with {', '.join(conditions)})" if conditions else ""
+    for each in differences.between(old, own["facts"]):
+        if about.shows is None or each.family in about.shows:
+            fault = Fault(fault_id(each, about), each.title + suffix)
+            shown = dataclasses.replace(after, value="", detail=each.detail)
+            rank = Fault(each.kind, "").harm
+            difference = Difference(
+                each.change, fault, before, shown, values=each.values, rank=rank
+            )
+            found.setdefault((each.change, fault.id), difference)
+    return list(found.values())
 
 
 def judge(every: Sequence[Graded], gaps: Gaps) -> tuple[list[Fuzzed], list[Occurrence]]:
@@ -122,20 +117,25 @@ def _add_own_side(baseline: Graded, batches: Sequence[Batch]) -> None:
 def _occurrences(graded: Graded, baseline: Graded | None) -> Iterator[Occurrence]:
     for after in (each for each in graded.results.values() if each.value):
         before = baseline.results.get(after.key) if baseline else None
-        for difference in between(before if before and before.value else None, after):
+        before = before if before and before.value else None
+        lacks = baseline and graded.server_of(after) in baseline.absent
+        undecided = BASELINE_UNKNOWN if baseline and not (before or lacks) else None
+        for difference in between(before, after):
             if AMONG_OTHERS in difference.fault.id:
                 # Its input alone does not show it, so no remedy can be tried on that.
                 alone = dataclasses.replace(difference.after, case="")
                 difference = dataclasses.replace(difference, before=None, after=alone)
-            else:
-                difference = dataclasses.replace(difference, before=before)
             fails = difference.change == "regressed" or baseline is None
-            yield Occurrence(difference, graded, baseline, fails)
+            yield Occurrence(difference, graded, baseline, fails, undecided)
 
 
 def _note_gaps(graded: Graded, baseline: Graded | None, gaps: Gaps) -> None:
+    accepted_drafts = Context(graded.run.plan, graded.deployment).metrics.drafts_accepted
     for item in graded.recorded:
         batch = graded.run.batch(item)
+        on_baseline = baseline is not None and item.server not in baseline.absent
+        if on_baseline and batch.absent and not batch.our_limit:
+            gaps.add("The baseline can be fuzzed here, and this cannot.", item.cell, blocking=True)
         if not (totals := batch.fuzzed):
             continue
         if totals.interrupted:
@@ -143,16 +143,13 @@ def _note_gaps(graded: Graded, baseline: Graded | None, gaps: Gaps) -> None:
         elif totals.answered < max(LEAST_INPUTS, totals.inputs / 2):
             reason = "Too few generated inputs got a reply. Fix their errors, or give more minutes."
             gaps.add(reason, item.cell, blocking=not batch.problem)
+        elif baseline and not totals.compared:
+            reason = "The two engines were not fuzzed together, so they were not compared."
+            gaps.add(reason, item.cell, blocking=on_baseline)
         for id in totals.unconfirmed:
             gaps.add("The fuzzer saw these faults, and they did not show on a fresh server.", id)
-        if baseline and item.server in baseline.absent:
-            gaps.add("The baseline cannot run this server, so nothing was compared.", item.cell)
-        context = Context(graded.run.plan, graded.deployment)
-        drafts = (
-            any(each.case.server.drafts for each in batch.observations) or "ngram" in item.server
-        )
-        if drafts and totals.inputs and not batch.counters.get(context.metrics.drafts_accepted):
-            gaps.add("The engine's metrics show no accepted draft.", item.cell)
+        if totals.drafted and not batch.counters.get(accepted_drafts):
+            gaps.add("Drafts were not tested: the metrics show no accepted one.", item.cell)
 
 
 def _figures(graded: Graded, batches: Sequence[Batch]) -> Fuzzed:
@@ -185,7 +182,7 @@ def _within_the_limit(found: list[Occurrence]) -> list[Occurrence]:
 
     def order(each: Occurrence) -> tuple[int, int, int, str]:
         own = each.difference
-        return CHANGES.index(own.change), own.fault.harm, len(own.after.key), own.fault.id
+        return CHANGES.index(own.change), own.rank, own.fault.id.count("+"), own.fault.id
 
     found = sorted(found, key=order)
     keys = [(each.difference.change, each.difference.fault.id) for each in found]
@@ -200,7 +197,9 @@ def _within_the_limit(found: list[Occurrence]) -> list[Occurrence]:
         # Accepting this id accepts just these causes.
         fault = Fault(MORE + digest(ids)[:6], f"{len(ids)} more causes, each with its case file")
         line = f"{own.fault.id}: {own.fault.title}"
-        difference = dataclasses.replace(own, fault=fault, listed=line, rank=1, before=None)
+        difference = dataclasses.replace(
+            own, fault=fault, listed=line, rank=len(HARM) + 1, before=None
+        )
         return dataclasses.replace(each, difference=difference)
 
     return [

@@ -14,11 +14,11 @@ from enginegate.runner.recorder import MOST_LOG_CHARACTERS, Recording
 from enginegate.util import interrupt, progress, secrets
 from enginegate.util.errors import CouldNotRun
 
-from . import SUITE, changed_lines, corpus
+from . import SUITE, changed_lines, corpus, standalone
 from .campaign import Campaign
 from .changed_lines import ChangedLines
 from .confirming import Confirmed, confirm
-from .inputs import InputMaker
+from .inputs import FuzzAbout, InputMaker
 from .judging import fault_id
 from .sides import Sides
 from .steering import Steering
@@ -76,14 +76,24 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
         errors.append(error)
     corpus.add(maker.format.name, covering=[each.choices for each in reversed(steering.kept)])
     progress.say(f"fuzzed {cell.label} with {campaign.inputs:,} inputs")
+    session = sides.sessions[0]
+    reproductions = {
+        each.case.id: found
+        for each in confirmed.observations
+        if each.case.id == each.case.group and not interrupt.requested()
+        if (found := standalone.reproduction(each, cell, session.server.run_script))
+    }
     totals = FuzzTotals(
+        reproductions=reproductions,
         seed=seed,
         inputs=campaign.inputs,
         answered=campaign.answered,
         requests=sides.requests,
         interrupted=interrupt.requested(),
+        drafted=bool(cell.server.drafts),
+        compared=len(sides.sessions) > 1,
         unconfirmed=tuple(
-            fault_id(each.symptom.kind, each.input.trials[0])
+            fault_id(each.symptom, FuzzAbout.of(each.input.trials[0].about))
             for each in confirmed.failed
             if each.symptom.change in ("regressed", "still-failing")
         ),
@@ -92,7 +102,6 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
         else None,
         reached=steering.reached(),
     )
-    session = sides.sessions[0]
     problems = (Problem(cause=secrets.scrub(each.cause), log=each.log) for each in errors)
     return Batch(
         observations=tuple(confirmed.observations),

@@ -100,7 +100,8 @@ class ReplyMaker:
             name = f"{word}_it"
         name += "2" * len(earlier) * any(name == tool.name for tool, _ in earlier)
         value = SchemaMaker(choose, self.format).root(slot)
-        strict = choose.pick(f"{slot}.strict", ("true", "true", "false"), 0.5, Role.SETTING)
+        chance = 0.5 if value.wrong is NONE else 0.9
+        strict = choose.pick(f"{slot}.strict", ("true", "true", "false"), chance, Role.SETTING)
         described = choose.flag(f"{slot}.described", 0.25)
         bare = not value.schema.get("properties", True) and choose.flag(f"{slot}.no-schema", 0.4)
         tool = Tool(
@@ -228,16 +229,16 @@ class ReplyMaker:
         """Put text after or between the calls, or let the model slip."""
         choose, scene, format = self.choose, self.scene, self.format
         places = ["after"] * format.text_after_calls
-        places += ["between"] * (format.text_after_calls and len(calls) > 1)
+        # A format that wraps or numbers its calls has no way to start a second list of them.
+        is_one_list = format.markup.opening or re.search(r"\$\{?(index|id)", format.markup.call)
+        places += ["between"] * (format.text_after_calls and len(calls) > 1 and not is_one_list)
         if place := choose.pick("later-text", places, 0.12):
             first = calls[:1] if place == "between" else calls
             raw = format.spell(Want(text=scene.want.text, calls=first))
             raw += "\n" + self._words("later-text.text", "Done.")
             raw += "\n" + format.spell(Want(calls=calls[1:])) if place == "between" else ""
             scene.want, scene.may_be_refused = Want(raw=raw), True
-            # A format that wraps or numbers its calls has no second list of them.
-            one_list = place == "after" or not format.markup.opening
-            scene.expect = {"calls": calls} if scene.expect and one_list else {}
+            scene.expect = {"calls": calls} if scene.expect else {}
         elif slip := choose.pick("slip", SLIPS, 0.06):
             last = calls[-1]
             if slip == "unknown-tool":

@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from enginegate.checks import expectation
 from enginegate.checks.expectation import Miss
 from enginegate.model.cases import Call, Expect
 from enginegate.model.records import Observation
-from enginegate.model.reply import UNREADABLE, Reply
+from enginegate.model.reply import UNREADABLE, Reply, ToolCall
 
 from ..formats import protocol
 from .inputs import FuzzAbout
@@ -38,11 +39,11 @@ def fault(observations: Sequence[Observation]) -> Miss | None:
             return failed
     if any(each.skipped for each in observations) or about.hang_up_after:
         return None
-    if failed := expectation.failure(own):
-        return None if about.may_be_rejected or expectation.too_long(own) else failed
     if own.refusal:  # what the model says next is improvised, and has no right value
         rightly = about.may_be_refused or len(own.case.wants) > 1
         return None if rightly else Miss("valid-refused", str(own.refusal))
+    if failed := expectation.failure(own):
+        return None if about.may_be_rejected or expectation.too_long(own) else failed
     if found := expectation.miss(with_expectation(own, expected(own))):
         return Miss("invalid-admitted", "The mask admits the reply") if expect.refused else found
     for reference in references:
@@ -68,17 +69,23 @@ def expected(observation: Observation) -> Expect:
 def parts(reply: Reply) -> dict[str, str]:
     """Return what a client reads of a reply, in the same terms on every API."""
     choices = (reply, *reply.others)
-    calls = [
-        [(call.name, call.arguments if call.parsed is UNREADABLE else call.parsed) for call in own]
-        for own in (each.calls for each in choices)
-    ]
     found = {
-        "calls": calls,
+        "calls": [[(call.name, _arguments(call)) for call in each.calls] for each in choices],
         "text": [each.content.strip() for each in choices],
         "reasoning": [each.reasoning.strip() for each in choices],
         "finish reason": [each.finish_reason for each in choices],
     }
     return {name: json.dumps(value, ensure_ascii=False) for name, value in found.items()}
+
+
+def _arguments(call: ToolCall) -> Any:
+    """JSON does not tell 2.0 from 2."""
+
+    def number(text: str) -> float:
+        return int(value) if (value := float(text)).is_integer() else value
+
+    unreadable = call.parsed is UNREADABLE
+    return call.arguments if unreadable else json.loads(call.arguments, parse_float=number)
 
 
 def _disagreement(own: Observation, reference: Observation) -> str | None:

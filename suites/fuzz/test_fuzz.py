@@ -44,7 +44,7 @@ class Fuzz(RecordsItself, JudgesItself, NotesGaps, ConfiguresPlan):
     """Generated exchanges are judged by rules that hold for all of them, and by comparison."""
 
     suite = name = SUITE
-    by_default = False
+    by_default = repeatable = False
     needs = "It needs the scripted or the echo model."
     needs_tool_parser = takes_cases = True
 

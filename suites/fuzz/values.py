@@ -108,7 +108,7 @@ class SchemaMaker:
             fixed = {"enum": [second, valid][valid == second :], "const": valid}
             schema = {"type": kind} | ({keyword: fixed[keyword]} if keyword else {})
             found = Value(schema, valid, valid if keyword == "const" else second, wrong)
-        broken = keyword and choose.flag(f"{path}.wrong-value", 0.2)
+        broken = keyword and choose.flag(f"{path}.wrong-value", 0.35)
         return found if broken else replace(found, wrong=NONE)
 
     def _plain(self, path: str, kind: str) -> tuple[Any, Any, Any]:

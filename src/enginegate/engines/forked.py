@@ -64,6 +64,10 @@ class ForkedServer(RunningServer):
         scratch = self._launcher.scratch
         return LineCoverage(scratch) if (scratch / HITS).exists() else None
 
+    def run_script(self, script: str) -> str | None:
+        printed: str | None = self._launcher.ask(script=script)["printed"]
+        return printed
+
     def known_flags(self) -> list[str]:
         return list(self._launcher.capabilities["flags"])
 

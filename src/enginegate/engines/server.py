@@ -58,6 +58,10 @@ class RunningServer:
         """None unless the server was started with line counters."""
         return None
 
+    def run_script(self, script: str) -> str | None:
+        """Run Python with the engine's packages. Return what it prints, or None on failure."""
+        return None
+
     def known_flags(self) -> list[str]:
         return []
 

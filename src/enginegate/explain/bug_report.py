@@ -15,7 +15,7 @@ from enginegate.model import flags
 from enginegate.model.apis import APIS
 from enginegate.model.records import Batch
 from enginegate.report.example import Side
-from enginegate.report.wording import fenced, versions_line
+from enginegate.report.wording import fenced, markdown, versions_line
 from enginegate.util.files import write_atomically
 
 FILES = ("case.yaml", "bug-report.md")
@@ -29,10 +29,11 @@ def write(shrunk: Shrunk, folder: Path) -> list[Path]:
 
 
 def case_file(shrunk: Shrunk) -> str:
-    case = shrunk.failing.observations[0].case
+    dumped = (each.case.model_dump(exclude_defaults=True) for each in shrunk.failing.observations)
+    cases = [{**each, "expect": each.get("expect") or {"status": 200}} for each in dumped]
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.dump({"cases": [json.loads(json.dumps(case.model_dump(exclude_defaults=True)))]}, text)
+    yaml.dump({"cases": json.loads(json.dumps(cases))}, text)
     return text.getvalue()
 
 
@@ -41,9 +42,9 @@ def _versions(batch: Batch) -> str:
 
 
 def bug_report(shrunk: Shrunk) -> str:
-    (observation,), deployment = shrunk.failing.observations, shrunk.deployment
+    observation, deployment = shrunk.failing.observations[-1], shrunk.deployment
     miss, engine = expectation.miss(observation), deployment.engine
-    assert miss
+    title = expectation.KINDS[miss.kind] if miss and not shrunk.difference else shrunk.finding.title
     adapter = adapters.of(engine)
     request = {k: v for k, v in observation.request.items() if k != adapter.script_field}
     # Without our model's folder at the start, and the host and port at the end.
@@ -62,25 +63,40 @@ def bug_report(shrunk: Shrunk) -> str:
         "--cases",
         "case.yaml",
     ]
-    expected = observation.case.expect.model_dump(exclude_defaults=True)
+    expected = observation.case.expect.model_dump(exclude_defaults=True) or {"status": 200}
+    wanted = json.dumps(expected, ensure_ascii=False)
     actual = "; ".join(map(str, filter(None, (Side("", observation).outcome, observation.refusal))))
+    if shrunk.difference and shrunk.difference.values:
+        wanted, actual = shrunk.difference.values
+    elif shrunk.difference and not miss:
+        wanted, actual = f"Not this: {shrunk.difference.after.detail}", observation.exchange.body
     sections = [
-        f"# {deployment.model.format}: {expectation.KINDS[miss.kind]}",
+        f"# {deployment.model.format}: {markdown(title)}",
         f"## Versions\n\n{fenced(_versions(shrunk.failing))}",
         f"## Server\n\n{fenced(shlex.join(command), 'sh')}",
         f"## Request\n\n`POST {APIS[observation.case.api[0]].PATH}`",
         fenced(json.dumps(request, indent=1, ensure_ascii=False), "json"),
         f"## What the model tries to say\n\n{fenced(observation.wanted)}",
-        f"## Expected\n\n{fenced(json.dumps(expected, ensure_ascii=False), 'json')}",
+        f"## Expected\n\n{fenced(wanted, 'json' if miss else '')}",
         f"## Actual\n\n{fenced(actual)}",
     ]
     if shrunk.passing and shrunk.passing.observations:
         outcome = Side("", shrunk.passing.observations[0]).outcome
         sections += ["## Before", fenced(f"{_versions(shrunk.passing)}\n{outcome}")]
+    sections += _without_enginegate(shrunk)
     sections += [
         "## To reproduce, with no GPU",
         "enginegate runs the unmodified server with a scripted model. Save this as `case.yaml`:",
         fenced(case_file(shrunk), "yaml"),
-        fenced(shlex.join(again), "sh"),
+        fenced(shrunk.command or shlex.join(again), "sh"),
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def _without_enginegate(shrunk: Shrunk) -> list[str]:
+    heading, observation = "## To reproduce, with the engine alone", shrunk.failing.observations[-1]
+    if own := shrunk.reproduction:
+        return [heading, fenced(own.script, "python"), "It prints:", fenced(own.output, "json")]
+    if observation.reply.status != 200 and not (observation.trace or observation.died):
+        return [heading, "The request fails before the model runs. Send it to any model."]
+    return []

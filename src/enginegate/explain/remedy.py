@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from enginegate import adapters
+from enginegate.checks import all_checks
 from enginegate.explain import advising, settings
 from enginegate.explain.reproducer import Reproducer, can_be_reproduced
 from enginegate.explain.settings import Setting
@@ -165,7 +166,16 @@ def _with_side_effects(
         remedy = advising.advise(remedy, findings, judgement)
         return {each.id: remedy for each in findings}
 
-    narrow = {"models": tuple(model for model in plan.models if model.format in names)}
+    if not any(each.check.repeatable for each in judgement.graded):
+        remedy = advising.advise(remedy, findings, judgement)
+        lines = {each.id: _serve_line(engine, each, cured[0].refused) for each in findings}
+        return {id: remedy.model_copy(update={"command": line}) for id, line in lines.items()}
+
+    left_out = {check.suite for check in all_checks().values() if not check.repeatable}
+    narrow = {
+        "models": tuple(model for model in plan.models if model.format in names),
+        "suites": tuple(suite for suite in plan.suites if suite not in left_out),
+    }
     again = plan.model_copy(
         update={
             **narrow,

@@ -15,7 +15,8 @@ from enginegate.model import flags
 from enginegate.model.about import About
 from enginegate.model.cases import Call, Case
 from enginegate.model.cell import Cell, Deployment
-from enginegate.model.records import Batch, Observation
+from enginegate.model.records import Batch, Observation, Reproduction
+from enginegate.model.results import Difference
 from enginegate.runner.recorder import Recorder
 from enginegate.schemas.oracle import Oracle, Undecidable
 from enginegate.util import progress
@@ -31,6 +32,11 @@ class Shrunk:
     failing: Batch
     passing: Batch | None
     """The baseline's side, for a regression."""
+    difference: Difference | None = None
+    """What to report where the case's `expect` cannot express it."""
+    command: str | None = None
+    """The command that shows it then."""
+    reproduction: Reproduction | None = None
 
 
 def choose(judgement: Judgement, wanted: str | None) -> Finding:

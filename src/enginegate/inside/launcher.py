@@ -6,8 +6,10 @@ so one launcher serves one set of variables.
 """
 
 import contextlib
+import functools
 import gc
 import importlib
+import io
 import json
 import os
 import shutil
@@ -18,7 +20,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from . import coverage, scheduling
+from .in_child import in_child
 from .parent_watchdog import exit_with_parent
+
+SCRIPT_SECONDS = 30
 
 
 def main(package: str, scratch: str) -> None:
@@ -52,12 +57,22 @@ def main(package: str, scratch: str) -> None:
             print("{}", file=answers)
         elif "parse" in request:
             print(json.dumps(engine.parse(**request["parse"])), file=answers)
+        elif "script" in request:
+            printed = in_child(functools.partial(_printed_by, request["script"]))()
+            print(json.dumps({"printed": printed}), file=answers)
         elif pid := os.fork():
             print(json.dumps({"pid": pid}), file=answers)
         else:
             answers.close()
             _serve(engine, request, harness)
     shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _printed_by(script: str) -> str:
+    signal.alarm(SCRIPT_SECONDS)
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec(script, {"__name__": "__main__"})
+    return printed.getvalue()
 
 
 def _serve(engine: Any, request: dict[str, Any], harness: int) -> NoReturn:

@@ -159,6 +159,13 @@ class Timing(Record):
     constrained: bool
 
 
+class Reproduction(Record):
+    """A script that showed a fault with the engine's own code alone."""
+
+    script: str
+    output: str
+
+
 class FuzzTotals(Record):
     """What the fuzzer did on one server."""
 
@@ -168,12 +175,17 @@ class FuzzTotals(Record):
     """The inputs that got a whole reply with HTTP 200."""
     requests: int = 0
     interrupted: bool = False
+    drafted: bool = False
+    compared: bool = False
+    """The same inputs went to the baseline."""
     unconfirmed: tuple[str, ...] = ()
     """The ids of faults that were seen, and did not show again on a fresh server."""
     changed: dict[str, tuple[int, ...]] | None = None
     """By file, the statements that differ from the baseline's. None if that is unknown."""
     reached: dict[str, tuple[int, ...]] = {}
     """For each of those files that a request entered, the changed statements that ran."""
+    reproductions: dict[str, Reproduction] = {}
+    """By the id of the input."""
 
 
 class ParsedLine(Record):
