@@ -3,17 +3,18 @@
 import contextlib
 import itertools
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from enginegate.util import interrupt
+from enginegate.util import interrupt, progress
 
-from . import corpus
+from . import FOUND, corpus
 from .causes import Cause, KnownCauses
 from .choices import YES, Choices
 from .differences import Symptom
-from .inputs import Input, InputMaker
+from .inputs import FuzzAbout, Input, InputMaker
+from .judging import fault_id
 from .shrinking import Shrinker
 from .sides import Answered, Sides
 from .steering import Steering
@@ -40,11 +41,13 @@ class Campaign:
     ) -> None:
         self.sides, self.maker, self.steering = sides, maker, steering
         self.known, self.inputs, self.answered = KnownCauses(), 0, 0
+        self.only_in_a_round: list[Cause] = []
+        """Symptoms that did not show when their input was sent alone."""
         self._deadline, self._started = deadline, time.monotonic()
         self._compares = len(sides.sessions) > 1
         self._drawn = (maker.drawn(seed, number) for number in itertools.count())
         self._random = Random(seed)
-        self._spent: Counter[str] = Counter()
+        self._spent: dict[str, float] = defaultdict(float)
         self._previous: Sequence[Input] = ()
         self._rounds = 0
 
@@ -101,7 +104,7 @@ class Campaign:
     def _timed(self, task: str) -> Iterator[None]:
         started = time.monotonic()
         yield
-        self._spent[task] += time.monotonic() - started  # type: ignore[assignment]
+        self._spent[task] += time.monotonic() - started
 
     def _follow(
         self, symptom: Symptom, answer: Answered, neighbours: Sequence[Input], *, always: bool
@@ -117,8 +120,15 @@ class Campaign:
         if not wanted:
             return
         with self._timed(task):
+            (alone,) = self.sides.send([answer.input])
+            if not any(each.is_like(symptom) for each in alone.symptoms):
+                self.only_in_a_round.append(Cause(symptom, answer.input, answer.input, neighbours))
+                return
             cause = self._shrunk(symptom, answer.input, neighbours)
         self.known.found.append(cause)
+        if symptom.change == "regressed":
+            id = fault_id(cause.symptom, FuzzAbout.of(cause.input.trials[0].about))
+            progress.say(f"{FOUND} {id}, to be confirmed")
         if symptom.change == "changed":
             self.steering.keep(cause.input, near_a_change=True)
         corpus.add(self.maker.format.name, failing=[cause.input.choices])

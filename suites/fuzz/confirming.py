@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from enginegate.model.records import Observation
+from enginegate.model.results import Fault
 from enginegate.util import interrupt
 
 from .causes import Cause
@@ -51,6 +52,7 @@ def confirm(causes: Sequence[Cause], sides: Sides, confirmed: Confirmed) -> None
             confirmed.add(answers[0], shows=tuple(each.symptom.family for each in shown))
     failing = "regressed" if len(sides.sessions) > 1 else "still-failing"
     suspects = [each for each in confirmed.failed if each.symptom.change == failing]
+    suspects.sort(key=lambda each: (Fault(each.symptom.kind, "").harm, each.input.size))
     for cause in suspects[:MOST_AMONG_OTHERS]:
         if not interrupt.requested() and _among_others(cause, sides, confirmed):
             confirmed.failed.remove(cause)

@@ -51,8 +51,8 @@ class Symptom(NamedTuple):
 
 def facts_of(observations: Sequence[Observation], context: Context) -> Facts:
     """Return all that is compared of one engine's replies to an input."""
-    own = observations[0]
-    found = _verdict(observations)
+    observations = list(map(symptoms.as_far_as_seen, observations))
+    own, found = observations[0], _verdict(observations)
     if own.skipped or own.case.about.hang_up_after or expectation.server_fault(own):
         return found
     found |= {"api": own.case.api[0], "engine": context.deployment.engine.recipe}
@@ -69,7 +69,7 @@ def facts_of(observations: Sequence[Observation], context: Context) -> Facts:
             raw |= facts.of_model(own.trace, context.format, "")
     # The Messages API leaves cached tokens out of its count, and several choices interleave.
     uncached = own.case.api == ("messages",)
-    if own.case.stream and (own.case.request.get("n") or 1) > 1:
+    if own.case.stream and own.reply.others:
         raw = {name: value for name, value in raw.items() if "usage" not in name}
     for name, value in raw.items():
         if not (_NOT_COMPARED.search(name) or (uncached and name.endswith("input_tokens"))):
@@ -109,7 +109,7 @@ def of_observations(
 ) -> list[Symptom]:
     """The same as `between` on each side's facts, and much faster where the sides are alike."""
     if baseline is None or [*map(_without_noise, baseline[0])] == [*map(_without_noise, after)]:
-        return list(between(None, _verdict(after)))
+        return list(between(None, _verdict(list(map(symptoms.as_far_as_seen, after)))))
     return list(between(facts_of(*baseline), facts_of(after, context)))
 
 
@@ -166,9 +166,8 @@ def _of_replies(before: Facts, after: Facts, *, same_verdict: bool) -> Iterator[
     elif after.get("mask") != "refused":
         if part := next((k for k in after if k.startswith(PARSED) and pair.differs(k)), None):
             name = part.removeprefix(PARSED)
-            title = f"The reply has other {name}" if name != "finish reason" else None
-            kind = f"other-{name.replace(' ', '-')}"
-            yield Symptom("regressed", kind, title or "The reply has another finish reason")
+            title = f"The reply differs in its {name}"
+            yield Symptom("regressed", f"other-{name.replace(' ', '-')}", title)
         else:
             changes += reply_changes.of_trial(pair, only_lost_fields=False)
     if pair.differs("engine"):

@@ -113,7 +113,7 @@ class InputMaker:
             about["hang_up_after"] = choose.one_of("cancelled.when", (600, 200, 2000))
         drafts = self._drafts(choose)
         about |= {"conditions": tuple(choose.conditions), "topics": tuple(sorted(choose.topics))}
-        refused = {"refused": True} if scene.must_be_refused and not about["cut"] else {}
+        refused: Json = {"refused": True} if scene.must_be_refused and not about["cut"] else {}
         case = Case.model_construct(
             id=written({SERVER: self.server.label or "default", **choose.chosen}),
             server=self.server,
@@ -186,7 +186,8 @@ class InputMaker:
 
 def _fields(choose: Chooser, api: Api, *, stream: bool) -> tuple[Json, bool]:
     """Return more fields of the request, and whether they change what a right reply holds."""
-    listed, found, altered = values.parts()["fields"], {}, False
+    listed, altered = values.parts()["fields"], False
+    found: Json = {}
     options = {
         name: fields
         for name, entry in listed.items()

@@ -88,7 +88,8 @@ def between(before: Result | None, after: Result) -> list[Difference]:
 
 def judge(every: Sequence[Graded], gaps: Gaps) -> tuple[list[Fuzzed], list[Occurrence]]:
     own = {each.deployment.label: each for each in every if each.check.name == SUITE}
-    figures, found = [], []
+    figures = []
+    found: list[Occurrence] = []
     for graded in own.values():
         plan, engine = graded.run.plan, graded.deployment.engine.label
         if plan.is_baseline_of_others(engine):
@@ -146,8 +147,8 @@ def _note_gaps(graded: Graded, baseline: Graded | None, gaps: Gaps) -> None:
         elif baseline and not totals.compared:
             reason = "The two engines were not fuzzed together, so they were not compared."
             gaps.add(reason, item.cell, blocking=on_baseline)
-        for id in totals.unconfirmed:
-            gaps.add("The fuzzer saw these faults, and they did not show on a fresh server.", id)
+        for fault in totals.unconfirmed:
+            gaps.add("The fuzzer saw these faults, and they did not show on a fresh server.", fault)
         if totals.drafted and not batch.counters.get(accepted_drafts):
             gaps.add("Drafts were not tested: the metrics show no accepted one.", item.cell)
 

@@ -18,8 +18,7 @@ from . import SUITE, changed_lines, corpus, standalone
 from .campaign import Campaign
 from .changed_lines import ChangedLines
 from .confirming import Confirmed, confirm
-from .inputs import FuzzAbout, InputMaker
-from .judging import fault_id
+from .inputs import InputMaker
 from .sides import Sides
 from .steering import Steering
 
@@ -58,7 +57,7 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
         changed = changed_lines.between(compared.sources, coverage.sources)
     maker = InputMaker(Context(plan, cell.deployment), cell.server, changed.words)
     seed = random.randrange(10**6) if plan.fuzzing.seed is None else plan.fuzzing.seed
-    steering, confirmed = Steering(coverage, changed), Confirmed()
+    steering = Steering(coverage, changed)
     campaign = Campaign(sides, maker, steering, seed, deadline)
     stored = ([], []) if plan.fresh else corpus.read(maker.format.name)
     errors: list[CouldNotRun] = []
@@ -70,6 +69,7 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
             break
         except CouldNotRun as error:  # the verdict is then an error, but findings are kept
             errors.append(error)
+    confirmed = Confirmed(failed=campaign.only_in_a_round)
     try:
         confirm(campaign.known.found, sides, confirmed)
     except CouldNotRun as error:
@@ -93,7 +93,7 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
         drafted=bool(cell.server.drafts),
         compared=len(sides.sessions) > 1,
         unconfirmed=tuple(
-            fault_id(each.symptom, FuzzAbout.of(each.input.trials[0].about))
+            f"{each.symptom.title}, with --case {each.input.id}"
             for each in confirmed.failed
             if each.symptom.change in ("regressed", "still-failing")
         ),

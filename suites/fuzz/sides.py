@@ -38,7 +38,7 @@ class Sides:
 
     def restart(self) -> None:
         """A server that the user started stays as it is."""
-        self._on_each(lambda session: session.server.restartable and session.restart())
+        self._on_each(lambda session: session.restart() if session.server.restartable else None)
 
     def send_to_candidate(self, inputs: Sequence[Input]) -> None:
         self.requests += len(self.sessions[0].observe([each.trials[0] for each in inputs]))

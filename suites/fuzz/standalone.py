@@ -65,7 +65,7 @@ def _script(name: str, switches: dict[str, Any], **values: Any) -> str:
     written = {
         k: pprint.pformat(v, width=88, compact=True, sort_dicts=False) for k, v in values.items()
     }
-    return jinja2.Template(template, trim_blocks=True).render(switches | written) + "\n"
+    return f"{jinja2.Template(template, trim_blocks=True).render(switches | written)}\n"
 
 
 def _of_the_grammar(observation: Observation, trace: Trace, cell: Cell) -> Iterator[str]:

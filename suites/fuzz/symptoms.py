@@ -1,5 +1,6 @@
 """What is wrong with one engine's replies to an input, by rules that need no written case."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Sequence
@@ -28,6 +29,16 @@ WORDS = (
         "usage": "the counts of tokens are wrong",
     }
 )
+
+
+def as_far_as_seen(observation: Observation) -> Observation:
+    """Leave out what the model said after a stop string, which is a matter of timing."""
+    trace, stops = observation.trace, observation.case.request.get("stop")
+    if not (trace and isinstance(stops, list) and FuzzAbout.of(observation.case.about).cut):
+        return observation
+    seen = tuple(each for each in trace.refusals if str(stops[0]) not in each.said)
+    known = trace.model_copy(update={"refusals": seen, "said": None, "tokens": None})
+    return observation.model_copy(update={"trace": known})
 
 
 def fault(observations: Sequence[Observation]) -> Miss | None:
@@ -92,7 +103,7 @@ def _disagreement(own: Observation, reference: Observation) -> str | None:
     other_api = own.case.api != reference.case.api
     if other_api and any(not isinstance(call.parsed, dict) for call in reference.reply.calls):
         return None  # the Messages API has no way to pass on such arguments
-    first = (Reply(**vars(each.reply) | {"others": []}) for each in (own, reference))
+    first = (dataclasses.replace(each.reply, others=[]) for each in (own, reference))
     ours, theirs = map(parts, first)
     if own.case.tool_choice == "named" or (other_api and own.case.api == ("responses",)):
         del ours["finish reason"]  # a named call may end either way, and Responses has no reason

@@ -217,7 +217,7 @@ class SchemaMaker:
             name = f"Type{len(self._definitions)}"
             self._definitions[name], schema = schema, {"$ref": f"#/$defs/{name}"}
         elif wrapper == "untyped":
-            kept = {key: schema[key] for key in ("enum", "const") if key in schema}
+            kept: Json = {key: schema[key] for key in ("enum", "const") if key in schema}
             schema, ambiguous = kept, not kept and (not is_text or _reads_as_json(inner.valid))
             nested = json_type(inner.valid) in ("object", "array")
             return replace(inner, schema=schema, ambiguous=ambiguous, unusual=nested)

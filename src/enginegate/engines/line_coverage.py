@@ -14,7 +14,8 @@ class LineCoverage:
         stored = json.loads((scratch / SOURCES).read_bytes())
         self.sources: dict[str, str] = stored["sources"]
         self._offsets: dict[str, int] = stored["offsets"]
-        self._names, self._starts = list(self._offsets), list(self._offsets.values())
+        self._names: list[str] = list(self._offsets)
+        self._starts = list(self._offsets.values())
         self._path = scratch / HITS
 
     def take(self) -> set[int]:
@@ -22,7 +23,7 @@ class LineCoverage:
         import numpy
 
         hits = numpy.memmap(self._path, dtype=numpy.uint8)
-        points = numpy.flatnonzero(hits)
+        points = numpy.flatnonzero(hits.copy())  # servers write meanwhile
         hits[points] = 0
         return set(points.tolist())
 

@@ -179,7 +179,7 @@ class FuzzTotals(Record):
     compared: bool = False
     """The same inputs went to the baseline."""
     unconfirmed: tuple[str, ...] = ()
-    """The ids of faults that were seen, and did not show again on a fresh server."""
+    """Faults that were seen, and did not show again on a fresh server."""
     changed: dict[str, tuple[int, ...]] | None = None
     """By file, the statements that differ from the baseline's. None if that is unknown."""
     reached: dict[str, tuple[int, ...]] = {}
