@@ -1,11 +1,13 @@
-"""Test the tester: plant each change of a batch in an engine, and run `enginegate diff`."""
+"""Test the tester: plant each change of a batch in an engine, and run `diff` or `fuzz`."""
 
 import argparse
 import difflib
 import json
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,6 +19,9 @@ from enginegate.plugin.session import default_workers
 
 RELEASE = "0.35.0"
 DEPTHS = ("quick", "full")
+FUZZ = "fuzz"
+FUZZ_OPTIONS = ("--minutes", "3", "--seed", "1", "--fresh")
+FOUND = "fuzzing found"
 
 
 class Edit(BaseModel):
@@ -66,6 +71,19 @@ class Batch(BaseModel):
         return cls.model_validate(YAML(typ="safe").load(path))
 
 
+def _run(command: list[str], stop_at: str | None = None) -> tuple[int, str]:
+    """Return the exit status and standard error. Interrupt at the first line with `stop_at`."""
+    said = ""
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as process:
+        for line in process.stderr or ():
+            if stop_at and stop_at in line and stop_at not in said:
+                process.send_signal(signal.SIGINT)
+            said += line
+    return process.returncode, said
+
+
 def try_change(change: Change, depth: str, out: Path, batch: Batch) -> tuple[str, str]:
     """The verdict, and what it rests on."""
     folder = out / f"{change.id}-{depth}"
@@ -73,17 +91,25 @@ def try_change(change: Change, depth: str, out: Path, batch: Batch) -> tuple[str
     patch, report = folder / "change.patch", folder / "summary.json"
     patch.write_text(change.patch(batch.engine))
     report.unlink(missing_ok=True)
-    command = [sys.executable, "-m", "enginegate", "diff", *[batch.engine] * 2, "--no-remedy"]
-    command += ["--candidate-patch", str(patch), "--format", change.format, "--depth", depth]
-    command += ["--suite", batch.suite] if batch.suite else []
-    done = subprocess.run([*command, "-n", "1", "--out", folder], capture_output=True, text=True)
+    command = [sys.executable, "-m", "enginegate", FUZZ if depth == FUZZ else "diff"]
+    command += [batch.engine, batch.engine, "--no-remedy", "--candidate-patch", str(patch)]
+    command += ["--format", change.format, "-n", "1", "--out", str(folder)]
+    started = time.monotonic()
+    if depth == FUZZ:
+        status, said = _run([*command, *FUZZ_OPTIONS], stop_at=FOUND)
+        if status != 1 and FOUND in said:  # what it stopped for was not confirmed
+            status, said = _run([*command, *FUZZ_OPTIONS])
+    else:
+        suite = ["--suite", batch.suite] if batch.suite else []
+        status, said = _run([*command, "--depth", depth, *suite])
     if not report.exists():
-        return "error", done.stderr.strip().rpartition("\n")[2]
+        return "error", said.strip().rpartition("\n")[2]
     summary = json.loads(report.read_bytes())
     if summary["verdict"] == "pass" and summary["engines"][1]["never_executed"]:
         return "unreached", "no request ran the changed lines"
     failing = [finding["id"] for finding in summary["findings"] if finding["fails"]]
     more = f" and {len(failing) - 2} more" * (len(failing) > 2)
+    more += f" ({time.monotonic() - started:.0f} s)" * (depth == FUZZ)
     return summary["verdict"], ", ".join(failing[:2]) + more
 
 
@@ -91,7 +117,7 @@ def try_all(changes: list[Change], depth: str, out: Path, batch: Batch) -> dict[
     # Each format's baseline is recorded once, by its first change, so those go first.
     firsts = {change.format: change for change in reversed(changes)}.values()
     ordered, verdicts = sorted(changes, key=lambda change: change not in firsts), {}
-    with ThreadPoolExecutor(default_workers()) as lanes:
+    with ThreadPoolExecutor(max(1, default_workers() // (1 + (depth == FUZZ)))) as lanes:
         tried = lanes.map(lambda change: try_change(change, depth, out, batch), ordered)
         for change, (verdict, cause) in zip(ordered, tried, strict=True):
             verdicts[change.id] = verdict
@@ -115,8 +141,8 @@ def main() -> int:
     parser.add_argument("ids", nargs="*", help="only these changes")
     parser.add_argument(
         "--depth",
-        choices=DEPTHS,
-        help="only this one. Otherwise full, which holds all of quick, skips what quick has caught",
+        choices=(*DEPTHS, FUZZ),
+        help="only this one, or the fuzzer. Otherwise full skips what quick has caught",
     )
     parser.add_argument("--out", type=Path, help="keep the patches and runs here")
     given = parser.parse_intermixed_args()

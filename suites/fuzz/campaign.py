@@ -10,7 +10,7 @@ from random import Random
 from enginegate.util import interrupt, progress
 
 from . import FOUND, corpus
-from .causes import Cause, KnownCauses
+from .causes import DIED, Cause, KnownCauses
 from .choices import YES, Choices
 from .differences import Symptom
 from .inputs import FuzzAbout, Input, InputMaker
@@ -26,7 +26,6 @@ SHARES = {"steering": 0.12, "steering to a change": 0.25, "shrinking": 0.2, "onl
 LONGEST_SHRINK_SECONDS = 20
 OVERTIME_SECONDS = 15
 CONFIRMING_SECONDS = 5
-DIED = "engine-died"
 
 
 def plainest() -> Iterator[Choices]:

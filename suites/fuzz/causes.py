@@ -8,6 +8,8 @@ from .choices import without
 from .differences import Symptom
 from .inputs import Input, InputMaker
 
+DIED = "engine-died"
+
 
 @dataclass(frozen=True)
 class Cause:

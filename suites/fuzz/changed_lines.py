@@ -71,7 +71,7 @@ def _add(
     # Where lines were only deleted, the line that follows them stands for the change.
     edits = (each for each in matcher.get_opcodes() if each[0] != "equal")
     changed = {function.lineno + n for *_, a, b in edits for n in range(a, max(b, a + 1))}
-    for node in (each for top in function.body for each in ast.walk(top)):
+    for node in (each for top in filter(is_counted, function.body) for each in ast.walk(top)):
         if isinstance(node, ast.stmt) and is_counted(node):
             if changed.intersection(own := _own_lines(node)):
                 found.statements.setdefault(file, {})[node.lineno] = own

@@ -8,11 +8,12 @@ from enginegate.model.records import Observation
 from enginegate.model.results import Fault
 from enginegate.util import interrupt
 
-from .causes import Cause
+from .causes import DIED, Cause
 from .inputs import FuzzAbout, Input
 from .sides import Answered, Sides
 
 ATTEMPTS = 2
+STEADY_ATTEMPTS = 4
 MOST_AMONG_OTHERS = 2
 MOST_HALVINGS = 6
 
@@ -22,6 +23,8 @@ class Confirmed:
     observations: list[Observation] = field(default_factory=list)
     of_baseline: list[Observation] = field(default_factory=list)
     failed: list[Cause] = field(default_factory=list)
+    persistent: list[Cause] = field(default_factory=list)
+    """Those of `failed` that the fuzzed server showed every time, so its state is the cause."""
 
     def add(self, answer: Answered, **about: object) -> None:
         for listed, own in (
@@ -42,6 +45,11 @@ def confirm(causes: Sequence[Cause], sides: Sides, confirmed: Confirmed) -> None
     by_input: dict[str, list[Cause]] = defaultdict(list)
     for cause in causes:
         by_input[cause.input.id].append(cause)
+    failing = "regressed" if len(sides.sessions) > 1 else "still-failing"
+    steady = [e for e in causes if e.symptom.change == failing and e.symptom.kind != DIED]
+    for _ in range(STEADY_ATTEMPTS):
+        answers = sides.send([each.input for each in steady])
+        steady = [e for e, answer in zip(steady, answers, strict=True) if _shows(e, answer)]
     if causes:
         sides.restart()
     for own in by_input.values():
@@ -50,12 +58,12 @@ def confirm(causes: Sequence[Cause], sides: Sides, confirmed: Confirmed) -> None
         confirmed.failed += [cause for cause in own if cause not in shown]
         if shown:
             confirmed.add(answers[0], shows=tuple(each.symptom.family for each in shown))
-    failing = "regressed" if len(sides.sessions) > 1 else "still-failing"
     suspects = [each for each in confirmed.failed if each.symptom.change == failing]
     suspects.sort(key=lambda each: (Fault(each.symptom.kind, "").harm, each.input.size))
     for cause in suspects[:MOST_AMONG_OTHERS]:
         if not interrupt.requested() and _among_others(cause, sides, confirmed):
             confirmed.failed.remove(cause)
+    confirmed.persistent = [each for each in confirmed.failed if each in steady]
 
 
 def _among_others(cause: Cause, sides: Sides, confirmed: Confirmed) -> bool:

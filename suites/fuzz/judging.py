@@ -4,9 +4,7 @@ import dataclasses
 import itertools
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from enginegate.checks import Context
 from enginegate.judge.comparison import BASELINE_UNKNOWN, Gaps, Occurrence
@@ -25,24 +23,6 @@ MOST_TOPICS = 4
 LEAST_INPUTS = 50
 AMONG_OTHERS = "among-other-requests"
 MORE = f"{SUITE}.more-"
-
-
-@dataclass(frozen=True)
-class Fuzzed:
-    """One deployment's figures."""
-
-    graded: Graded
-    seeds: list[int]
-    inputs: int
-    changed: int | None
-    """The changed statements in the files that a request entered."""
-    missed: dict[str, list[int]]
-    elsewhere: int
-    """The changed statements in other files, such as those of other formats."""
-
-    @property
-    def reached(self) -> int:
-        return (self.changed or 0) - sum(map(len, self.missed.values()))
 
 
 def fault_id(symptom: Symptom, about: FuzzAbout) -> str:
@@ -86,9 +66,8 @@ def between(before: Result | None, after: Result) -> list[Difference]:
     return list(found.values())
 
 
-def judge(every: Sequence[Graded], gaps: Gaps) -> tuple[list[Fuzzed], list[Occurrence]]:
+def judge(every: Sequence[Graded], gaps: Gaps) -> list[Occurrence]:
     own = {each.deployment.label: each for each in every if each.check.name == SUITE}
-    figures = []
     found: list[Occurrence] = []
     for graded in own.values():
         plan, engine = graded.run.plan, graded.deployment.engine.label
@@ -101,9 +80,7 @@ def judge(every: Sequence[Graded], gaps: Gaps) -> tuple[list[Fuzzed], list[Occur
             _add_own_side(baseline, batches)
         found += _occurrences(graded, baseline)
         _note_gaps(graded, baseline, gaps)
-        if any(each.fuzzed for each in batches):
-            figures.append(_figures(graded, batches))
-    return figures, _within_the_limit(found)
+    return _within_the_limit(found)
 
 
 def _add_own_side(baseline: Graded, batches: Sequence[Batch]) -> None:
@@ -149,27 +126,11 @@ def _note_gaps(graded: Graded, baseline: Graded | None, gaps: Gaps) -> None:
             gaps.add(reason, item.cell, blocking=on_baseline)
         for fault in totals.unconfirmed:
             gaps.add("The fuzzer saw these faults, and they did not show on a fresh server.", fault)
+        for fault in totals.persistent:
+            reason = "A fuzzed server kept showing these faults, and a fresh one does not."
+            gaps.add(reason, fault, blocking=True)
         if totals.drafted and not batch.counters.get(accepted_drafts):
             gaps.add("Drafts were not tested: the metrics show no accepted one.", item.cell)
-
-
-def _figures(graded: Graded, batches: Sequence[Batch]) -> Fuzzed:
-    every = [each.fuzzed for each in batches if each.fuzzed and each.fuzzed.inputs]
-    changed = next((each.changed for each in every if each.changed is not None), None)
-    reached: dict[str, set[int]] = defaultdict(set)
-    for file, lines in (pair for each in every for pair in each.reached.items()):
-        reached[file].update(lines)
-    own = {file: lines for file, lines in (changed or {}).items() if file in reached}
-    missed = {file: sorted(set(lines) - reached[file]) for file, lines in own.items()}
-    count = sum(map(len, own.values()))
-    return Fuzzed(
-        graded,
-        sorted({each.seed for each in every}),
-        sum(each.inputs for each in every),
-        None if changed is None else count,
-        {file: lines for file, lines in missed.items() if lines},
-        sum(map(len, (changed or {}).values())) - count,
-    )
 
 
 def _within_the_limit(found: list[Occurrence]) -> list[Occurrence]:

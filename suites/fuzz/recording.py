@@ -4,6 +4,7 @@ import math
 import os
 import random
 import time
+from collections.abc import Iterable
 
 from enginegate.checks import Context
 from enginegate.checks.jobs import jobs
@@ -16,6 +17,7 @@ from enginegate.util.errors import CouldNotRun
 
 from . import SUITE, changed_lines, corpus, standalone
 from .campaign import Campaign
+from .causes import Cause
 from .changed_lines import ChangedLines
 from .confirming import Confirmed, confirm
 from .inputs import InputMaker
@@ -92,11 +94,10 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
         interrupted=interrupt.requested(),
         drafted=bool(cell.server.drafts),
         compared=len(sides.sessions) > 1,
-        unconfirmed=tuple(
-            f"{each.symptom.title}, with --case {each.input.id}"
-            for each in confirmed.failed
-            if each.symptom.change in ("regressed", "still-failing")
+        unconfirmed=_described(
+            each for each in confirmed.failed if each not in confirmed.persistent
         ),
+        persistent=_described(confirmed.persistent),
         changed={file: tuple(own) for file, own in changed.statements.items()}
         if compared
         else None,
@@ -113,3 +114,8 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
         log=session.take_log()[-MOST_LOG_CHARACTERS:],
         problem=next(problems, None),
     )
+
+
+def _described(causes: Iterable[Cause]) -> tuple[str, ...]:
+    faults = (each for each in causes if each.symptom.change in ("regressed", "still-failing"))
+    return tuple(f"{each.symptom.title}, with --case {each.input.id}" for each in faults)

@@ -9,21 +9,20 @@ from enginegate.report.sections import HtmlPart, Section
 from enginegate.report.wording import counted, some
 
 from . import SUITE
-from .judging import Fuzzed
-
-MOST_DEPLOYMENTS = 4
+from .figures import Fuzzed
 
 
 def _line(each: Fuzzed) -> str:
     seeds = some(list(map(str, each.seeds)), 3)
-    line = f"Fuzzed {each.graded.deployment.label}: {counted(each.inputs, 'input')}, seed {seeds}"
+    line = f"Fuzzed {each.engine} in {some(each.formats, 3)}: {counted(each.inputs, 'input')}"
+    line += f", seed {seeds}"
     if each.changed:
         line += f", {each.reached:,} of {counted(each.changed, 'changed line')} reached"
     return line + "."
 
 
 def _lines(judgement: Judgement) -> Iterator[str]:
-    yield from map(_line, [e for e in judgement.figures[SUITE] if e.inputs][:MOST_DEPLOYMENTS])
+    yield from map(_line, judgement.figures[SUITE])
     if any(each.suite == SUITE for each in judgement.findings):
         yield f"Each cause has a case file and a bug report in the run's folder `{SUITE}`."
 
@@ -40,7 +39,8 @@ class FuzzSection(Section):
 
     def summary(self, judgement: Judgement) -> Json:
         figures = {
-            each.graded.deployment.label: {
+            each.engine: {
+                "formats": each.formats,
                 "seeds": each.seeds,
                 "inputs": each.inputs,
                 "changed_lines": each.changed,

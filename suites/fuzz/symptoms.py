@@ -55,7 +55,9 @@ def fault(observations: Sequence[Observation]) -> Miss | None:
         return None if rightly else Miss("valid-refused", str(own.refusal))
     if failed := expectation.failure(own):
         return None if about.may_be_rejected or expectation.too_long(own) else failed
-    if found := expectation.miss(with_expectation(own, expected(own))):
+    # Without the trace, a wrong reply is not put down to the mask, which has refused nothing.
+    untraced = with_expectation(own, expected(own)).model_copy(update={"trace": None})
+    if found := expectation.miss(untraced):
         return Miss("invalid-admitted", "The mask admits the reply") if expect.refused else found
     for reference in references:
         usable = not (expectation.failure(reference) or reference.refusal)

@@ -20,10 +20,10 @@ from enginegate.runner.hooks import RecordsItself
 from enginegate.store.run import Run
 from enginegate.util.errors import UsageError
 
-from . import SUITE, judging
+from . import SUITE, figures, judging
 from .choices import parsed
+from .figures import Fuzzed
 from .inputs import SERVER, InputMaker
-from .judging import Fuzzed
 
 if TYPE_CHECKING:
     from enginegate.config.selection import Selection
@@ -97,7 +97,7 @@ class Fuzz(RecordsItself, JudgesItself, NotesGaps, ConfiguresPlan):
     def judge(
         self, run: Run, every: Sequence[Graded], gaps: Gaps
     ) -> tuple[list[Fuzzed], list[Occurrence]]:
-        return judging.judge(every, gaps)
+        return list(figures.of_run(every)), judging.judge(every, gaps)
 
     def note_gaps(
         self, run: Run, every: Sequence[Graded], findings: Sequence[Finding], gaps: Gaps

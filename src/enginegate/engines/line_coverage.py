@@ -2,6 +2,7 @@
 
 import bisect
 import json
+from collections import defaultdict
 from pathlib import Path
 
 from enginegate.inside.line_counters import HITS, SLOTS, SOURCES
@@ -34,3 +35,11 @@ class LineCoverage:
 
     def file_of(self, point: int) -> str:
         return self._names[bisect.bisect(self._starts, point) - 1]
+
+    def take_lines(self) -> dict[str, tuple[int, ...]]:
+        """Return, by file, the statements that ran since the last call."""
+        lines: dict[str, list[int]] = defaultdict(list)
+        for point in sorted(self.take()):
+            line, slot = divmod(point - self._offsets[file := self.file_of(point)], SLOTS)
+            lines[file] += [line] * (slot == 0)
+        return {file: tuple(own) for file, own in lines.items()}

@@ -180,6 +180,8 @@ class FuzzTotals(Record):
     """The same inputs went to the baseline."""
     unconfirmed: tuple[str, ...] = ()
     """Faults that were seen, and did not show again on a fresh server."""
+    persistent: tuple[str, ...] = ()
+    """The same, for faults that would fail the run and that the fuzzed server kept showing."""
     changed: dict[str, tuple[int, ...]] | None = None
     """By file, the statements that differ from the baseline's. None if that is unknown."""
     reached: dict[str, tuple[int, ...]] = {}
@@ -218,6 +220,8 @@ class Batch(Record):
     """The baseline's side of `observations`, if one item sent its requests to both."""
     executed: tuple[str, ...] = ()
     """The files of a fork whose changed code was executed."""
+    covered: dict[str, tuple[int, ...]] = {}
+    """By file, the statements that ran, if the server has line counters."""
     absent: str | None = None
     """What the cell needs and the engine does not have."""
     our_limit: bool = False

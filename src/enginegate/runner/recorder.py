@@ -45,7 +45,9 @@ class Recording:
 
     def batch(self) -> Batch:
         """Return a batch with the command, counters and log of the job's server."""
+        coverage = self.session.server.line_coverage()
         return Batch(
+            covered=coverage.take_lines() if coverage else {},
             command=tuple(secrets.hide_in_args(self.session.server.command)),
             counters=self.session.take_counters(),
             executed=tuple(self.session.server.executed()),

@@ -1,0 +1,46 @@
+"""Long runs of the fuzzer. Each needs both cores."""
+
+import shlex
+import subprocess
+import sys
+
+import pytest
+from commands import ENGINEGATE, ROOT, gate, run
+
+pytestmark = pytest.mark.acceptance
+TEN_MINUTES = ("--minutes", "10", "--seed", "1", "--fresh", "--no-remedy")
+BATCHES = sorted(ROOT.glob("benchmarks/faults/fuzz/*.yaml"))
+
+
+@pytest.mark.parametrize("release", ["0.35.0", "sglang:1.0.1"])
+def test_a_release_passes_against_itself(tmp_path, release):
+    outcome = gate(tmp_path, "fuzz", release, release, *TEN_MINUTES).expect(0)
+    assert outcome.findings("regressed", "changed", "fixed") == {}
+    assert len(outcome.findings()) <= 20
+    assert [len(each["formats"]) for each in outcome.summary["fuzz"].values()] == [3]
+
+
+@pytest.mark.parametrize("batch", BATCHES, ids=lambda path: path.stem)
+def test_it_finds_every_planted_fault_and_passes_every_harmless_change(batch):
+    command = [sys.executable, "benchmarks/planted.py", batch, "--depth", "fuzz"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=4 * 3600)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_lost_constraint_has_its_remedy_and_its_command_shows_it_again(tmp_path):
+    id = "server=fuzz,call0,call0.arg0,call0.arg0.wrong-type,tool_choice=required"
+    outcome = gate(tmp_path, "fuzz", "0.30.0", "0.31.0", "--format", "kimi_k2", "--case", id)
+    found = outcome.expect(1).findings("regressed")["fuzz.wrong-type.invalid-admitted"]
+    assert found["remedy"]["args"] == ["--tool-strict-level", "parameter"]
+    again = [*ENGINEGATE, *shlex.split(found["reproduce"])[1:], "--no-remedy", "--out", "again"]
+    assert found["id"] in run(again, tmp_path, "again").expect(1).findings("regressed")
+
+
+def test_it_runs_with_the_echo_model_in_the_engines_own_model_runner(tmp_path, runner_image):
+    import images
+
+    settings = (*images.MOUNT_OPTIONS, "--gpus", "0", "--args", images.ON_A_CPU, "-n", "1")
+    options = ("--echo", "--format", "hermes", "--no-reasoning", "--minutes", "3", "--seed", "1")
+    outcome = gate(tmp_path, "fuzz", runner_image, *settings, *options)
+    assert (outcome.summary["evidence"], outcome.summary["errors"]) == (["echo"], [])
+    assert [each["inputs"] > 100 for each in outcome.summary["fuzz"].values()] == [True]

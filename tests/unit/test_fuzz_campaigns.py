@@ -1,0 +1,327 @@
+"""Campaigns against made-up engines, whose faults are known."""
+
+import contextlib
+import json
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+from commands import gate
+from enginegate.suites.fuzz import campaign, judging, recording
+from enginegate.suites.fuzz.changed_lines import ChangedLines
+from enginegate.suites.fuzz.inputs import InputMaker
+from enginegate.suites.fuzz.steering import Steering
+from invented import HOSTILE, NOTHING, chat_body, record
+
+from enginegate.config import direct
+from enginegate.config.case_file import read_cases
+from enginegate.config.load import load
+from enginegate.config.selection import Selection
+from enginegate.engines.line_coverage import LineCoverage
+from enginegate.judge.verdict import judge
+from enginegate.model.cases import Call
+from enginegate.model.cell import Cell
+from enginegate.model.exchange import Exchange
+from enginegate.model.fuzzing import Fuzzing
+from enginegate.model.records import Batch, Observation, Refusal, Trace
+from enginegate.report import files
+from enginegate.runner.merge import merge
+from enginegate.util.errors import CouldNotRun
+
+ROUNDS = 12
+
+
+@pytest.fixture(autouse=True)
+def counted_and_not_timed(monkeypatch, tmp_path):
+    """The made-up engines speak only unstreamed chat, and a campaign has a number of rounds."""
+    monkeypatch.setenv("ENGINEGATE_CACHE", str(tmp_path / "cache"))
+    made = InputMaker._made
+
+    def on_plain_chat(self, choose):
+        choose._given = {k: v for k, v in choose._given.items() if k not in ("api", "stream")}
+        choose._settled = {*choose._settled, "api", "stream"}
+        return made(self, choose)
+
+    monkeypatch.setattr(InputMaker, "_made", on_plain_chat)
+    monkeypatch.setattr(campaign.Campaign, "has_time", lambda self: self._rounds < ROUNDS)
+    monkeypatch.setattr(campaign.Campaign, "_may", lambda self, task: True)
+
+
+class Engine:
+    """Replies as each case expects. `fault(case, calls, earlier)` may return other calls."""
+
+    def __init__(self, cell, fault=None):
+        self.cell, self.fault, self.earlier = cell, fault, []
+        self.server = SimpleNamespace(
+            restartable=True, command=[], line_coverage=lambda: None, executed=list
+        )
+        self.server.run_script = lambda script: None
+        self.take_counters, self.take_log = dict, str
+
+    def restart(self):
+        self.earlier = []
+
+    def observe(self, trials):
+        return list(map(self.send, trials))
+
+    def send(self, case):
+        expect, refusals = case.expect, [Refusal(want=0, said="", refused="x")]
+        calls = list(expect.calls or ())
+        changed = self.fault(case, calls, self.earlier) if self.fault else None
+        self.earlier.append(case)
+        if isinstance(changed, Exchange):
+            return Observation(case=case, exchange=changed)
+        said = expect.content or "", calls if changed is None else changed, expect.finish_reason
+        body = json.loads(chat_body(False, *said))
+        body["choices"][0]["message"]["reasoning"] = expect.reasoning
+        body["choices"] *= case.request.get("n") or 1
+        trace = Trace(said="x", refusals=refusals * bool(expect.refused))
+        exchange = Exchange(status=200, body=json.dumps(body))
+        return Observation(case=case, exchange=exchange, trace=trace)
+
+
+def plan_of(*engines, **chosen):
+    plan = (
+        direct.diff(*engines, NOTHING, NOTHING, NOTHING)
+        if len(engines) > 1
+        else direct.check(*engines, NOTHING)
+    )
+    plan = direct.with_model(plan, ["hermes"], {"reasoning": False})
+    plan = plan.model_copy(update={"fuzzing": Fuzzing(seed=1, minutes=100)})
+    return Selection(suites=["fuzz"], fresh=True, **chosen).apply(plan)
+
+
+def fuzzed(folder, *faults, **chosen):
+    """Fuzz one server of engines with these faults. The baseline's comes first."""
+    plan = plan_of(*["0.30.0", "0.31.0"][-len(faults) :], **chosen)
+
+    def behave(job):
+        @contextlib.contextmanager
+        def fresh_sessions(cell, beside):
+            yield [Engine(*each) for each in zip((cell, beside), faults[::-1], strict=False)]
+
+        recorder = SimpleNamespace(fresh_sessions=fresh_sessions)
+        return recording.record(SimpleNamespace(job=job, plan=plan, recorder=recorder))
+
+    engines = dict.fromkeys(("0.30.0", "0.31.0"), behave)
+    return judge(record(folder, plan, engines, lambda job: not job.cell.server.drafts))
+
+
+def ids(judgement):
+    return [each.id for each in judgement.findings]
+
+
+def loses_a_second_required_call(case, calls, earlier):
+    return calls[:1] if case.tool_choice == "required" else None
+
+
+def loses_a_described_tools_calls(case, calls, earlier):
+    return [] if any(tool.description for tool in case.tools) else None
+
+
+def has_both_faults(*seen):
+    first = loses_a_described_tools_calls(*seen)
+    return loses_a_second_required_call(*seen) if first is None else first
+
+
+def test_engines_that_are_right_pass(tmp_path):
+    judgement = fuzzed(tmp_path, None, None)
+    assert (judgement.verdict, ids(judgement)) == ("pass", [])
+    assert judgement.figures["fuzz"][0].inputs > 300
+
+
+def test_a_fault_behind_two_conditions_is_one_finding_that_names_them(tmp_path):
+    judgement = fuzzed(tmp_path, None, loses_a_second_required_call)
+    (finding,) = judgement.findings
+    assert (judgement.verdict, finding.id) == ("regressed", "fuzz.2-calls.wrong-reply")
+    assert finding.title == "A call is lost (with call, 2-calls, tool_choice=required)"
+    files.write(judgement, tmp_path)
+    (case,) = read_cases(tmp_path / "fuzz/2-calls.wrong-reply/case.yaml")
+    assert (len(case.expect.calls), case.tool_choice, len(case.messages)) == (2, "required", 1)
+    assert not case.server.env
+
+
+def test_a_fault_of_both_engines_passes_and_buries_no_new_one(tmp_path):
+    old = loses_a_described_tools_calls
+    assert fuzzed(tmp_path / "a", old, old).verdict == "pass"
+    assert ids(fuzzed(tmp_path / "b", old, has_both_faults)) == [
+        "fuzz.2-calls.wrong-reply",
+        "fuzz.described.wrong-reply:still-failing",
+    ]
+
+
+def test_one_engine_fails_on_its_own_faults_and_a_repair_is_fixed(tmp_path):
+    alone = fuzzed(tmp_path / "a", has_both_faults)
+    assert (alone.exit_status, len(alone.findings)) == (1, 2)
+    repaired = fuzzed(tmp_path / "b", loses_a_described_tools_calls, None)
+    assert (repaired.verdict, ids(repaired)) == ("pass", ["fuzz.described.wrong-reply:fixed"])
+
+
+def test_a_difference_counts_where_no_reply_is_the_right_one(tmp_path):
+    def invents(case, calls, earlier):
+        return [Call(name="a")] if "slip=" in case.id else None
+
+    judgement = fuzzed(tmp_path, None, invents)
+    assert judgement.verdict == "regressed"
+    assert {each.title.partition(" (")[0] for each in judgement.findings} == {
+        "The reply differs in its calls"
+    }
+
+
+def test_a_fault_that_does_not_show_on_a_fresh_server_is_no_finding(tmp_path):
+    seen = []
+
+    def once(case, calls, earlier):
+        seen.extend([case] * bool(calls))
+        return [] if len(seen) == 40 else None
+
+    judgement = fuzzed(tmp_path, None, once)
+    assert (judgement.verdict, ids(judgement)) == ("pass", [])
+    assert any("did not show on a fresh server" in gap.reason for gap in judgement.gaps)
+
+
+def test_a_fault_that_needs_an_earlier_request_is_found_with_it(tmp_path):
+    def stale(case, calls, earlier):
+        return [] if any("field0=seed" in each.id for each in earlier) else None
+
+    judgement = fuzzed(tmp_path, None, stale)
+    assert ids(judgement) == ["fuzz.among-other-requests.wrong-reply"]
+    files.write(judgement, tmp_path)
+    (path,) = tmp_path.glob("fuzz/*/case.yaml")
+    *others, own = read_cases(path)
+    assert own.expect.calls
+    assert len(others) < 8
+    assert any("seed" in each.request for each in others)
+
+
+def test_a_fault_that_only_a_long_history_brings_is_no_pass(tmp_path):
+    def worn_out(case, calls, earlier):
+        return [] if len(earlier) > 250 else None
+
+    judgement = fuzzed(tmp_path, None, worn_out)
+    assert (judgement.verdict, ids(judgement)) == ("inconclusive", [])
+
+
+def test_engines_that_reject_everything_give_no_verdict(tmp_path):
+    def rejects(case, calls, earlier):
+        return Exchange(status=400, body="no")
+
+    assert fuzzed(tmp_path, rejects, rejects).verdict == "inconclusive"
+
+
+def test_an_unexplained_death_is_an_error_and_findings_are_kept(tmp_path):
+    def dies(case, calls, earlier):
+        if len(earlier) > 250:
+            raise CouldNotRun("The engine died or hung.")
+        return loses_a_second_required_call(case, calls, earlier)
+
+    judgement = fuzzed(tmp_path, None, dies)
+    assert ids(judgement) == ["fuzz.2-calls.wrong-reply"]
+    assert [each.cause for each in judgement.errors] == ["The engine died or hung."]
+
+
+def test_two_runs_of_one_engine_each_are_no_comparison(tmp_path):
+    runs = [fuzzed(tmp_path / name, None).run for name in "ab"]
+    assert judge(merge(*runs, tmp_path / "both")).verdict == "inconclusive"
+
+
+def test_causes_beyond_the_limit_share_a_finding_that_still_fails(tmp_path, monkeypatch):
+    def many(case, calls, earlier):
+        return [] if "string=" in case.id else None
+
+    monkeypatch.setattr(judging, "MOST_FINDINGS", 100)
+    every = ids(fuzzed(tmp_path / "a", None, many))
+    monkeypatch.setattr(judging, "MOST_FINDINGS", 4)
+    judgement = fuzzed(tmp_path / "b", None, many)
+    *first, rest = judgement.findings
+    assert (len(first), rest.fails, len(every) > 6) == (3, True, True)
+    assert sorted(
+        [*ids(judgement)[:3], *(x.split(":")[0] for x in rest.detail.split("\n"))]
+    ) == sorted(every)
+    files.write(judgement, tmp_path / "b")
+    assert len(list(tmp_path.glob("b/fuzz/*/case.yaml"))) == len(every)
+    assert fuzzed(tmp_path / "c", None, many, accept=ids(judgement)[:3]).verdict == "regressed"
+
+
+def test_a_users_tools_and_an_engines_text_stay_out_of_what_is_published(tmp_path, write):
+    schema = {"type": "object", "properties": {"secret_key": {"enum": ["hush"]}}}
+    tools = write("tools.json", json.dumps([{"name": "private_tool", "parameters": schema}]))
+
+    def fails_on_it(case, calls, earlier):
+        own = any(tool.name == "private_tool" for tool in case.tools)
+        return Exchange(status=500, body=f"private_tool {HOSTILE}") if own else None
+
+    plan = plan_of("0.30.0", "0.31.0", tool_files=[tools]).model_copy(update={"suites": ("fuzz",)})
+
+    def behave(job):
+        if job.cell.engine.label == plan.baseline:
+            return Batch()
+        other = Cell(plan.counterpart(job.cell.deployment), job.cell.server)
+        sides = recording.Sides([Engine(job.cell, fails_on_it), Engine(other)], plan)
+        return recording._campaign(sides, plan, job.cell)
+
+    engines = dict.fromkeys(("0.30.0", "0.31.0"), behave)
+    judgement = judge(record(tmp_path, plan, engines, lambda job: not job.cell.server.drafts))
+    files.write(judgement, tmp_path)
+    assert ids(judgement) == ["fuzz.your-tool-0.server-error"]
+    assert "private_tool" not in (tmp_path / "summary.md").read_text()
+    assert "<script>alert" not in (tmp_path / "report.html").read_text()
+
+
+def test_a_server_at_a_url_gets_no_load_unless_that_is_allowed(tmp_path):
+    outcome = gate(tmp_path, "fuzz", "http://127.0.0.1:9", "--echo", "--format", "hermes")
+    assert "--allow-load" in outcome.expect(2).text
+
+
+def test_a_matrix_takes_the_suite_with_its_settings(write):
+    plan = load(write("m.yaml", "engines: [0.31.0]\nfuzz: {minutes: 5, seed: 3}\n"))
+    assert ("fuzz" in plan.suites, plan.fuzzing) == (True, Fuzzing(minutes=5, seed=3))
+    assert "fuzz" not in load(write("n.yaml", "engines: [0.31.0]\n")).suites
+
+
+COUNTED = '''
+def parse(a, b):
+    """Text."""
+    if a and b:
+        return "both"
+    return a or "neither"
+'''
+COUNTING = """
+import sys
+from pathlib import Path
+from enginegate.inside import coverage
+coverage.install(Path(), "made_up")
+from made_up.parser import parse
+print(parse.__doc__, flush=True)
+for line in sys.stdin:
+    print(parse(*eval(line)), flush=True)
+"""
+
+
+def test_line_counters_change_no_result_and_lead_to_the_input_that_got_further(tmp_path, write):
+    write("made_up/__init__.py", "")
+    write("made_up/parser.py", COUNTED)
+    write("changes.json", "{}")
+    write("coverage-pattern.txt", "made_up/parser")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", COUNTING], cwd=tmp_path, **pipes) as engine:
+
+        def send(inputs):
+            print(*inputs, sep="\n", file=engine.stdin, flush=True)
+            return [engine.stdout.readline().strip() for _ in inputs]
+
+        assert engine.stdout.readline() == "Text.\n"
+        changed = ChangedLines({"made_up/parser.py": {4: range(4, 5), 5: range(5, 6)}})
+        steering = Steering(LineCoverage(tmp_path), changed)
+        assert send([(0, 0)]) == ["neither"]
+        steering.claim(steering.take())
+        inputs = [(0, 0), (0, 1), (7, 0), (0, 0), (0, 1)]
+        assert send(inputs)[2] == "7"
+        point, is_changed = steering.news(steering.take())
+        steering.keep_finder(point, inputs, send)
+        assert (is_changed, steering.near_a_change) == (True, [(7, 0)])
+        assert steering.reached() == {"made_up/parser.py": (4,)}
+        assert send([(1, 1)]) == ["both"]
+        assert steering.reached() == {"made_up/parser.py": (4, 5)}
+        engine.stdin.close()

@@ -1,0 +1,145 @@
+"""The fuzzer's inputs, and what they expect."""
+
+import json
+import subprocess
+import sys
+from random import Random
+
+import pytest
+from enginegate.suites.fuzz import changed_lines, corpus
+from enginegate.suites.fuzz.choices import parsed, without
+from enginegate.suites.fuzz.inputs import FuzzAbout, InputMaker
+from enginegate.suites.fuzz.test_fuzz import servers
+from invented import NOTHING
+
+from enginegate import formats
+from enginegate.checks import Context
+from enginegate.client import script
+from enginegate.config import direct
+from enginegate.config.selection import Selection
+from enginegate.model.cases import Case
+from enginegate.schemas.oracle import Oracle, schema_fault
+
+WORDS = ["\t", "a/b,c=d", "512", "name", "<function="]
+
+
+def makers(format, words=(), **chosen):
+    plan = direct.with_model(direct.check("0.31.0", NOTHING), [format], {})
+    plan = Selection(**chosen).apply(plan)
+    context = Context(plan, plan.deployments()[0])
+    return [InputMaker(context, server, words) for server in servers(context)]
+
+
+def made(format, id, server=0):
+    return makers(format)[server].of(parsed(id)).trials
+
+
+@pytest.mark.parametrize("format", formats.names())
+def test_every_input_is_a_valid_case_that_its_id_builds_again(format):
+    for maker in makers(format, WORDS):
+        for number in range(8):
+            drawn = maker.drawn(1, number)
+            input = maker.mutated(drawn, maker.drawn(2, number), Random(number))
+            for each in (drawn, input):
+                assert maker.of(parsed(each.id)).trials == each.trials
+            for case in input.trials:
+                assert [case] == list(case.trials())
+                Case.model_validate(case.model_dump())
+                json.dumps(script.request(case, script.script(case, maker.format, False), "m"))
+
+
+@pytest.mark.parametrize("format", ["hermes", "qwen3_coder"])
+def test_what_must_come_back_is_valid_and_what_must_be_refused_is_not(format):
+    maker, counts = makers(format, WORDS)[0], {"valid": 0, "refused": 0}
+    for number in range(600):
+        case = maker.drawn(3, number).trials[0]
+        schemas = {tool.name: tool.parameters or {} for tool in case.tools}
+        for call in case.expect.calls or ():
+            assert Oracle(schemas[call.name]).valid(call.arguments), case.id
+            counts["valid"] += 1
+        if case.expect.refused and (calls := case.wants[0].calls):
+            strict = [c for c in calls if any(t.strict and t.name == c.name for t in case.tools)]
+            assert not all(Oracle(schemas[c.name]).valid(c.arguments) for c in strict), case.id
+            counts["refused"] += 1
+        if number < 100:
+            assert not any(map(schema_fault, schemas.values())), case.id
+    assert min(counts.values()) >= 5
+
+
+def test_a_seed_draws_the_same_inputs_in_another_process():
+    code = (
+        "import sys; sys.path[:0] = ['tests', 'tests/unit']; from test_fuzz_inputs import makers;"
+        "print([makers('hermes')[0].drawn(7, n).id for n in range(20)])"
+    )
+    other = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    own = [[makers("hermes")[0].drawn(seed, n).id for n in range(20)] for seed in (7, 8)]
+    assert other.stdout.strip() == str(own[0]) != str(own[1])
+
+
+def test_any_part_of_an_input_can_be_left_out():
+    maker = makers("kimi_k2")[-1]
+    for input in (maker.drawn(4, number) for number in range(20)):
+        for path in input.choices:
+            assert maker.of(without(input.choices, [path])).size < input.size
+
+
+@pytest.mark.parametrize(
+    ("format", "id", "exact"),
+    [
+        ("hermes", "call0,call0.arg0,call0.arg0.type=integer,call0.arg0.schema0=anyOf-string", 1),
+        ("glm47", "call0,call0.arg0,call0.arg0.type=integer,call0.arg0.schema0=anyOf-string", 0),
+        ("glm47", "call0,call0.arg0,call0.arg0.type=integer,call0.arg0.schema0=anyOf-null", 1),
+        ("glm47", "call0,call0.arg0,call0.arg0.string=like-a-number", 1),
+        ("glm47", "call0,call0.arg0,call0.arg0.string=like-a-number,call0.arg0.schema0=untyped", 0),
+        ("hermes", "call0,call0.arg0,call0.arg0.string=marker", 1),
+        ("glm47", "call0,call0.arg0,call0.arg0.string=marker", 0),
+        ("hermes", "text=marker", 0),
+        ("hermes", "text=like-json", 1),
+        ("llama3_json", "text=like-json", 0),
+    ],
+)
+def test_a_reply_with_two_readings_is_only_compared_with_its_plainest_form(format, id, exact):
+    case, *reference = made(format, f"stream,api=messages,{id}")
+    assert (case.expect.calls is not None, len(reference)) == (bool(exact), 1 - exact)
+    assert [(each.api, each.stream) for each in reference] in ([], [(("chat",), False)])
+
+
+def test_a_wrong_value_must_be_refused_only_by_a_strict_tool_that_tells_it_from_a_valid_one():
+    wrong = "call0,call0.arg0,call0.arg0.wrong-type"
+    assert made("hermes", wrong + ",call0.strict=true")[0].expect.refused
+    assert not made("hermes", wrong)[0].expect.refused
+    assert not made("qwen3_coder", wrong + ",call0.strict=true")[0].expect.refused
+
+
+def test_a_grammar_may_refuse_keys_out_of_order():
+    (case,) = made("hermes", "call0,call0.arg0,call0.arg1,call0.object=reordered")
+    assert FuzzAbout.of(case.about).may_be_refused
+
+
+def test_a_users_tool_is_a_seed_and_its_text_is_in_no_id(write):
+    schema = {"type": "object", "properties": {"secret_key": {"enum": ["hush"]}}}
+    tools = write("tools.json", json.dumps([{"name": "private_tool", "parameters": schema}]))
+    maker = makers("hermes", tool_files=[tools])[0]
+    inputs = [maker.drawn(1, number) for number in range(40)]
+    calls = [call for each in inputs for call in each.trials[0].expect.calls or ()]
+    assert {"secret_key": "hush"} in [c.arguments for c in calls if c.name == "private_tool"]
+    assert not any(word in each.id for each in inputs for word in ("private", "secret", "hush"))
+
+
+def test_the_corpus_is_kept_and_a_damaged_one_is_filled_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("ENGINEGATE_CACHE", str(tmp_path))
+    corpus.add("hermes", failing=[{"stream": "yes"}])
+    corpus.add("hermes", failing=[{"api": "messages"}], covering=[{}])
+    assert corpus.read("hermes") == ([{"api": "messages"}, {"stream": "yes"}], [{}])
+    (tmp_path / "corpus/hermes.json").write_text("{")
+    corpus.add("hermes", covering=[{"call0": "yes"}])
+    assert corpus.read("hermes") == ([], [{"call0": "yes"}])
+
+
+def test_changed_lines_are_statements_and_code_that_only_moved_is_not_one():
+    kept = "def kept(a):\n    return a\n"
+    old = 'def f(a):\n    """Old."""\n    b = g(\n        a,\n    )\n    log(b)\n    return b\n'
+    new = 'def f(a):\n    """New."""\n    b = g(\n        a + "\\t",\n    )\n    return b\n'
+    found = changed_lines.between({"a.py": old + kept}, {"a.py": new, "b.py": kept})
+    assert found.statements == {"a.py": {3: range(3, 6), 6: range(6, 7)}}
+    assert found.words == ["\t"]
