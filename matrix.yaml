@@ -83,3 +83,10 @@ profiles:
     accept: *upstream
     # The 336 bundled requests cannot rule out a smaller drop once about 20 replies flip each way.
     accuracy: {max_tokens: 2048, margin: 7}
+
+  # `enginegate run --profile fuzz`: the faults of the newest releases.
+  fuzz:
+    engines: [latest, "sglang:latest"]
+    models: [hermes, kimi_k2, qwen3_coder]
+    suites: [fuzz]
+    fuzz: {minutes: 60}

@@ -73,6 +73,34 @@ jobs:
           overwrite: true
           retention-days: 7
 
+  fuzz:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install --quiet .
+      - uses: actions/cache@v5
+        with:
+          path: ~/.cache/enginegate/corpus
+          key: corpus-${{ github.run_id }}
+          restore-keys: corpus-
+      # Every release has faults, which the job's summary lists. Only a run with no verdict fails.
+      - id: fuzz
+        run: enginegate run --profile fuzz -n 2 --out fuzzed || [ $? = 1 ]
+      - if: always()
+        uses: actions/upload-artifact@v7
+        with:
+          name: fuzzed
+          path: fuzzed
+          overwrite: true
+
   report:
     needs: shard
     if: always()

@@ -12,15 +12,16 @@ from enginegate.util import interrupt, progress
 from . import FOUND, corpus
 from .causes import DIED, Cause, KnownCauses
 from .choices import YES, Choices
-from .differences import Symptom
 from .inputs import FuzzAbout, Input, InputMaker
 from .judging import fault_id
 from .shrinking import Shrinker
 from .sides import Answered, Sides
 from .steering import Steering
+from .symptoms import Symptom
 
 ROUND = 32
 LEAST_ROUNDS = 3
+REPEATS = 3
 # The most of the time so far that each side task may have taken. Regressions have no limit.
 SHARES = {"steering": 0.12, "steering to a change": 0.25, "shrinking": 0.2, "only shrinking": 0.6}
 LONGEST_SHRINK_SECONDS = 20
@@ -40,10 +41,10 @@ class Campaign:
     ) -> None:
         self.sides, self.maker, self.steering = sides, maker, steering
         self.known, self.inputs, self.answered = KnownCauses(), 0, 0
-        self.only_in_a_round: list[Cause] = []
-        """Symptoms that did not show when their input was sent alone."""
+        self.irregular: list[Cause] = []
+        """Symptoms that did not show each time that their input was sent again."""
+        self._put_off: list[Cause] = []
         self._deadline, self._started = deadline, time.monotonic()
-        self._compares = len(sides.sessions) > 1
         self._drawn = (maker.drawn(seed, number) for number in itertools.count())
         self._random = Random(seed)
         self._spent: dict[str, float] = defaultdict(float)
@@ -58,7 +59,7 @@ class Campaign:
         """It can be called again after an error, and then goes on."""
         if not self._rounds:
             self._round(list(map(self.maker.of, plainest())), steer=False)
-            for start in range(0, len(failing) * self.has_time(), ROUND):
+            for start in (each for each in range(0, len(failing), ROUND) if self.has_time()):
                 self._round(list(map(self.maker.of, failing[start : start + ROUND])), steer=False)
             self.steering.kept += map(self.maker.of, reversed(covering))
         while self.has_time() or (self._rounds < LEAST_ROUNDS and not interrupt.requested()):
@@ -71,7 +72,7 @@ class Campaign:
         else:
             input = next(self._drawn)
         # A comparison also sees a change within a fault that both engines have, so it avoids less.
-        avoids = random.random() < (0.5 if self._compares else 0.85)
+        avoids = random.random() < (0.5 if self.sides.compares else 0.85)
         return self.known.avoided(input, self.maker, random) if avoids else input
 
     def _round(self, inputs: Sequence[Input], *, steer: bool = True) -> None:
@@ -81,12 +82,12 @@ class Campaign:
         answers = self.sides.send(inputs)
         points = self.steering.take()
         self.inputs += len(answers)
-        self.answered += sum(each.observations[0].reply.status == 200 for each in answers)
+        self.answered += sum(each.is_usable for each in answers)
         neighbours, self._previous = [*self._previous, *inputs], inputs
         found = [(symptom, each) for each in answers for symptom in each.symptoms]
         found.sort(key=lambda pair: (pair[0].change != "regressed", pair[1].input.size))
         for symptom, answer in found:
-            if any(self.known.unexplained([symptom], answer.input)):
+            if not self.known.count(symptom, answer.input):
                 self._follow(symptom, answer, neighbours, always=not steer)
         if not steer:
             self.steering.claim(points)
@@ -108,22 +109,26 @@ class Campaign:
     def _follow(
         self, symptom: Symptom, answer: Answered, neighbours: Sequence[Input], *, always: bool
     ) -> None:
-        """Shrink a new symptom if its share of the time allows. None that fails a run is lost."""
-        task = "shrinking" if self._compares else "only shrinking"
-        fails = symptom.change == "regressed" or not self._compares
+        """Shrink a new symptom, if its share of the time allows."""
+        task = "shrinking" if self.sides.compares else "only shrinking"
+        fails = self.sides.fails_on(symptom)
         is_first = not any(each.symptom.is_like(symptom) for each in self.known.found)
         if symptom.change == "regressed":
-            task, wanted = "regressions", self.has_time() or is_first
+            task, may = "regressions", self.has_time()
         else:
-            wanted = always or (self.has_time() and self._may(task)) or (fails and is_first)
-        if not wanted:
+            may = always or (self.has_time() and self._may(task))
+        cause = Cause(symptom, answer.input, answer.input, neighbours)
+        if not (may or (fails and is_first)):
+            if fails:
+                self._put_off.append(cause)
             return
         with self._timed(task):
-            (alone,) = self.sides.send([answer.input])
-            if not any(each.is_like(symptom) for each in alone.symptoms):
-                self.only_in_a_round.append(Cause(symptom, answer.input, answer.input, neighbours))
+            if not self._repeats(cause):
+                self.irregular.append(cause)
                 return
-            cause = self._shrunk(symptom, answer.input, neighbours)
+            small = self._shrunk(symptom, answer.input, neighbours)
+            cause = small if small.input is cause.input or self._repeats(small) else cause
+        cause.sightings += 0 if symptom.kind == DIED else REPEATS
         self.known.found.append(cause)
         if symptom.change == "regressed":
             id = fault_id(cause.symptom, FuzzAbout.of(cause.input.trials[0].about))
@@ -131,6 +136,16 @@ class Campaign:
         if symptom.change == "changed":
             self.steering.keep(cause.input, near_a_change=True)
         corpus.add(self.maker.format.name, failing=[cause.input.choices])
+
+    def _repeats(self, cause: Cause) -> bool:
+        """A cause that shows only now and then must not explain other inputs."""
+        if cause.symptom.kind == DIED:  # the session has seen that on a fresh server already
+            return True
+        return all(each.shows(cause.symptom) for each in self.sides.send([cause.input] * REPEATS))
+
+    def not_shrunk(self) -> list[Cause]:
+        """Return the failures for which there was no time, and that no later cause explains."""
+        return [e for e in self._put_off if any(self.known.unexplained([e.symptom], e.input))]
 
     def _shrunk(self, symptom: Symptom, input: Input, neighbours: Sequence[Input]) -> Cause:
         # Each death takes restarts, so try one input at a time, and for longer.

@@ -1,5 +1,6 @@
 """A case file and a report for upstream, for each cause of a run."""
 
+import contextlib
 import dataclasses
 import re
 import shlex
@@ -18,7 +19,7 @@ from enginegate.model.records import Batch, Observation
 from enginegate.util.files import write_atomically
 from enginegate.util.hashing import digest
 
-from . import SUITE, symptoms
+from . import SUITE, rules
 from .inputs import REFERENCE, FuzzAbout
 
 SCRIPT = "reproduce.py"
@@ -26,11 +27,9 @@ LONGEST_NAME = 120
 
 
 def write(judgement: Judgement, folder: Path) -> None:
-    for name in (*bug_report.FILES, SCRIPT):  # of an earlier run in this folder
-        for path in folder.glob(f"*/{name}"):
-            path.unlink()
-            if not any(path.parent.iterdir()):
-                path.parent.rmdir()
+    for path in folder.glob("*/"):
+        with contextlib.suppress(OSError):  # it is empty if an earlier run's files were in it
+            path.rmdir()
     for finding in (each for each in judgement.findings if each.suite == SUITE):
         written = set()
         for each in finding.occurrences:
@@ -58,11 +57,11 @@ def _expectations(own: Observation, *better: Observation | None) -> Iterator[Exp
     """Yield what might be expected of the reply: by its rules, and then by what others got."""
     if own.refusal and len(own.case.wants) == 1:
         yield Expect(refused=False)
-    yield symptoms.expected(own)
+    yield rules.expected(own)
     for other in (each for each in better if each and each.reply.status == 200):
         if bool(other.refusal) != bool(own.refusal):
             yield Expect(refused=bool(other.refusal))
-        yield symptoms.as_expectation(other.reply)
+        yield rules.as_expectation(other.reply)
         if other.trace and other.trace.prompt and own.trace:
             prompt = other.trace.prompt.replace("⟦", "").replace("⟧", "")
             yield Expect(prompt=ExpectedPrompt(equals=prompt))
@@ -91,8 +90,8 @@ def _shrunk(finding: Finding, occurrence: Occurrence, name: str) -> Shrunk:
     before = regressed.observation(trial) if regressed else None
 
     def tells_them_apart(expect: Expect) -> bool:
-        old = before and expectation.miss(symptoms.with_expectation(before, expect))
-        return bool(expectation.miss(symptoms.with_expectation(own, expect))) and not old
+        old = before and expectation.miss(rules.with_expectation(before, expect))
+        return bool(expectation.miss(rules.with_expectation(own, expect))) and not old
 
     expect = next(filter(tells_them_apart, _expectations(own, before, reference)), None)
     others = [

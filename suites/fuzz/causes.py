@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from random import Random
 
 from .choices import without
-from .differences import Symptom
 from .inputs import Input, InputMaker
+from .symptoms import Symptom
 
 DIED = "engine-died"
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Cause:
     symptom: Symptom
     input: Input
@@ -19,6 +19,7 @@ class Cause:
     original: Input
     neighbours: Sequence[Input]
     """What was sent before and beside the original, in case the symptom needs that."""
+    sightings: int = 1
 
     def explains(self, symptom: Symptom, input: Input) -> bool:
         own = self.symptom
@@ -34,6 +35,13 @@ class KnownCauses:
 
     def unexplained(self, symptoms: Iterable[Symptom], input: Input) -> Iterator[Symptom]:
         return (s for s in symptoms if not any(each.explains(s, input) for each in self.found))
+
+    def count(self, symptom: Symptom, input: Input) -> bool:
+        """Add a sighting to the cause that explains a symptom. Return False if none does."""
+        cause = next((each for each in self.found if each.explains(symptom, input)), None)
+        if cause:
+            cause.sightings += 1
+        return cause is not None
 
     def avoided(self, input: Input, maker: InputMaker, random: Random) -> Input:
         """Take from an input one unusual condition of each known fault that it would meet."""

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import difflib
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -48,7 +49,7 @@ def _own_lines(node: ast.stmt) -> range:
     return range(node.lineno, end + 1)
 
 
-def between(before: Mapping[str, str], after: Mapping[str, str]) -> ChangedLines:
+def compare(before: Mapping[str, str], after: Mapping[str, str]) -> ChangedLines:
     """Compare function by function, so that code that has only moved does not count."""
     old = {
         (file, name): lines
@@ -77,5 +78,9 @@ def _add(
                 found.statements.setdefault(file, {})[node.lineno] = own
         elif isinstance(node, ast.Constant) and node.lineno in changed:
             is_word = type(node.value) in (str, int) and node.value not in (0, 1)
-            if is_word and 0 < len(word := str(node.value)) <= LONGEST_WORD and word.strip(" "):
+            if is_word and 0 < len(word := str(node.value)) <= LONGEST_WORD and _can_be_said(word):
                 found.literals.add(word)
+
+
+def _can_be_said(word: str) -> bool:
+    return bool(word.strip(" ")) and not re.search("[\0\ud800-\udfff]", word)

@@ -11,12 +11,12 @@ from enginegate.judge.comparison import BASELINE_UNKNOWN, Gaps, Occurrence
 from enginegate.judge.findings import CHANGES
 from enginegate.judge.grading import Graded
 from enginegate.model.records import Batch, Observation
-from enginegate.model.results import HARM, Difference, Fault, Result
+from enginegate.model.results import HARM, SERVER_FAULTS, Difference, Fault, Result
 from enginegate.util.hashing import digest
 
-from . import SUITE, differences
-from .differences import Symptom
+from . import SUITE, facts, symptoms
 from .inputs import FuzzAbout
+from .symptoms import Symptom
 
 MOST_FINDINGS = 20
 MOST_TOPICS = 4
@@ -26,13 +26,17 @@ MORE = f"{SUITE}.more-"
 
 
 def fault_id(symptom: Symptom, about: FuzzAbout) -> str:
-    """Name a cause by its unusual conditions, or if it has none by its common ones."""
-    if about.among_others:
-        return f"{SUITE}.{AMONG_OTHERS}.{symptom.family}"
-    if len(about.topics) > MOST_TOPICS:
-        return f"{SUITE}.many-conditions-{digest(about.topics)[:6]}.{symptom.family}"
-    topics = (re.sub(r"[^\w-]+", "-", each) for each in about.topics or about.conditions)
-    return f"{SUITE}.{'+'.join(topics) or 'any'}.{symptom.family if about.topics else symptom.kind}"
+    """Name a cause by its conditions.
+
+    Faults of both engines share an id by their unusual conditions alone, to keep the report short.
+    A regression's id has all of them, so that accepting it accepts no more.
+    """
+    by_topics = about.topics and symptom.change != "regressed"
+    names = about.topics if by_topics else sorted(about.conditions)
+    name = "+".join(re.sub(r"[^\w-]+", "-", each) for each in names) or "any"
+    if about.among_others or len(about.topics) > MOST_TOPICS:
+        name = f"{AMONG_OTHERS if about.among_others else 'many-conditions'}-{digest(name)[:6]}"
+    return f"{SUITE}.{name}.{symptom.family if about.topics else symptom.kind}"
 
 
 def by_input(observations: Iterable[Observation]) -> Iterator[list[Observation]]:
@@ -44,17 +48,17 @@ def result(observations: Sequence[Observation], context: Context) -> Result:
     case, trials = observations[0].case, tuple(each.case.key for each in observations)
     if reason := next((each.skipped for each in observations if each.skipped), None):
         return Result(case.key, "unjudged", case.id, detail=reason, trials=trials)
-    own = {"facts": differences.facts_of(observations, context), "about": case.about.given()}
+    own = {"facts": facts.of_input(observations, context), "about": case.about.given()}
     return Result(case.key, "ok", case.id, value=json.dumps(own), trials=trials)
 
 
-def between(before: Result | None, after: Result) -> list[Difference]:
+def differences(before: Result | None, after: Result) -> list[Difference]:
     own, old = json.loads(after.value), json.loads(before.value)["facts"] if before else None
     about = FuzzAbout.of(own["about"])
     found: dict[tuple[str, str], Difference] = {}
     conditions = [*about.conditions, *["other requests"] * about.among_others]
     suffix = f" (with {', '.join(conditions)})" if conditions else ""
-    for each in differences.between(old, own["facts"]):
+    for each in symptoms.of_facts(old, own["facts"]):
         if about.shows is None or each.family in about.shows:
             fault = Fault(fault_id(each, about), each.title + suffix)
             shown = dataclasses.replace(after, value="", detail=each.detail)
@@ -78,6 +82,10 @@ def judge(every: Sequence[Graded], gaps: Gaps) -> list[Occurrence]:
         batches = [graded.run.batch(item) for item in graded.recorded]
         if baseline:
             _add_own_side(baseline, batches)
+        elif other:
+            reason = "The baseline's fuzz tests were not selected, so nothing was compared."
+            gaps.add(reason, graded.deployment.label, blocking=True)
+            continue
         found += _occurrences(graded, baseline)
         _note_gaps(graded, baseline, gaps)
     return _within_the_limit(found)
@@ -97,14 +105,18 @@ def _occurrences(graded: Graded, baseline: Graded | None) -> Iterator[Occurrence
         before = baseline.results.get(after.key) if baseline else None
         before = before if before and before.value else None
         lacks = baseline and graded.server_of(after) in baseline.absent
-        undecided = BASELINE_UNKNOWN if baseline and not (before or lacks) else None
-        for difference in between(before, after):
+        old = json.loads(before.value)["facts"].get("fault") if before else None
+        unknown = baseline and not (before or lacks)
+        for difference in differences(before, after):
             if AMONG_OTHERS in difference.fault.id:
                 # Its input alone does not show it, so no remedy can be tried on that.
                 alone = dataclasses.replace(difference.after, case="")
                 difference = dataclasses.replace(difference, before=None, after=alone)
             fails = difference.change == "regressed" or baseline is None
-            yield Occurrence(difference, graded, baseline, fails, undecided)
+            unanswered = old in SERVER_FAULTS and difference.rank >= len(SERVER_FAULTS)
+            undecided = (unknown or unanswered) and difference.change == "still-failing"
+            reason = BASELINE_UNKNOWN if undecided else None
+            yield Occurrence(difference, graded, baseline, fails, reason)
 
 
 def _note_gaps(graded: Graded, baseline: Graded | None, gaps: Gaps) -> None:
@@ -126,8 +138,11 @@ def _note_gaps(graded: Graded, baseline: Graded | None, gaps: Gaps) -> None:
             gaps.add(reason, item.cell, blocking=on_baseline)
         for fault in totals.unconfirmed:
             gaps.add("The fuzzer saw these faults, and they did not show on a fresh server.", fault)
-        for fault in totals.persistent:
-            reason = "A fuzzed server kept showing these faults, and a fresh one does not."
+        for fault in totals.frequent:
+            reason = "These faults came often under load, and not reliably on a fresh server."
+            gaps.add(reason, fault, blocking=True)
+        for fault in totals.not_shrunk:
+            reason = "There was no time to shrink these faults. Run again, or give more minutes."
             gaps.add(reason, fault, blocking=True)
         if totals.drafted and not batch.counters.get(accepted_drafts):
             gaps.add("Drafts were not tested: the metrics show no accepted one.", item.cell)

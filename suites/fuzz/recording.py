@@ -2,12 +2,13 @@
 
 import math
 import os
-import random
 import time
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from enginegate.checks import Context
 from enginegate.checks.jobs import jobs
+from enginegate.config.shards import own_jobs
 from enginegate.model.cell import Cell
 from enginegate.model.plan import Plan
 from enginegate.model.records import Batch, FuzzTotals, Problem
@@ -19,16 +20,20 @@ from . import SUITE, changed_lines, corpus, standalone
 from .campaign import Campaign
 from .causes import Cause
 from .changed_lines import ChangedLines
-from .confirming import Confirmed, confirm
+from .confirming import Confirmation, confirm
 from .inputs import InputMaker
 from .sides import Sides
 from .steering import Steering
 
 MOST_ERRORS = 3
+MOST_LISTED = 10
+OFTEN = 3
 
 
 def seconds_for_one_server(plan: Plan) -> float:
-    own = jobs(plan.model_copy(update={"suites": (SUITE,)}))
+    # Shards are dealt by all suites, and listing those takes time.
+    listed = jobs(plan if plan.shard else plan.model_copy(update={"suites": (SUITE,)}))
+    own = [job for job in own_jobs(listed, plan.shard) if job.check.name == SUITE]
     count = sum(not plan.is_baseline_of_others(job.cell.engine.label) for job in own)
     in_a_worker = os.environ.get("PYTEST_XDIST_WORKER")
     workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) if in_a_worker else 1
@@ -56,9 +61,9 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
     compared = coverage and others and others[0]
     changed = ChangedLines()
     if coverage and compared:
-        changed = changed_lines.between(compared.sources, coverage.sources)
+        changed = changed_lines.compare(compared.sources, coverage.sources)
     maker = InputMaker(Context(plan, cell.deployment), cell.server, changed.words)
-    seed = random.randrange(10**6) if plan.fuzzing.seed is None else plan.fuzzing.seed
+    seed = plan.fuzzing.seed or 0
     steering = Steering(coverage, changed)
     campaign = Campaign(sides, maker, steering, seed, deadline)
     stored = ([], []) if plan.fresh else corpus.read(maker.format.name)
@@ -71,13 +76,15 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
             break
         except CouldNotRun as error:  # the verdict is then an error, but findings are kept
             errors.append(error)
-    confirmed = Confirmed(failed=campaign.only_in_a_round)
+    confirmed = Confirmation(unconfirmed=campaign.irregular)
     try:
         confirm(campaign.known.found, sides, confirmed)
     except CouldNotRun as error:
         errors.append(error)
     corpus.add(maker.format.name, covering=[each.choices for each in reversed(steering.kept)])
     progress.say(f"fuzzed {cell.label} with {campaign.inputs:,} inputs")
+    frequent, not_shrunk = _frequent(confirmed.unconfirmed, sides), campaign.not_shrunk()
+    corpus.add(maker.format.name, failing=[each.input.choices for each in not_shrunk[:MOST_LISTED]])
     session = sides.sessions[0]
     reproductions = {
         each.case.id: found
@@ -93,11 +100,10 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
         requests=sides.requests,
         interrupted=interrupt.requested(),
         drafted=bool(cell.server.drafts),
-        compared=len(sides.sessions) > 1,
-        unconfirmed=_described(
-            each for each in confirmed.failed if each not in confirmed.persistent
-        ),
-        persistent=_described(confirmed.persistent),
+        compared=sides.compares,
+        unconfirmed=_described(each for each in confirmed.unconfirmed if each not in frequent),
+        frequent=_described(frequent),
+        not_shrunk=_described(not_shrunk),
         changed={file: tuple(own) for file, own in changed.statements.items()}
         if compared
         else None,
@@ -116,6 +122,22 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
     )
 
 
+def _frequent(unconfirmed: Sequence[Cause], sides: Sides) -> list[Cause]:
+    """Return the failures that came too often for chance, and far more often on the candidate."""
+    counts: Counter[tuple[bool, str]] = Counter()
+    for each in unconfirmed:
+        if sides.fails_on(each.symptom) or each.symptom.change == "fixed":
+            counts[sides.fails_on(each.symptom), each.symptom.family] += each.sightings
+    return [
+        each
+        for each in unconfirmed
+        if sides.fails_on(each.symptom)
+        and counts[True, each.symptom.family] >= OFTEN * (1 + counts[False, each.symptom.family])
+    ]
+
+
 def _described(causes: Iterable[Cause]) -> tuple[str, ...]:
     faults = (each for each in causes if each.symptom.change in ("regressed", "still-failing"))
-    return tuple(f"{each.symptom.title}, with --case {each.input.id}" for each in faults)
+    return tuple(f"{each.symptom.title}, with --case {each.input.id}" for each in faults)[
+        :MOST_LISTED
+    ]

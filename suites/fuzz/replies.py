@@ -45,6 +45,10 @@ class Scene:
         self.expect, self.may_be_refused = {}, True
 
 
+def _unused_name(name: str, tools: Sequence[Tool]) -> str:
+    return _unused_name(name + "2", tools) if any(name == each.name for each in tools) else name
+
+
 def _is_valid(schema: Any, value: Any) -> bool | None:
     with contextlib.suppress(Undecidable):
         return Oracle(schema).valid(value)
@@ -76,7 +80,12 @@ class ReplyMaker:
         if unused := choose.pick("unused-tool", ("first", "last"), 0.3 if calls else 0.5):
             strict = choose.flag("unused-tool.strict-neighbour", 0.25) or None
             place = 0 if unused == "first" else len(scene.tools)
-            scene.tools.insert(place, UNUSED.model_copy(update={"strict": strict}))
+            scene.tools.insert(
+                place,
+                UNUSED.model_copy(
+                    update={"strict": strict, "name": _unused_name(UNUSED.name, scene.tools)}
+                ),
+            )
         if calls:
             self._calls(calls)
         elif kind := choose.pick("response-format", ("schema", "object"), 0.35):
@@ -98,7 +107,7 @@ class ReplyMaker:
             name = choose.one_of(f"{slot}.tool-name.which", kinds[kind])
         elif re.fullmatch(r"[\w-]{1,40}", word := choose.word(f"{slot}.name-word"), re.ASCII):
             name = f"{word}_it"
-        name += "2" * len(earlier) * any(name == tool.name for tool, _ in earlier)
+        name = _unused_name(name, [tool for tool, _ in earlier])
         value = SchemaMaker(choose, self.format).root(slot)
         chance = 0.5 if value.wrong is NONE else 0.9
         strict = choose.pick(f"{slot}.strict", ("true", "true", "false"), chance, Role.SETTING)
@@ -138,7 +147,7 @@ class ReplyMaker:
         # Where calls have no marker, text that holds JSON may be a call.
         bare = not start.startswith(tuple(self.format.markers)) and re.search(r"[{\[]", said)
         is_markup = f"{path}-word" in self.choose.chosen and re.search(r"[^\w\s]", said)
-        if bare or is_markup or any(each in said for each in values.markers(self.format)):
+        if bare or is_markup or values.holds_markup(said, self.format):
             self.scene.has_no_right_reply()
         return said
 
@@ -161,7 +170,7 @@ class ReplyMaker:
         scene.want = Want(text=(said := spell_json(value.valid)))
         scene.expect = {"calls": (), "content": said, "finish_reason": "stop"}
         scene.may_be_refused = value.unusual
-        has_markup = any(each in said for each in values.markers(self.format))
+        has_markup = values.holds_markup(said, self.format)
         if scene.tools or has_markup or not _is_valid(value.schema, value.valid):
             scene.has_no_right_reply()
         wrong = value.wrong is not NONE and _is_valid(value.schema, value.wrong) is False
@@ -175,11 +184,12 @@ class ReplyMaker:
         scene.expect = {"calls": calls, "content": "", "finish_reason": "tool_calls"}
         for call, (tool, value) in zip(calls, made, strict=True):
             written = spell_json(value.valid)
-            has_markup = any(each in written for each in values.markers(format))
+            has_markup = values.holds_markup(written, format)
             scene.may_be_refused |= value.unusual or has_markup
             if (
                 (value.ambiguous and not format.typed_arguments)
                 or (has_markup and not (format.json_arguments and format.markers))
+                or values.holds_control_tokens(written, format)
                 or format.why_unspellable(call, tool.parameters)
                 or not _is_valid(value.schema, value.valid)
             ):

@@ -7,6 +7,7 @@ from enginegate.judge.verdict import Judgement
 from enginegate.model.cases import Json
 from enginegate.report.sections import HtmlPart, Section
 from enginegate.report.wording import counted, some
+from enginegate.store.run import CAUSES
 
 from . import SUITE
 from .figures import Fuzzed
@@ -24,12 +25,12 @@ def _line(each: Fuzzed) -> str:
 def _lines(judgement: Judgement) -> Iterator[str]:
     yield from map(_line, judgement.figures[SUITE])
     if any(each.suite == SUITE for each in judgement.findings):
-        yield f"Each cause has a case file and a bug report in the run's folder `{SUITE}`."
+        yield f"Each cause has a case file and a bug report in the run's folder `{CAUSES}`."
 
 
 class FuzzSection(Section):
     def brief(self, judgement: Judgement) -> Iterable[Iterable[str]]:
-        return [_lines(judgement)]
+        return [lines] if (lines := list(_lines(judgement))) else []
 
     terminal = markdown = brief
 
@@ -56,7 +57,7 @@ class FuzzSection(Section):
         if any(each.check.suite == SUITE for each in judgement.graded):
             from . import case_files
 
-            case_files.write(judgement, folder / SUITE)
+            case_files.write(judgement, folder / CAUSES)
 
 
 SECTION = FuzzSection()

@@ -32,7 +32,7 @@ class Shrinker:
         parts = list(dict.fromkeys(".".join(each[:depth]) for each in split if len(each) >= depth))
         alone = self._failing([without(input.choices, [part]) for part in parts])
         spare = [parts[index] for index in alone]
-        best = self._failing([without(input.choices, spare)] * (len(spare) > 1))
+        best = self._failing([without(input.choices, spare)]) if spare else {}
         if not best:
             best = self._failing([without(input.choices, spare[:n]) for n in range(2, len(spare))])
         return min([input, *alone.values(), *best.values()], key=lambda each: each.size)

@@ -19,9 +19,9 @@ from enginegate.model.records import Observation, Reproduction, Trace
 from enginegate.model.reply import Reply, ToolCall
 from enginegate.util.files import bundled
 
-from . import symptoms
-from .differences import WRONG_REPLY
+from . import rules
 from .inputs import FuzzAbout
+from .symptoms import WRONG_REPLY
 
 CONSTRUCTORS = {"structural_tag": "from_structural_tag", "json": "from_json_schema"}
 OF_GRAMMARS = {"valid-refused", "invalid-admitted"}
@@ -56,7 +56,7 @@ def _same_reply(output: Any, observation: Observation) -> bool:
         calls=[ToolCall("", *each) for each in output["calls"]],
         finish_reason=observation.reply.finish_reason,
     )
-    return symptoms.parts(own) == symptoms.parts(observation.reply)
+    return rules.parts(own) == rules.parts(observation.reply)
 
 
 def _script(name: str, switches: dict[str, Any], **values: Any) -> str:

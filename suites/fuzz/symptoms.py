@@ -1,145 +1,165 @@
-"""What is wrong with one engine's replies to an input, by rules that need no written case."""
+"""An input's symptoms: the rules that an engine breaks, and how two engines differ."""
 
-import dataclasses
 import json
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from enginegate.checks import expectation
-from enginegate.checks.expectation import Miss
-from enginegate.model.cases import Call, Expect
+from enginegate.checks import Context
 from enginegate.model.records import Observation
-from enginegate.model.reply import UNREADABLE, Reply, ToolCall
+from enginegate.model.results import REJECTED, SERVER_FAULTS, Change, Fault
 
-from ..formats import protocol
-from .inputs import FuzzAbout
+from ..contract import model_changes, moves, reply_changes
+from ..contract.pairs import Changed, TrialPair
+from ..contract.probes import ProbeName
+from ..contract.table import ABSENT, Facts
+from . import facts, rules
+from .facts import PARSED, RULE
 
-DISAGREES = "disagrees"
-WORDS = (
-    expectation.KINDS
-    | protocol.RULES
-    | {
-        DISAGREES: "the reply differs from that of the same request in its plainest form",
-        "shape": "an event lacks a field",
-        "role": "a stream does not begin as the assistant's",
-        "one-id": "a reply's id changes between events",
-        "numbering": "a stream's parts are not numbered in order",
-        "one-ending": "a stream does not end once, after its last part",
-        "usage": "the counts of tokens are wrong",
-    }
+_OF_THE_REPLY = re.compile(
+    r"call-(lost|invented)|(value|content|reasoning)-altered|(stream-)?disagrees|other-.*"
 )
+WRONG_REPLY = "wrong-reply"
 
 
-def as_far_as_seen(observation: Observation) -> Observation:
-    """Leave out what the model said after a stop string, which is a matter of timing."""
-    trace, stops = observation.trace, observation.case.request.get("stop")
-    if not (trace and isinstance(stops, list) and FuzzAbout.of(observation.case.about).cut):
-        return observation
-    seen = tuple(each for each in trace.refusals if str(stops[0]) not in each.said)
-    known = trace.model_copy(update={"refusals": seen, "said": None, "tokens": None})
-    return observation.model_copy(update={"trace": known})
+class Symptom(NamedTuple):
+    change: Change
+    kind: str
+    """The end of a finding's id."""
+    title: str
+    detail: str = ""
+    instance: str = ""
+    """Tells apart symptoms of one kind that have no unusual condition, such as an error's text."""
+    values: tuple[str, str] | None = None
+    undecided: bool = False
+    """The baseline gave no answer, so the fault may be new."""
+
+    @property
+    def family(self) -> str:
+        """One fault of a parser shows in many ways, as the reply varies."""
+        return WRONG_REPLY if _OF_THE_REPLY.fullmatch(self.kind) else self.kind
+
+    def is_like(self, other: "Symptom") -> bool:
+        return (self.change, self.family) == (other.change, other.family)
 
 
-def fault(observations: Sequence[Observation]) -> Miss | None:
-    """Return the first rule that an input's observations break."""
-    own, *references = observations
-    about, expect = FuzzAbout.of(own.case.about), own.case.expect
-    for each in observations:
-        if failed := expectation.server_fault(each):
-            return failed
-    if any(each.skipped for each in observations) or about.hang_up_after:
-        return None
-    if own.refusal:  # what the model says next is improvised, and has no right value
-        rightly = about.may_be_refused or len(own.case.wants) > 1
-        return None if rightly else Miss("valid-refused", str(own.refusal))
-    if failed := expectation.failure(own):
-        return None if about.may_be_rejected or expectation.too_long(own) else failed
-    # Without the trace, a wrong reply is not put down to the mask, which has refused nothing.
-    untraced = with_expectation(own, expected(own)).model_copy(update={"trace": None})
-    if found := expectation.miss(untraced):
-        return Miss("invalid-admitted", "The mask admits the reply") if expect.refused else found
-    for reference in references:
-        usable = not (expectation.failure(reference) or reference.refusal)
-        if usable and (part := _disagreement(own, reference)):
-            return Miss(DISAGREES, f"Its {part} differs. That form gives {reference.reply}")
-    return _broken_rule(own)
+def of_observations(
+    after: Sequence[Observation],
+    context: Context,
+    baseline: tuple[Sequence[Observation], Context] | None = None,
+) -> list[Symptom]:
+    bare = facts.without_noise
+    if baseline is None or list(map(bare, baseline[0])) == list(map(bare, after)):
+        return list(of_facts(None, facts.of_rules(list(map(rules.as_far_as_seen, after)))))
+    return list(of_facts(facts.of_input(*baseline), facts.of_input(after, context)))
 
 
-def with_expectation(observation: Observation, expect: Expect) -> Observation:
-    return observation.model_copy(update={"case": observation.case.but(expect=expect)})
+def _of_rule(change: Change, kind: str, side: Facts) -> Symptom:
+    words, is_fault = rules.WORDS[kind], kind == side.get("fault")
+    title = words[0].upper() + words[1:]
+    return Symptom(change, kind, title, *((side["detail"], side["error"]) if is_fault else ()))
 
 
-def expected(observation: Observation) -> Expect:
-    """Only the trace shows whether `max_tokens` came before the model's own end."""
-    case, trace = observation.case, observation.trace
-    by_length = FuzzAbout.of(case.about).cut and "stop" not in case.request
-    if by_length and trace and trace.said is None:
-        return Expect(finish_reason="length")
-    return case.expect
+def _broken(side: Facts) -> list[str]:
+    """Return a side's faults, the one in the reply's content first."""
+    of_events = (name.removeprefix(RULE) for name in side if name.startswith(RULE))
+    return [*filter(None, [side.get("fault")]), *of_events]
 
 
-def parts(reply: Reply) -> dict[str, str]:
-    """Return what a client reads of a reply, in the same terms on every API."""
-    choices = (reply, *reply.others)
-    found = {
-        "calls": [[(call.name, _arguments(call)) for call in each.calls] for each in choices],
-        "text": [each.content.strip() for each in choices],
-        "reasoning": [each.reasoning.strip() for each in choices],
-        "finish reason": [each.finish_reason for each in choices],
-    }
-    return {name: json.dumps(value, ensure_ascii=False) for name, value in found.items()}
+def of_facts(before: Facts | None, after: Facts) -> Iterator[Symptom]:
+    """Yield an input's symptoms. With no baseline, a fault is `still-failing`."""
+    if before is None:
+        yield from (_of_rule("still-failing", kind, after) for kind in _broken(after)[:1])
+        return
+    yield from (of_rules := list(_of_rules(before, after)))
+    old, new = before.get("status"), after.get("status")
+    explained = any(each.change in ("regressed", "fixed") for each in of_rules)
+    if old and new and old == new:
+        yield from _of_replies(before, after)
+    elif old and new and not (explained and (new == "200" or after.get("fault") == REJECTED)):
+        yield _of_status(old, new)
 
 
-def _arguments(call: ToolCall) -> Any:
-    """JSON does not tell 2.0 from 2."""
-
-    def number(text: str) -> float:
-        return int(value) if (value := float(text)).is_integer() else value
-
-    unreadable = call.parsed is UNREADABLE
-    return call.arguments if unreadable else json.loads(call.arguments, parse_float=number)
-
-
-def _disagreement(own: Observation, reference: Observation) -> str | None:
-    other_api = own.case.api != reference.case.api
-    if other_api and any(not isinstance(call.parsed, dict) for call in reference.reply.calls):
-        return None  # the Messages API has no way to pass on such arguments
-    first = (dataclasses.replace(each.reply, others=[]) for each in (own, reference))
-    ours, theirs = map(parts, first)
-    if own.case.tool_choice == "named" or (other_api and own.case.api == ("responses",)):
-        del ours["finish reason"]  # a named call may end either way, and Responses has no reason
-    return next((name for name in ours if ours[name] != theirs[name]), None)
+def _of_rules(before: Facts, after: Facts) -> Iterator[Symptom]:
+    old, new = before.get("fault"), after.get("fault")
+    was, now = _broken(before), _broken(after)
+    if new and _is_worse(new, old):
+        yield _of_rule("regressed", new, after)
+        return
+    # The rules of events can be judged only on a reply that the mask left alone.
+    judged = before.get("grammar") == after.get("grammar") == "admitted"
+    added = [kind for kind in now if kind not in (new, *was)] if judged else []
+    yield from (_of_rule("regressed", kind, after) for kind in added)
+    for kind in [each for each in now if each not in added][:1]:
+        unknown = old in SERVER_FAULTS and new not in SERVER_FAULTS
+        yield _of_rule("still-failing", kind, after)._replace(undecided=unknown)
+    newly_rejected = before.get("status") == "200" != after.get("status")
+    gone = [kind for kind in was if kind not in now and (not new if kind == old else judged)]
+    yield from (_of_rule("fixed", kind, before) for kind in gone[:1] if not newly_rejected)
 
 
-def _broken_rule(observation: Observation) -> Miss | None:
-    case, about = observation.case, FuzzAbout.of(observation.case.about)
-    if (case.request.get("n") or 1) != 1:
-        return None
-    try:
-        rules = protocol.kept(observation)
-    except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
-        rules = {"shape": False}
-    unasked = case.stream and case.api == ("chat",) and "stream_options" not in case.request
-    unknown = observation.trace is None or observation.trace.prompt_tokens is None
-    if unasked or unknown or about.cut:
-        rules.pop("usage", None)
-    return next((Miss(rule, WORDS[rule]) for rule, kept in rules.items() if not kept), None)
+def _is_worse(new: str, old: str | None) -> bool:
+    if old is None or (new == REJECTED != old and old not in SERVER_FAULTS):
+        return True
+    return Fault(new, "").harm < Fault(old, "").harm
 
 
-def error_pattern(observations: Sequence[Observation]) -> str:
-    """Return an error's message without what it quotes, so that like errors compare equal."""
-    errors = (each.died or each.reply.error or "" for each in observations)
-    return re.sub(r"\d+|'[^']*'|\"[^\"]*\"", "_", next(filter(None, errors), ""))[:80]
+def _of_status(old: str, new: str) -> Symptom:
+    values = f"HTTP {old}", f"HTTP {new}"
+    if new == "200":
+        return Symptom("changed", "newly-accepted", "A rejected request is accepted", values=values)
+    kind = REJECTED if old == "200" else "status"
+    return Symptom("regressed", kind, f"A request gets HTTP {new}, and got {old}", values=values)
 
 
-def as_expectation(reply: Reply) -> Expect:
-    """Return an `expect` that this reply meets."""
-    readable = all(isinstance(call.parsed, dict) for call in reply.calls)
-    calls = (Call(name=call.name, arguments=call.parsed) for call in reply.calls if readable)
-    return Expect(
-        calls=tuple(calls) if readable else None,
-        content=reply.content,
-        reasoning=reply.reasoning,
-        finish_reason=reply.finish_reason,
+def _of_replies(before: Facts, after: Facts) -> Iterator[Symptom]:
+    pair = TrialPair(ProbeName("fuzz", after["api"], "input", stream=False), before, after)
+    for old, new in dict.fromkeys(model_changes.prompt_edits(pair)):
+        title, edit = "The model gets another prompt", json.dumps([old, new], ensure_ascii=False)
+        yield Symptom("regressed", "prompt-altered", title, "", edit, pair.values("prompt"))
+    of_model = model_changes.of_trial(pair, pair)
+    changes = [
+        e for e in of_model if not e.cause.startswith("prompt") or ABSENT in pair.values("prompt")
+    ]
+    same_fault = before.get("fault") == after.get("fault")
+    part = next((k for k in after if k.startswith(PARSED) and pair.differs(k)), None)
+    if "refused" in pair.values("grammar"):
+        if pair.differs("grammar") and same_fault:
+            yield _of_mask(after)
+    elif part and same_fault:
+        name = part.removeprefix(PARSED)
+        title = f"The reply differs in its {name}"
+        yield Symptom("regressed", f"other-{name.replace(' ', '-')}", title)
+    elif not part:  # otherwise the fault that came or went explains the other fields
+        mended = _broken(before) != _broken(after)
+        changes += reply_changes.of_trial(pair, only_lost_fields=mended)
+    if pair.differs("engine"):
+        changes = list(moves.regrouped(pair, changes))
+    yield from map(_of_change, changes)
+
+
+def _of_mask(after: Facts) -> Symptom:
+    refused, valid = after["grammar"] == "refused", after["first want"] == "valid"
+    if refused != valid:
+        return Symptom("changed", "better-masks", "The mask fits its constraint better")
+    kind = "valid-refused" if refused else "invalid-admitted"
+    title = f"The grammar now {'refuses' if refused else 'admits'} a reply"
+    return Symptom("regressed", kind, title)
+
+
+def _of_change(change: Changed) -> Symptom:
+    kind = re.sub(
+        r"[^\w-]+", "-", change.cause.removesuffix(".input").removesuffix(".of-a-request")
     )
+    titles = {
+        "thinking": "The prompt turns thinking on or off",
+        "respelled": "The constraint is spelled another way",
+        reply_changes.ADDED: f"The reply has the new field {change.subject}",
+        "worker-fields": f"Only one engine has the sampling parameter {change.subject}",
+    }
+    subject = change.subject.replace(" of the request `input`", "").removesuffix(
+        " for the request `input`"
+    )
+    title = titles.get(change.cause) or moves.TITLES.get(change.cause) or f"{subject} is different"
+    regressed: Change = "regressed" if change.regressed else "changed"
+    return Symptom(regressed, kind, title, values=(change.before, change.after))

@@ -1,6 +1,8 @@
 """The fuzz suite."""
 
+import os
 from collections.abc import Iterator, Sequence
+from random import Random
 from typing import TYPE_CHECKING
 
 from enginegate.checks import Context
@@ -44,9 +46,9 @@ class Fuzz(RecordsItself, JudgesItself, NotesGaps, ConfiguresPlan):
     """Generated exchanges are judged by rules that hold for all of them, and by comparison."""
 
     suite = name = SUITE
-    by_default = repeatable = False
+    by_default = False
     needs = "It needs the scripted or the echo model."
-    needs_tool_parser = takes_cases = True
+    needs_tool_parser = takes_cases = open_ended = True
 
     def configure(self, plan: Plan, selection: "Selection") -> Plan:
         for each in plan.deployments() if SUITE in plan.suites else ():
@@ -56,7 +58,11 @@ class Fuzz(RecordsItself, JudgesItself, NotesGaps, ConfiguresPlan):
                     f"{each.engine.label} is a server that enginegate did not start, and fuzzing "
                     "can crash it. If that is safe, give --allow-load, or `allow_load` in a matrix."
                 )
-        return plan
+        if SUITE not in plan.suites or plan.fuzzing.seed is not None:
+            return plan
+        # Shards must have one plan, and the workflow's run has the same id in each.
+        seed = Random(os.environ.get("GITHUB_RUN_ID", "") if plan.shard else None).randrange(10**6)
+        return plan.model_copy(update={"fuzzing": plan.fuzzing.model_copy(update={"seed": seed})})
 
     def shows_users_text(self, plan: Plan) -> bool:
         return bool(plan.tools)
@@ -85,7 +91,7 @@ class Fuzz(RecordsItself, JudgesItself, NotesGaps, ConfiguresPlan):
         return (judging.result(each, context) for each in judging.by_input(observations))
 
     def differences(self, before: Result, after: Result) -> Sequence[Difference]:
-        return judging.between(before, after) if before.value and after.value else []
+        return judging.differences(before, after) if before.value and after.value else []
 
     def measure(self, graded: Graded, batch: Batch) -> Measurement | None:
         earlier = graded.measurement

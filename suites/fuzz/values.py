@@ -47,6 +47,16 @@ def markers(format: Format) -> list[str]:
     return list(dict.fromkeys(filter(str.strip, (*own, *thinking))))
 
 
+def holds_markup(text: str, format: Format) -> bool:
+    return any(each in text for each in markers(format)) or holds_control_tokens(text, format)
+
+
+def holds_control_tokens(text: str, format: Format) -> bool:
+    """Whether text holds what no parser can pass on, even inside a string."""
+    tokens = (*format.special, *format.endings, format.turns.stop, format.markup.notation.quote)
+    return any(each and each in text for each in tokens)
+
+
 def text(choose: Chooser, path: str, format: Format, plain: str) -> str:
     """Return text of any kind. The last part of `path` names it in a finding."""
     kinds, own = parts()["strings"], markers(format)

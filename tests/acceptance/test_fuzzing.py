@@ -30,7 +30,9 @@ def test_it_finds_every_planted_fault_and_passes_every_harmless_change(batch):
 def test_a_lost_constraint_has_its_remedy_and_its_command_shows_it_again(tmp_path):
     id = "server=fuzz,call0,call0.arg0,call0.arg0.wrong-type,tool_choice=required"
     outcome = gate(tmp_path, "fuzz", "0.30.0", "0.31.0", "--format", "kimi_k2", "--case", id)
-    found = outcome.expect(1).findings("regressed")["fuzz.wrong-type.invalid-admitted"]
+    found = outcome.expect(1).findings("regressed")[
+        "fuzz.call+tool_choice-required+wrong-type.invalid-admitted"
+    ]
     assert found["remedy"]["args"] == ["--tool-strict-level", "parameter"]
     again = [*ENGINEGATE, *shlex.split(found["reproduce"])[1:], "--no-remedy", "--out", "again"]
     assert found["id"] in run(again, tmp_path, "again").expect(1).findings("regressed")
@@ -39,7 +41,7 @@ def test_a_lost_constraint_has_its_remedy_and_its_command_shows_it_again(tmp_pat
 def test_it_runs_with_the_echo_model_in_the_engines_own_model_runner(tmp_path, runner_image):
     import images
 
-    settings = (*images.MOUNT_OPTIONS, "--gpus", "0", "--args", images.ON_A_CPU, "-n", "1")
+    settings = (*images.RUNNER_OPTIONS, "-n", "1")
     options = ("--echo", "--format", "hermes", "--no-reasoning", "--minutes", "3", "--seed", "1")
     outcome = gate(tmp_path, "fuzz", runner_image, *settings, *options)
     assert (outcome.summary["evidence"], outcome.summary["errors"]) == (["echo"], [])

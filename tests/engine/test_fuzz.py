@@ -35,13 +35,13 @@ def test_a_fault_behind_three_conditions_is_found_and_ctrl_c_keeps_it(tmp_path):
                 os.killpg(fuzzer.pid, signal.SIGINT)  # as a terminal does
             text += line
     outcome = Outcome(fuzzer.returncode, text, tmp_path / "out").expect(1)
-    found = outcome.findings("regressed")["fuzz.2-calls+text-before.wrong-reply"]
+    found = outcome.findings("regressed")["fuzz.2-calls+call+text-before.wrong-reply"]
     (figures,) = outcome.summary["fuzz"].values()
     assert figures["reached"] == figures["changed_lines"] == 1
     assert "Fuzzing was interrupted." in [each["reason"] for each in outcome.summary["not_judged"]]
     assert " --case server=fuzz," in found["reproduce"]
 
-    folder = outcome.out / "fuzz/2-calls+text-before.wrong-reply"
+    folder = outcome.out / "fuzz/2-calls+call+text-before.wrong-reply"
     cases = ("--cases", folder / "case.yaml", "--no-remedy", "-n", "1")
     gate(tmp_path, "diff", "0.31.0", "0.31.0", "--candidate-patch", patch, *cases, out="b").expect(
         1

@@ -4,23 +4,26 @@ import contextlib
 import json
 import subprocess
 import sys
+from random import Random
 from types import SimpleNamespace
 
 import pytest
 from commands import gate
-from enginegate.suites.fuzz import campaign, judging, recording
+from enginegate.suites.fuzz import campaign, judging, recording, symptoms
 from enginegate.suites.fuzz.changed_lines import ChangedLines
+from enginegate.suites.fuzz.choices import parsed
 from enginegate.suites.fuzz.inputs import InputMaker
 from enginegate.suites.fuzz.steering import Steering
 from invented import HOSTILE, NOTHING, chat_body, record
 
+from enginegate.checks import Context
 from enginegate.config import direct
 from enginegate.config.case_file import read_cases
 from enginegate.config.load import load
 from enginegate.config.selection import Selection
 from enginegate.engines.line_coverage import LineCoverage
 from enginegate.judge.verdict import judge
-from enginegate.model.cases import Call
+from enginegate.model.cases import Call, Server
 from enginegate.model.cell import Cell
 from enginegate.model.exchange import Exchange
 from enginegate.model.fuzzing import Fuzzing
@@ -30,6 +33,7 @@ from enginegate.runner.merge import merge
 from enginegate.util.errors import CouldNotRun
 
 ROUNDS = 12
+SECOND_CALL = "fuzz.2-calls+call+tool_choice-required.wrong-reply"
 
 
 @pytest.fixture(autouse=True)
@@ -92,7 +96,7 @@ def plan_of(*engines, **chosen):
     return Selection(suites=["fuzz"], fresh=True, **chosen).apply(plan)
 
 
-def fuzzed(folder, *faults, **chosen):
+def fuzzed(folder, *faults, only=lambda job: True, **chosen):
     """Fuzz one server of engines with these faults. The baseline's comes first."""
     plan = plan_of(*["0.30.0", "0.31.0"][-len(faults) :], **chosen)
 
@@ -105,7 +109,8 @@ def fuzzed(folder, *faults, **chosen):
         return recording.record(SimpleNamespace(job=job, plan=plan, recorder=recorder))
 
     engines = dict.fromkeys(("0.30.0", "0.31.0"), behave)
-    return judge(record(folder, plan, engines, lambda job: not job.cell.server.drafts))
+    chosen = record(folder, plan, engines, lambda job: only(job) and not job.cell.server.drafts)
+    return judge(chosen)
 
 
 def ids(judgement):
@@ -134,10 +139,10 @@ def test_engines_that_are_right_pass(tmp_path):
 def test_a_fault_behind_two_conditions_is_one_finding_that_names_them(tmp_path):
     judgement = fuzzed(tmp_path, None, loses_a_second_required_call)
     (finding,) = judgement.findings
-    assert (judgement.verdict, finding.id) == ("regressed", "fuzz.2-calls.wrong-reply")
+    assert (judgement.verdict, finding.id) == ("regressed", SECOND_CALL)
     assert finding.title == "A call is lost (with call, 2-calls, tool_choice=required)"
     files.write(judgement, tmp_path)
-    (case,) = read_cases(tmp_path / "fuzz/2-calls.wrong-reply/case.yaml")
+    (case,) = read_cases(tmp_path / "fuzz" / SECOND_CALL.removeprefix("fuzz.") / "case.yaml")
     assert (len(case.expect.calls), case.tool_choice, len(case.messages)) == (2, "required", 1)
     assert not case.server.env
 
@@ -146,7 +151,7 @@ def test_a_fault_of_both_engines_passes_and_buries_no_new_one(tmp_path):
     old = loses_a_described_tools_calls
     assert fuzzed(tmp_path / "a", old, old).verdict == "pass"
     assert ids(fuzzed(tmp_path / "b", old, has_both_faults)) == [
-        "fuzz.2-calls.wrong-reply",
+        SECOND_CALL,
         "fuzz.described.wrong-reply:still-failing",
     ]
 
@@ -186,7 +191,7 @@ def test_a_fault_that_needs_an_earlier_request_is_found_with_it(tmp_path):
         return [] if any("field0=seed" in each.id for each in earlier) else None
 
     judgement = fuzzed(tmp_path, None, stale)
-    assert ids(judgement) == ["fuzz.among-other-requests.wrong-reply"]
+    assert [id.rpartition("-")[0][:25] for id in ids(judgement)] == ["fuzz.among-other-requests"]
     files.write(judgement, tmp_path)
     (path,) = tmp_path.glob("fuzz/*/case.yaml")
     *others, own = read_cases(path)
@@ -203,6 +208,98 @@ def test_a_fault_that_only_a_long_history_brings_is_no_pass(tmp_path):
     assert (judgement.verdict, ids(judgement)) == ("inconclusive", [])
 
 
+def test_a_fault_that_strikes_at_random_is_no_pass(tmp_path):
+    chance = Random(1)
+
+    def now_and_then(case, calls, earlier):
+        return Exchange(status=500, body="") if chance.random() < 0.05 else None
+
+    assert fuzzed(tmp_path, None, now_and_then).verdict != "pass"
+
+
+def test_an_acceptance_covers_its_conditions_and_no_wider_fault(tmp_path):
+    def loses_every_second_call(case, calls, earlier):
+        return calls[:1]
+
+    accept = [SECOND_CALL]
+    assert (
+        fuzzed(tmp_path / "a", None, loses_a_second_required_call, accept=accept).verdict == "pass"
+    )
+    assert (
+        fuzzed(tmp_path / "b", None, loses_every_second_call, accept=accept).verdict == "regressed"
+    )
+
+
+def test_a_fault_for_which_there_was_no_time_is_no_pass(tmp_path, monkeypatch):
+    monkeypatch.setattr(campaign.Campaign, "has_time", lambda self: False)
+    first = fuzzed(tmp_path / "a", None, has_both_faults)
+    assert (
+        fuzzed(tmp_path / "b", None, has_both_faults, accept=ids(first)).verdict == "inconclusive"
+    )
+
+
+def test_a_run_without_the_baselines_tests_is_no_pass(tmp_path):
+    def is_the_candidates(job):
+        return job.cell.engine.label == "0.31.0"
+
+    assert fuzzed(tmp_path, None, has_both_faults, only=is_the_candidates).verdict == "inconclusive"
+
+
+def test_a_baseline_that_gives_no_answers_excuses_nothing(tmp_path):
+    def broken(case, calls, earlier):
+        return Exchange(status=500, body="")
+
+    assert fuzzed(tmp_path, broken, has_both_faults).verdict == "inconclusive"
+
+
+OK = {"api": "chat", "status": "200", "grammar": "admitted", "first want": "valid", "prompt": "a"}
+LOST = {"fault": "call-lost", "detail": "", "error": ""}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "found"),
+    [
+        (
+            OK | {"rule usage": ""},
+            OK | {"rule numbering": ""},
+            ["regressed numbering", "fixed usage"],
+        ),
+        (OK | {"rule usage": "", "reply a": "1"}, OK, ["fixed usage", "regressed reply-a"]),
+        (OK, OK | LOST | {"prompt": "b"}, ["regressed call-lost", "regressed prompt-altered"]),
+        (OK | {"thinking": "on"}, OK | {"thinking": "off"}, ["regressed thinking"]),
+        (OK | {"parsed calls": "[3]"}, OK | {"parsed calls": "[3.0]"}, ["regressed other-calls"]),
+        (
+            LOST | {"fault": "server-error"},
+            {"api": "chat", "status": "400"},
+            ["fixed server-error"],
+        ),
+        (OK | LOST, {"api": "chat", "status": "400"}, ["regressed request-rejected"]),
+        (
+            OK | {"grammar": "refused"},
+            {"api": "chat", "status": "400"},
+            ["regressed request-rejected"],
+        ),
+        ({"api": "chat", "status": "400"}, OK, ["changed newly-accepted"]),
+        (OK, OK | {"grammar": "refused"}, ["regressed valid-refused"]),
+        (OK | {"grammar": "refused"}, OK, ["changed better-masks"]),
+    ],
+)
+def test_how_two_engines_differ(before, after, found):
+    assert [f"{each.change} {each.kind}" for each in symptoms.of_facts(before, after)] == found
+
+
+def test_a_long_number_is_not_taken_for_a_random_id(tmp_path):
+    plan = plan_of("0.30.0", "0.31.0")
+    context = Context(plan, plan.deployments()[0])
+    maker = InputMaker(context, Server())
+    chosen = parsed("call0,call0.arg0,call0.arg0.type=integer,call0.arg0.integer=large")
+    (case,) = maker.of(chosen | {"call0.arg0.integer.which": "2"}).trials
+    rounded = [Call(name="get_weather", arguments={"city": 9007199254740992})]
+    before, after = (Engine(None, fault).send(case) for fault in (None, lambda *_: rounded))
+    (found,) = symptoms.of_observations([after], context, ([before], context))
+    assert (found.change, found.kind) == ("regressed", "value-altered")
+
+
 def test_engines_that_reject_everything_give_no_verdict(tmp_path):
     def rejects(case, calls, earlier):
         return Exchange(status=400, body="no")
@@ -217,13 +314,15 @@ def test_an_unexplained_death_is_an_error_and_findings_are_kept(tmp_path):
         return loses_a_second_required_call(case, calls, earlier)
 
     judgement = fuzzed(tmp_path, None, dies)
-    assert ids(judgement) == ["fuzz.2-calls.wrong-reply"]
+    assert ids(judgement) == [SECOND_CALL]
     assert [each.cause for each in judgement.errors] == ["The engine died or hung."]
 
 
 def test_two_runs_of_one_engine_each_are_no_comparison(tmp_path):
     runs = [fuzzed(tmp_path / name, None).run for name in "ab"]
     assert judge(merge(*runs, tmp_path / "both")).verdict == "inconclusive"
+    broken = fuzzed(tmp_path / "c", has_both_faults, has_both_faults).run
+    assert judge(merge(runs[0], broken, tmp_path / "other")).verdict == "inconclusive"
 
 
 def test_causes_beyond_the_limit_share_a_finding_that_still_fails(tmp_path, monkeypatch):
@@ -264,7 +363,7 @@ def test_a_users_tools_and_an_engines_text_stay_out_of_what_is_published(tmp_pat
     engines = dict.fromkeys(("0.30.0", "0.31.0"), behave)
     judgement = judge(record(tmp_path, plan, engines, lambda job: not job.cell.server.drafts))
     files.write(judgement, tmp_path)
-    assert ids(judgement) == ["fuzz.your-tool-0.server-error"]
+    assert ids(judgement) == ["fuzz.call+your-tool-0.server-error"]
     assert "private_tool" not in (tmp_path / "summary.md").read_text()
     assert "<script>alert" not in (tmp_path / "report.html").read_text()
 

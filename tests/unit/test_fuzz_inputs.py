@@ -140,6 +140,6 @@ def test_changed_lines_are_statements_and_code_that_only_moved_is_not_one():
     kept = "def kept(a):\n    return a\n"
     old = 'def f(a):\n    """Old."""\n    b = g(\n        a,\n    )\n    log(b)\n    return b\n'
     new = 'def f(a):\n    """New."""\n    b = g(\n        a + "\\t",\n    )\n    return b\n'
-    found = changed_lines.between({"a.py": old + kept}, {"a.py": new, "b.py": kept})
+    found = changed_lines.compare({"a.py": old + kept}, {"a.py": new, "b.py": kept})
     assert found.statements == {"a.py": {3: range(3, 6), 6: range(6, 7)}}
     assert found.words == ["\t"]

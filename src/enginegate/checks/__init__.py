@@ -124,8 +124,8 @@ class Check:
     """Each case is one of the user's tools, as their clients send it."""
     optional_flags = False
     """An engine that lacks a flag of a case's server is absent there, and not in error."""
-    repeatable = True
-    """A second run sends the same requests, so two runs can be compared."""
+    open_ended = False
+    """It runs for a given time, so two runs differ, and Ctrl-C lets it report what it has."""
     rounds = 1
     """How many times `follow_up` is called."""
     edition = 1

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from enginegate.cli import options
-from enginegate.util import interrupt
 from enginegate.util.errors import CouldNotRun, UsageError
 from enginegate.util.secrets import hide_in_args
 from enginegate.util.text import printable
@@ -65,6 +64,18 @@ def _with_deployment(plan: "Plan", given: dict[str, Any]) -> "Plan":
     return with_model(plan, given, servings)
 
 
+def _record(plan: "Plan", out: Path | None, workers: int | None) -> tuple["Run", bool]:
+    """Return the run, and whether Ctrl-C ended it early."""
+    from enginegate.checks import all_checks
+    from enginegate.plugin.session import record
+    from enginegate.util import interrupt
+
+    if not any(each.open_ended and each.suite in plan.suites for each in all_checks().values()):
+        return record(plan, out, workers), False
+    with interrupt.deferred():
+        return record(plan, out, workers), interrupt.requested()
+
+
 def _record_and_judge(
     plan: "Plan",
     out: Path | None,
@@ -76,15 +87,14 @@ def _record_and_judge(
     from enginegate.config.selection import Selection
     from enginegate.explain import remedy
     from enginegate.judge.verdict import judge
-    from enginegate.plugin.session import record
     from enginegate.report import files
 
     plan = Selection(**chosen).apply(plan)
     if plan.shard:
         return _record_shard(plan, out, workers)
-    run = record(plan, out, workers)
+    run, interrupted = _record(plan, out, workers)
     judgement = judge(run)
-    if judgement.verdict != "regressed" or no_remedy or interrupt.requested():
+    if judgement.verdict != "regressed" or no_remedy or interrupted:
         return show(run, judgement)
     files.write(judgement, run.folder)  # keep the verdict even if the search fails
     try:
@@ -121,10 +131,9 @@ def conclude(judgement: "Judgement", folder: Path, *, with_text: bool) -> int:
 
 def _record_shard(plan: "Plan", out: Path | None, workers: int | None) -> int:
     """Record one shard without judging it, since its baseline may be in another shard."""
-    from enginegate.plugin.session import record
     from enginegate.util.text import one_line
 
-    run = record(plan, out, workers)
+    run, _ = _record(plan, out, workers)
     assert plan.shard
     own = [item for item in run.header.items if item.shard == plan.shard[0]]
     causes = dict.fromkeys(p.cause for item in own if (p := run.batch(item).problem))
@@ -216,8 +225,7 @@ def fuzz(baseline: str, candidate: str | None, **given: Any) -> int:
     given["suites"] = (*given["suites"], "fuzz")
     # One worker keeps two cores busy, since it drives both engines at once.
     given["workers"] = given["workers"] or max(1, default_workers() // 2)
-    with interrupt.deferred():
-        return _record_and_judge(plan, **given)
+    return _record_and_judge(plan, **given)
 
 
 @click.command()

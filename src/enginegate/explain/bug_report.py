@@ -97,6 +97,7 @@ def _without_enginegate(shrunk: Shrunk) -> list[str]:
     heading, observation = "## To reproduce, with the engine alone", shrunk.failing.observations[-1]
     if own := shrunk.reproduction:
         return [heading, fenced(own.script, "python"), "It prints:", fenced(own.output, "json")]
-    if observation.reply.status != 200 and not (observation.trace or observation.died):
+    traced = shrunk.difference and shrunk.deployment.evidence == "scripted"
+    if traced and observation.reply.status != 200 and not (observation.trace or observation.died):
         return [heading, "The request fails before the model runs. Send it to any model."]
     return []

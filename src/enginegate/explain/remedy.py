@@ -166,12 +166,12 @@ def _with_side_effects(
         remedy = advising.advise(remedy, findings, judgement)
         return {each.id: remedy for each in findings}
 
-    if not any(each.check.repeatable for each in judgement.graded):
+    if all(each.check.open_ended for each in judgement.graded):
         remedy = advising.advise(remedy, findings, judgement)
         lines = {each.id: _serve_line(engine, each, cured[0].refused) for each in findings}
         return {id: remedy.model_copy(update={"command": line}) for id, line in lines.items()}
 
-    left_out = {check.suite for check in all_checks().values() if not check.repeatable}
+    left_out = {check.suite for check in all_checks().values() if check.open_ended}
     narrow = {
         "models": tuple(model for model in plan.models if model.format in names),
         "suites": tuple(suite for suite in plan.suites if suite not in left_out),

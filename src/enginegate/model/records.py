@@ -172,7 +172,7 @@ class FuzzTotals(Record):
     seed: int = 0
     inputs: int = 0
     answered: int = 0
-    """The inputs that got a whole reply with HTTP 200."""
+    """The inputs to which each engine gave a reply that could be judged."""
     requests: int = 0
     interrupted: bool = False
     drafted: bool = False
@@ -180,8 +180,10 @@ class FuzzTotals(Record):
     """The same inputs went to the baseline."""
     unconfirmed: tuple[str, ...] = ()
     """Faults that were seen, and did not show again on a fresh server."""
-    persistent: tuple[str, ...] = ()
-    """The same, for faults that would fail the run and that the fuzzed server kept showing."""
+    frequent: tuple[str, ...] = ()
+    """The same, for faults that would fail the run and were seen too often for chance."""
+    not_shrunk: tuple[str, ...] = ()
+    """Faults that would fail the run, and that there was no time to shrink and confirm."""
     changed: dict[str, tuple[int, ...]] | None = None
     """By file, the statements that differ from the baseline's. None if that is unknown."""
     reached: dict[str, tuple[int, ...]] = {}

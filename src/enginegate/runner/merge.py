@@ -8,6 +8,7 @@ from typing import TypeVar
 from enginegate.checks import Check, all_checks
 from enginegate.checks.jobs import jobs
 from enginegate.config.selection import accept_everywhere
+from enginegate.model.cases import Json
 from enginegate.model.cell import Engine
 from enginegate.model.policy import Scope, matches
 from enginegate.model.records import Batch
@@ -129,7 +130,10 @@ def merge(
             writer.copy_rows(run.rows(item.deployment), job.cell.deployment.label)
         batch: Batch = run.batch(item)
         problem = batch.problem or run.engine_damage(label)
-        facts = {"engine": run.engine(label), "baseline_timings": {}, "problem": problem}
-        writer.add(name, batch.model_copy(update=facts))
+        # What was recorded beside a baseline is of that run's baseline, and not of this one's.
+        fuzzed = batch.fuzzed and batch.fuzzed.model_copy(update={"compared": False})
+        alone: Json = {"baseline_timings": {}, "baseline_observations": (), "fuzzed": fuzzed}
+        facts = {"engine": run.engine(label), "problem": problem}
+        writer.add(name, batch.model_copy(update=alone | facts))
     writer.close()
     return Run(writer.folder)

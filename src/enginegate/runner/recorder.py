@@ -23,7 +23,7 @@ from enginegate.model.records import Batch, EngineFacts, ParsedLine, Problem
 from enginegate.runner import line_check
 from enginegate.runner.hooks import Link, RecordsItself
 from enginegate.runner.server_session import ServerSession
-from enginegate.util import secrets
+from enginegate.util import interrupt, secrets
 from enginegate.util.errors import CouldNotRun, NoSuchFlag
 from enginegate.util.files import cache, digest_files, harness_digest, write_atomically
 from enginegate.util.hashing import digest
@@ -116,6 +116,8 @@ class Recorder:
 
     def record(self, job: Job, plan: Plan) -> Batch:
         line: ParsedLine | None = None
+        if interrupt.requested() and not job.check.open_ended:
+            return Batch(problem=Problem(cause="The run was interrupted before this was recorded."))
         try:
             gpus.require(launch_recipes.gpu_count(job.cell))  # before a long pull
             build = builds.prepare(job.cell.engine)

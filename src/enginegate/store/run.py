@@ -26,6 +26,8 @@ from enginegate.util.files import write_atomically
 RECORD = "record"
 ROWS = "rows"
 EXPORTS = "k2vv"
+CAUSES = "fuzz"
+OF_A_CAUSE = ("case.yaml", "bug-report.md", "reproduce.py")
 HEADER = "run.json"
 CHECKSUMS = "checksums.txt"
 EXPLANATIONS = "explanations.json"
@@ -98,7 +100,9 @@ def _checksum(path: Path) -> str:
 def outputs(folder: Path) -> list[Path]:
     """Return the paths that a run in this folder overwrites."""
     exported = (folder / EXPORTS).glob("*/*.json*")
+    causes = (path.parent for path in (folder / CAUSES).glob("*/bug-report.md"))
     return [
+        *(each / name for each in causes for name in OF_A_CAUSE),
         folder / RECORD,
         *(folder / name for name in REPORTS),
         *(path for path in exported if path.name in ("results.jsonl", "summary.json")),

@@ -7,7 +7,6 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from unittest import mock
 
 from enginegate.util import progress
 
@@ -29,10 +28,11 @@ def deferred() -> Iterator[None]:
 
         for each in _SIGNALS:
             signal.signal(each, ask_to_stop)
+        os.environ[_VARIABLE] = str(file)
         try:
-            with mock.patch.dict(os.environ, {_VARIABLE: str(file)}):
-                yield
+            yield
         finally:
+            del os.environ[_VARIABLE]
             for each, handler in usual.items():
                 signal.signal(each, handler)
 
