@@ -19,8 +19,8 @@ from .sides import Answered, Sides
 from .steering import Steering
 from .symptoms import Symptom
 
-ROUND = 32
-LEAST_ROUNDS = 3
+ROUND = 64
+LEAST_ROUNDS = 2
 REPEATS = 3
 # The most of the time so far that each side task may have taken. Regressions have no limit.
 SHARES = {"steering": 0.12, "steering to a change": 0.25, "shrinking": 0.2, "only shrinking": 0.6}

@@ -26,7 +26,7 @@ class Cause:
         # Nearly every input has the common conditions, so those alone say little.
         same = self.input.topics or (own.kind, own.instance) == (symptom.kind, symptom.instance)
         met = self.input.conditions.keys() <= input.conditions.keys()
-        return own.is_like(symptom) and met and bool(same)
+        return own.is_like(symptom) and (own.is_its_own_cause or (met and bool(same)))
 
 
 class KnownCauses:
@@ -47,7 +47,7 @@ class KnownCauses:
         """Take from an input one unusual condition of each known fault that it would meet."""
         for cause in self.found:
             own = cause.input
-            hides_others = cause.symptom.change in ("regressed", "still-failing")
+            hides_others = cause.symptom.change != "fixed" and not cause.symptom.is_its_own_cause
             if hides_others and own.topics and own.conditions.keys() <= input.conditions.keys():
                 paths = input.conditions[random.choice(sorted(own.topics))]
                 input = maker.of(without(input.choices, paths))

@@ -51,6 +51,7 @@ def of_input(observations: Sequence[Observation], context: Context) -> Facts:
         found["first want"] = "forbidden" if len(own.case.wants) > 1 else "valid"
         found |= {PARSED + name: value for name, value in rules.parts(own.reply).items()}
         if own.trace and own.trace.prompt is not None:
+            found["said"] = digest(own.trace.said)
             raw |= facts.of_model(own.trace, context.format, "")
     return found | _comparable(raw, own)
 

@@ -23,6 +23,7 @@ SPARE_TOKENS = 40
 DENSITIES = (0.3, 0.6, 1, 1, 1.5)
 FRACTIONS = (0.5, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.97)
 BYTES_PER_TOKEN = 3
+LONGEST_IN_SMALL_TOKENS = 300
 
 
 class FuzzAbout(About):
@@ -107,7 +108,9 @@ class InputMaker:
         about: Json = {"may_be_rejected": len(choose.chosen) > before, "altered": altered}
         if altered:
             scene.has_no_right_reply()
-        size = choose.pick("token-bytes", ("1", "2", "5"), 0.2, Role.SETTING)
+        # A round lasts as long as its longest reply.
+        is_long = len(self.format.spell(wants[0])) > LONGEST_IN_SMALL_TOKENS
+        size = choose.pick("token-bytes", () if is_long else ("1", "2", "5"), 0.2, Role.SETTING)
         ending, about["cut"] = self._ending(choose, scene, wants, int(size or BYTES_PER_TOKEN))
         if stream and choose.flag("cancelled", 0.04):
             about["hang_up_after"] = choose.one_of("cancelled.when", (600, 200, 2000))

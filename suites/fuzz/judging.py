@@ -31,6 +31,8 @@ def fault_id(symptom: Symptom, about: FuzzAbout) -> str:
     Faults of both engines share an id by their unusual conditions alone, to keep the report short.
     A regression's id has all of them, so that accepting it accepts no more.
     """
+    if symptom.is_its_own_cause and not about.among_others:
+        return f"{SUITE}.{symptom.kind}"
     by_topics = about.topics and symptom.change != "regressed"
     names = about.topics if by_topics else sorted(about.conditions)
     name = "+".join(re.sub(r"[^\w-]+", "-", each) for each in names) or "any"

@@ -76,6 +76,7 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
             break
         except CouldNotRun as error:  # the verdict is then an error, but findings are kept
             errors.append(error)
+    reached = steering.reached()  # before a restart runs the code of a start
     confirmed = Confirmation(unconfirmed=campaign.irregular)
     try:
         confirm(campaign.known.found, sides, confirmed)
@@ -107,7 +108,7 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
         changed={file: tuple(own) for file, own in changed.statements.items()}
         if compared
         else None,
-        reached=steering.reached(),
+        reached=reached,
     )
     problems = (Problem(cause=secrets.scrub(each.cause), log=each.log) for each in errors)
     return Batch(

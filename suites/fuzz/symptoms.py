@@ -19,6 +19,7 @@ from .facts import PARSED, RULE
 _OF_THE_REPLY = re.compile(
     r"call-(lost|invented)|(value|content|reasoning)-altered|(stream-)?disagrees|other-.*"
 )
+_OF_A_FIELD = re.compile(r"(reply|events|header|sampling)-")
 WRONG_REPLY = "wrong-reply"
 
 
@@ -38,6 +39,11 @@ class Symptom(NamedTuple):
     def family(self) -> str:
         """One fault of a parser shows in many ways, as the reply varies."""
         return WRONG_REPLY if _OF_THE_REPLY.fullmatch(self.kind) else self.kind
+
+    @property
+    def is_its_own_cause(self) -> bool:
+        """A changed field is one cause under any conditions, as in the contract suite."""
+        return self.change == "changed" or bool(_OF_A_FIELD.match(self.kind))
 
     def is_like(self, other: "Symptom") -> bool:
         return (self.change, self.family) == (other.change, other.family)
@@ -130,7 +136,8 @@ def _of_replies(before: Facts, after: Facts) -> Iterator[Symptom]:
         name = part.removeprefix(PARSED)
         title = f"The reply differs in its {name}"
         yield Symptom("regressed", f"other-{name.replace(' ', '-')}", title)
-    elif not part:  # otherwise the fault that came or went explains the other fields
+    # Otherwise the other fields follow a fault that came or went, or whitespace that was masked.
+    elif not (part or pair.differs("said")):
         mended = _broken(before) != _broken(after)
         changes += reply_changes.of_trial(pair, only_lost_fields=mended)
     if pair.differs("engine"):

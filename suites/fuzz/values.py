@@ -14,7 +14,7 @@ from .choices import Chooser, Role
 
 NONE: Any = object()
 DEEPEST = 3
-LONGEST = 1500
+LONGEST = 600
 TYPES = ("integer", "number", "boolean", "null", "array", "object")
 KEYS = ("city", "count", "note", "mode", "path")
 WRAPPERS = (

@@ -40,6 +40,7 @@ SECOND_CALL = "fuzz.2-calls+call+tool_choice-required.wrong-reply"
 def counted_and_not_timed(monkeypatch, tmp_path):
     """The made-up engines speak only unstreamed chat, and a campaign has a number of rounds."""
     monkeypatch.setenv("ENGINEGATE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(campaign, "ROUND", 32)
     made = InputMaker._made
 
     def on_plain_chat(self, choose):
