@@ -62,16 +62,21 @@ def compare(before: Mapping[str, str], after: Mapping[str, str]) -> ChangedLines
         for name, node, lines in _functions(source) if source != before.get(file) else ():
             earlier = old.get((file, name)) or moved.get(name, [])
             if earlier != lines:
-                _add(found, file, node, difflib.SequenceMatcher(None, earlier, lines, False))
+                _add(found, file, node, {node.lineno + n for n in _changed_indexes(earlier, lines)})
     return found
 
 
-def _add(
-    found: ChangedLines, file: str, function: Function, matcher: "difflib.SequenceMatcher[str]"
-) -> None:
-    # Where lines were only deleted, the line that follows them stands for the change.
-    edits = (each for each in matcher.get_opcodes() if each[0] != "equal")
-    changed = {function.lineno + n for *_, a, b in edits for n in range(a, max(b, a + 1))}
+def _changed_indexes(earlier: list[str], lines: list[str]) -> Iterator[int]:
+    """Where code was only deleted, the lines around it stand for the change."""
+    code = [n for n, line in enumerate(lines) if line and not line.startswith("#")]
+    old = [line for line in earlier if line and not line.startswith("#")]
+    matcher = difflib.SequenceMatcher(None, old, [lines[n] for n in code], autojunk=False)
+    for how, _, _, start, end in matcher.get_opcodes():
+        if how != "equal":
+            yield from code[start:end] or code[max(start - 1, 0) : end + 1]
+
+
+def _add(found: ChangedLines, file: str, function: Function, changed: set[int]) -> None:
     for node in (each for top in filter(is_counted, function.body) for each in ast.walk(top)):
         if isinstance(node, ast.stmt) and is_counted(node):
             if changed.intersection(own := _own_lines(node)):

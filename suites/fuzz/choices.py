@@ -5,6 +5,7 @@ and simpler input. That makes inputs easy to mutate, shrink and store. The choic
 shrinking are the conditions of a fault.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
@@ -19,6 +20,8 @@ Choices = Mapping[str, str]
 YES = "yes"
 PLAIN = "plain"
 WORD_CHANCE = 0.12
+FOCUS = 3
+"""A choice in focus is drawn this many times, and made if any of them makes it."""
 
 
 class Role(Enum):
@@ -60,10 +63,12 @@ class Chooser:
         *,
         settled: Collection[str] = (),
         density: float = 1,
+        focus: re.Pattern[str] | None = None,
         words: Sequence[str] = (),
     ) -> None:
         self._given, self._random, self._settled = given, random, settled
         self._density, self._words = density, [quote(word, safe="") for word in words]
+        self._focus = focus
         self.chosen: dict[str, str] = {}
         self.visited: set[str] = set()
         self.conditions: dict[str, list[str]] = defaultdict(list)
@@ -77,9 +82,13 @@ class Chooser:
     ) -> str:
         """Return one of the options with this chance, and otherwise an empty string."""
         option = self._given.get(path, "")
-        if option not in options:
+        # A choice that is met twice, such as the style of ids, stays as it was.
+        option = self.chosen.get(path, "") if path in self.visited else option
+        if option not in options and path not in self.visited:
             # Settings keep their chance, so that sparse inputs meet them as often as dense ones.
             chance *= self._density if role is Role.TOPIC else 1
+            if self._focus and self._focus.fullmatch(path):
+                chance = 1 - (1 - min(chance, 1)) ** FOCUS
             random = None if path in self._settled else self._random
             drawn = random and options and random.random() < chance
             option = random.choice(list(options)) if random and drawn else ""

@@ -1,7 +1,7 @@
 """Conversations as agents send them: system prompts, earlier calls and their results."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from enginegate.formats import Format
@@ -12,69 +12,97 @@ from . import values
 from .choices import Chooser, Role
 
 ARGUMENTS = {
-    "": '{"city": "Oslo"}',
     "none": "{}",
     "nested": json.dumps({"b": [1, {"c": None}], "a": True, "n": -1.5}),
     "escapes": json.dumps({"city": 'Zürich "old"\n'}),
     "compact": '{"city":"Oslo","count":0}',
     "empty-string": "",
 }
+# The last two are numbered from 0 in each turn, as some models and clients do.
+IDS = {"long": "call_{overall:024}", "numbered": "call_{own}", "named": "functions.{tool}:{own}"}
 
 
 class ConversationMaker:
     def __init__(self, choose: Chooser, format: Format, api: Api, tool: str) -> None:
         self.choose, self.format, self.api, self.tool = choose, format, api, tool
-        self._calls = 0
+        self._calls = self._turns = 0
 
     def messages(self) -> tuple[Json, ...]:
         choose, turns = self.choose, []
         for slot in choose.slots("system", (0.25, 0.05), Role.TOPIC):
             developer = self.api != "messages" and choose.flag(f"{slot}.developer", 0.2)
             role = "developer" if developer else "system"
-            turns.append(self._turn(role, f"{slot}.system-text", "Be brief."))
-        turns.append(self._turn("user", "user-text", "Go ahead."))
+            turns.append(self._turn(role, f"{slot}.system-text", "Be brief"))
+        turns.append(self._turn("user", "user-text", "Go ahead"))
         for slot in choose.slots("turn", (0.3, 0.15, 0.05), Role.TOPIC):
             turns += self._exchange(slot)
         return tuple(turns)
 
     def _turn(self, role: str, path: str, plain: str) -> Json:
-        content: Any = plain
-        if self.choose.flag(path, 0.3, Role.DETAIL):
+        """Each turn has its own text, so that one that is lost, repeated or moved shows."""
+        choose, self._turns = self.choose, self._turns + 1
+        content: Any = f"{plain}." if self._turns == 1 else f"{plain} ({self._turns})."
+        if choose.flag(path, 0.3, Role.DETAIL):
             name = path.rpartition(".")[2]
-            content = values.text(self.choose, f"{path}.{name}", self.format, plain)
-            if kind := self.choose.pick(f"{path}.{role}-parts", ("one", "two"), 0.5):
-                pieces = [content, "And more."][: 1 + (kind == "two")]
+            content = values.text(choose, f"{path}.{name}", self.format, content)
+            if kind := choose.pick(f"{path}.{role}-parts", ("one", "two"), 0.5):
+                pieces = [content, "And more."] if kind == "two" else [content]
                 # The Responses API has another type for an assistant's parts.
                 own = "output_text" if (role, self.api) == ("assistant", "responses") else "text"
                 content = [{"type": own, "text": piece} for piece in pieces]
-        named = self.api == "chat" and self.choose.flag(f"{path}-named", 0.03)
+                if self.api == "messages" and choose.flag(f"{path}.cache_control", 0.3):
+                    content[-1]["cache_control"] = {"type": "ephemeral"}
+        named = self.api == "chat" and choose.flag(f"{path}-named", 0.03)
         return {"role": role, "content": content} | ({"name": "agent"} if named else {})
+
+    def _call(self, slot: str, number: int) -> Json:
+        choose, self._calls = self.choose, self._calls + 1
+        # The Messages API takes arguments as an object.
+        kinds = [kind for kind, text in ARGUMENTS.items() if text or self.api != "messages"]
+        kind = choose.pick(f"{slot}.earlier-arguments", kinds, 0.4)
+        arguments = ARGUMENTS[kind] if kind else json.dumps({"city": f"Oslo {self._calls}"})
+        tool = "read_file" if choose.flag(f"{slot}.earlier-tool", 0.25) else self.tool
+        id = call_id(self._calls)
+        if style := choose.pick("call-ids", IDS, 0.5):
+            id = IDS[style].format(overall=self._calls, own=number, tool=tool)
+        return {"id": id, "type": "function", "function": {"name": tool, "arguments": arguments}}
 
     def _exchange(self, slot: str) -> Iterator[Json]:
         """Yield an assistant's turn, and what answers it."""
         choose = self.choose
-        turn = self._turn("assistant", f"{slot}.assistant-text", "One moment.")
+        turn = self._turn("assistant", f"{slot}.assistant-text", "One moment")
         if choose.flag(f"{slot}.earlier-reasoning", 0.35):
-            turn["reasoning"] = "I should look it up."
-        calls = list(choose.slots(f"{slot}.earlier-call", (0.6, 0.25), Role.TOPIC))
-        results = []
-        for call in calls:
-            id, self._calls = call_id(self._calls), self._calls + 1
-            # The Messages API takes arguments as an object.
-            kinds = [k for k in ARGUMENTS if k and (ARGUMENTS[k] or self.api != "messages")]
-            arguments = ARGUMENTS[choose.pick(f"{call}.earlier-arguments", kinds, 0.5)]
-            function = {"name": self.tool, "arguments": arguments}
-            turn.setdefault("tool_calls", []).append(
-                {"id": id, "type": "function", "function": function}
-            )
-            result = self._turn("tool", f"{call}.result-text", f"Result {self._calls}.")
-            results.append(result | {"tool_call_id": id})
-        if calls and (content := choose.pick(f"{slot}.call-content", ("null", "empty"), 0.6)):
+            turn["reasoning"] = f"I should look it up ({self._turns})."
+        answers = []
+        for number, call in enumerate(choose.slots(f"{slot}.earlier-call", (0.6, 0.3), Role.TOPIC)):
+            turn.setdefault("tool_calls", []).append(made := self._call(call, number))
+            result = self._turn("tool", f"{call}.result-text", "Sunny")
+            answers.append(result | {"tool_call_id": made["id"]})
+        if answers and (content := choose.pick(f"{slot}.call-content", ("null", "empty"), 0.6)):
             turn["content"] = None if content == "null" else ""
+        if len(answers) > 1 and choose.flag(f"{slot}.results-swapped", 0.3):
+            answers.reverse()
+        if not answers or choose.flag(f"{slot}.user-after-result", 0.3):
+            answers.append(self._turn("user", f"{slot}.user-text", "And now"))
         yield turn
-        swapped = len(calls) > 1 and choose.flag(f"{slot}.results-swapped", 0.3)
-        yield from results[:: -1 if swapped else 1]
-        if choose.flag(f"{slot}.late-system", 0.08):
-            yield {"role": "system", "content": "Be polite."}
-        if not calls or choose.flag(f"{slot}.user-after-result", 0.3):
-            yield self._turn("user", f"{slot}.user-text", "And now?")
+        if self.api == "messages" and not choose.flag(f"{slot}.results-apart", 0.2):
+            answers = [self._as_one_turn(slot, answers)] if "tool_calls" in turn else answers
+        yield from answers
+        if late := choose.pick(f"{slot}.late-turn", ("system", "user"), 0.12):
+            yield self._turn(late, f"{slot}.late-text", "Be polite")
+
+    def _as_one_turn(self, slot: str, answers: Sequence[Json]) -> Json:
+        """The Messages API has all results, and any text after them, in one turn of the user."""
+        blocks: list[Json] = []
+        for each in answers:
+            content = each["content"]
+            if each["role"] == "tool":
+                id = each["tool_call_id"]
+                blocks.append({"type": "tool_result", "tool_use_id": id, "content": content})
+            elif isinstance(content, list):
+                blocks += content
+            else:
+                blocks.append({"type": "text", "text": content})
+        if self.choose.flag(f"{slot}.is_error", 0.15):
+            blocks[0]["is_error"] = True
+        return {"role": "user", "content": blocks}

@@ -1,5 +1,6 @@
 """One generated input: a whole exchange, as the trials that are sent for it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
@@ -21,6 +22,13 @@ REFERENCE = "/reference"
 SPARE_TOKENS = 40
 """Beyond one for each byte. A model that has been refused improvises, which is slow."""
 DENSITIES = (0.3, 0.6, 1, 1, 1.5)
+# Most inputs dwell on one part, so that its rarer choices meet one another.
+FOCUSES = (
+    None,
+    re.compile(r"(system|turn)\d(\.earlier-call\d|\.\w+-text)?"),
+    re.compile(r"call[01]|tool_choice|parallel.*|ending|[\w-]*text[\w-]*|response-format.*|field0"),
+    re.compile(r"call0|call\d\.(strict|arg0(\.item|\.key0)?\.(type|keyword|schema0|wrong-value))"),
+)
 FRACTIONS = (0.5, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.97)
 BYTES_PER_TOKEN = 3
 LONGEST_IN_SMALL_TOKENS = 300
@@ -73,7 +81,8 @@ class InputMaker:
     def drawn(self, seed: int, number: int) -> Input:
         """Return a seed's input of this number. Nothing that a server has done affects it."""
         random = Random(f"{seed} {self.format.name} {self.server.label} {number}")
-        return self._made(Chooser({}, random, density=random.choice(DENSITIES), words=self.words))
+        density, focus = random.choice(DENSITIES), random.choice(FOCUSES)
+        return self._made(Chooser({}, random, density=density, focus=focus, words=self.words))
 
     def mutated(self, parent: Input, other: Input, random: Random) -> Input:
         """Draw some of the parent's choices again, or take a part of `other`."""
@@ -100,12 +109,15 @@ class InputMaker:
         stream = choose.flag("stream", 0.55, Role.SETTING)
         maker = ReplyMaker(choose, self.format, self.context.plan.tools)
         scene = maker.make()
+        if api == "messages" and scene.request.get("response_format") == {"type": "json_object"}:
+            scene.must_be_refused = False  # that API has no way to ask for it
         wants = self._wants(choose, maker, api)
         before = len(choose.chosen)
         tool = scene.tools[0].name if scene.tools else NAMES[0]
         messages = ConversationMaker(choose, self.format, api, tool).messages()
         fields, altered = _fields(choose, api, stream=stream)
-        about: Json = {"may_be_rejected": len(choose.chosen) > before, "altered": altered}
+        rejectable = scene.may_be_rejected or len(choose.chosen) > before
+        about: Json = {"may_be_rejected": rejectable, "altered": altered}
         if altered:
             scene.has_no_right_reply()
         # A round lasts as long as its longest reply.
@@ -144,10 +156,9 @@ class InputMaker:
     def _wants(self, choose: Chooser, maker: ReplyMaker, api: Api) -> tuple[Want, ...]:
         scene, format = maker.scene, self.format
         wants = [each for each in (scene.forbidden, scene.want) if each]
-        if scene.must_be_refused or (scene.forbidden and scene.forbidden.calls == scene.want.calls):
-            scene.expect = {}
-        elif scene.forbidden and len(scene.forbidden.calls) == len(scene.want.calls):
-            scene.expect = {}  # a wrong value that nothing forbids may be coerced or passed on
+        first = scene.forbidden
+        if first and (not first.calls or len(first.calls) == len(scene.want.calls)):
+            scene.expect = {}  # a wrong reply that is not refused may be coerced or passed on
         if not (self.server.reasoning and format.thinking):
             return tuple(wants)
         off = format.thinking_switch(on=False) if not format.needs_reasoning_parser else {}
@@ -166,6 +177,8 @@ class InputMaker:
         said = self.format.spell(wants[0])
         ways = self.format.spellings(wants[0], scene.request.get("tool_choice"))
         room = {"max_tokens": max(len("".join(each).encode()) for each in ways) + SPARE_TOKENS}
+        if scene.stop:
+            return room | {"stop": [scene.stop]}, True
         if not (ending := choose.pick("ending", ("max_tokens", "stop"), 0.18)):
             return room, False
         at = int(len(said) * choose.one_of("ending.where", FRACTIONS))

@@ -90,7 +90,7 @@ def _campaign(sides: Sides, plan: Plan, cell: Cell) -> Batch:
     reproductions = {
         each.case.id: found
         for each in confirmed.observations
-        if each.case.id == each.case.group and not interrupt.requested()
+        if each.case.id == each.case.group
         if (found := standalone.reproduction(each, cell, session.server.run_script))
     }
     totals = FuzzTotals(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from enginegate.checks import conformance
+from enginegate.checks.builders import closed_object
 from enginegate.formats import Format
 from enginegate.formats.base import spell_json
 from enginegate.model.cases import VERBATIM, Call, Json, Tool, Want, named
@@ -18,10 +19,11 @@ from enginegate.schemas.oracle import Oracle, Undecidable
 
 from . import values
 from .choices import Chooser, Role
-from .values import NONE, SchemaMaker, Value
+from .values import NONE, SchemaMaker, Sample
 
 NAMES = ("get_weather", "search", "save_note", "run")
 UNUSED = Tool(name="get_time", parameters={"type": "object", "properties": {"zone": {}}})
+NO_OBJECT = {"prose": "It is warm.", "array": "[1]", "string": '"warm"'}
 SLIPS = ("unknown-tool", "broken-json", "unclosed-call")
 
 
@@ -38,6 +40,9 @@ class Scene:
     expect: Json = field(default_factory=dict)
     """The fields of `Expect` that have one right value."""
     may_be_refused: bool = False
+    may_be_rejected: bool = False
+    stop: str = ""
+    """A stop string that the model says after its last call."""
     is_broken: bool = False
     """A call is malformed. A stream cannot take back its start, so it may differ."""
 
@@ -73,7 +78,7 @@ class ReplyMaker:
     def make(self) -> Scene:
         choose, scene, format = self.choose, self.scene, self.format
         chances = (0.68,) if format.one_call else (0.62, 0.22, 0.08, 0.03)
-        calls: list[tuple[Tool, Value]] = []
+        calls: list[tuple[Tool, Sample]] = []
         for slot in choose.slots("call", chances):
             calls.append(self._call(slot, calls))
         scene.tools = list({tool.name: tool for tool, _ in calls}.values())
@@ -94,12 +99,12 @@ class ReplyMaker:
             self._text()
         return scene
 
-    def _call(self, slot: str, earlier: list[tuple[Tool, Value]]) -> tuple[Tool, Value]:
+    def _call(self, slot: str, earlier: list[tuple[Tool, Sample]]) -> tuple[Tool, Sample]:
         choose = self.choose
         if earlier and (again := choose.pick(f"{slot}.same-tool", ("again", "identical"), 0.4)):
             tool, value = earlier[0]
             arguments = value.second if again == "again" else value.valid
-            return tool, Value(value.schema, arguments, NONE, NONE, value.ambiguous, value.unusual)
+            return tool, Sample(value.schema, arguments, NONE, NONE, value.ambiguous, value.unusual)
         if (own := self._own_tool(slot)) and all(own[0].name != t.name for t, _ in earlier):
             return own
         name, kinds = NAMES[len(earlier)], values.parts()["names"]
@@ -119,9 +124,9 @@ class ReplyMaker:
             parameters=None if bare else value.schema,
             strict={"true": True, "false": False}.get(strict),
         )
-        return tool, Value({}, {}, {}) if bare else value
+        return tool, Sample({}, {}, {}) if bare else value
 
-    def _own_tool(self, slot: str) -> tuple[Tool, Value] | None:
+    def _own_tool(self, slot: str) -> tuple[Tool, Sample] | None:
         numbers = [str(number) for number in range(len(self.own_tools))]
         if not (number := self.choose.pick(f"{slot}.your-tool", numbers, 0.4)):
             return None
@@ -133,7 +138,7 @@ class ReplyMaker:
         broken = invalid and self.choose.flag(f"{slot}.wrong-value", 0.15)
         wrong = self.choose.one_of(f"{slot}.wrong-value.which", invalid) if broken else NONE
         ambiguous = any(self._is_read_as_valid(schema, each, but=each) for each in valid)
-        return tool, Value(schema, arguments, valid[-1], wrong, ambiguous)
+        return tool, Sample(schema, arguments, valid[-1], wrong, ambiguous)
 
     def _is_read_as_valid(self, schema: Json, arguments: Any, but: Any = NONE) -> bool:
         """Whether the arguments, or others that the format writes alike, may be valid."""
@@ -177,8 +182,11 @@ class ReplyMaker:
         if wrong and kind == "schema":
             scene.forbidden = Want(text=spell_json(value.wrong))
             scene.must_be_refused = not scene.tools
+        elif other := self.choose.pick("response-format.other-reply", NO_OBJECT, 0.3):
+            scene.forbidden = Want(text=NO_OBJECT[other])
+            scene.must_be_refused = not scene.tools
 
-    def _calls(self, made: list[tuple[Tool, Value]]) -> None:
+    def _calls(self, made: list[tuple[Tool, Sample]]) -> None:
         scene, format = self.scene, self.format
         calls = tuple(Call(name=tool.name, arguments=value.valid) for tool, value in made)
         scene.expect = {"calls": calls, "content": "", "finish_reason": "tool_calls"}
@@ -201,10 +209,18 @@ class ReplyMaker:
         scene.want = Want(text=said, calls=calls)
         self._wrong_call(made)
         self._tool_choice(calls)
+        if kind := self.choose.pick("response-format-beside-calls", ("schema", "object"), 0.08):
+            described = {"name": "reply", "schema": closed_object(answer={"type": "string"})}
+            wanted = {"type": "json_schema", "json_schema": described}
+            scene.request["response_format"] = (
+                wanted if kind == "schema" else {"type": "json_object"}
+            )
+            scene.has_no_right_reply()
+            scene.must_be_refused, scene.may_be_rejected = False, True
         if not scene.forbidden:
             self._odd_layout(calls)
 
-    def _wrong_call(self, made: list[tuple[Tool, Value]]) -> None:
+    def _wrong_call(self, made: list[tuple[Tool, Sample]]) -> None:
         scene = self.scene
         for index, (tool, value) in enumerate(made):
             if value.wrong is not NONE and not self._is_read_as_valid(value.schema, value.wrong):
@@ -229,6 +245,9 @@ class ReplyMaker:
         if choice == "none":
             scene.forbidden, scene.want = scene.want, Want(text="It is warm.")
             scene.expect, scene.must_be_refused = {"calls": ()}, False
+        elif choice in ("required", "named") and choose.flag("prose-first", 0.1):
+            scene.forbidden = Want(text="It is warm.")
+            scene.expect, scene.must_be_refused = {}, True
         elif len(calls) > 1 and (parallel == "false" or choice == "named"):
             scene.forbidden = scene.want
             scene.want = scene.want.model_copy(update={"calls": calls[:1]})
@@ -249,6 +268,9 @@ class ReplyMaker:
             raw += "\n" + format.spell(Want(calls=calls[1:])) if place == "between" else ""
             scene.want, scene.may_be_refused = Want(raw=raw), True
             scene.expect = {"calls": calls} if scene.expect else {}
+            if place == "after" and choose.flag("later-text.stop-after-calls", 0.5):
+                # The spare words keep the stop string from coming with the end of the reply.
+                scene.stop, scene.want = "Observation:", Want(raw=f"{raw}\nObservation: it is warm")
         elif slip := choose.pick("slip", SLIPS, 0.06):
             last = calls[-1]
             if slip == "unknown-tool":

@@ -34,7 +34,8 @@ class Steering:
         return points
 
     def claim(self, points: set[int]) -> None:
-        self._claimed |= points
+        """Take note of what any input reaches. A changed line still needs an input to mutate."""
+        self._claimed |= points - self._targets
 
     def news(self, points: set[int]) -> tuple[int, bool] | None:
         """Return the rarest point that no kept input reaches, and whether it is a changed one."""

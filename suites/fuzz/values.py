@@ -28,7 +28,7 @@ def parts() -> Any:
 
 
 @dataclass(frozen=True)
-class Value:
+class Sample:
     schema: Json
     valid: Any
     second: Any
@@ -82,13 +82,13 @@ class SchemaMaker:
         self.choose, self.format = choose, format
         self._definitions: Json = {}
 
-    def root(self, path: str) -> Value:
+    def root(self, path: str) -> Sample:
         found = self._object(path, 0, "arg")
         if self._definitions:
             return replace(found, schema=found.schema | {"$defs": self._definitions})
         return found
 
-    def _value(self, path: str, depth: int) -> Value:
+    def _value(self, path: str, depth: int) -> Sample:
         choose = self.choose
         choose.values.append(path)
         kinds = TYPES if depth < DEEPEST else TYPES[:4]
@@ -106,18 +106,18 @@ class SchemaMaker:
                 found = self._wrapped(found, wrapper)
         return found
 
-    def _scalar(self, path: str, kind: str) -> Value:
+    def _scalar(self, path: str, kind: str) -> Sample:
         choose, valid = self.choose, None
         listed = parts()["keywords"].get(kind, {})
         keyword = choose.pick(f"{path}.keyword", ["enum", "const", *listed], 0.3)
         if keyword in listed:
             schema, valid, wrong = choose.one_of(f"{path}.keyword.which", listed[keyword])
-            found = Value({"type": kind} | schema, valid, valid, wrong)
+            found = Sample({"type": kind} | schema, valid, valid, wrong)
         else:
             valid, second, wrong = self._plain(path, kind)
             fixed = {"enum": [second, valid][valid == second :], "const": valid}
             schema = {"type": kind} | ({keyword: fixed[keyword]} if keyword else {})
-            found = Value(schema, valid, valid if keyword == "const" else second, wrong)
+            found = Sample(schema, valid, valid if keyword == "const" else second, wrong)
         broken = keyword and choose.flag(f"{path}.wrong-value", 0.35)
         return found if broken else replace(found, wrong=NONE)
 
@@ -138,7 +138,7 @@ class SchemaMaker:
             number = int(word) + choose.one_of(f"{path}.word.plus", (0, 1))
         return number, 12, 99
 
-    def _array(self, path: str, depth: int) -> Value:
+    def _array(self, path: str, depth: int) -> Sample:
         choose, item = self.choose, self._value(f"{path}.item", depth + 1)
         size = choose.pick(f"{path}.items", ("none", "two", "many"), 0.6)
         count = {"none": 0, "": 1, "two": 2, "many": 6}[size]
@@ -153,13 +153,13 @@ class SchemaMaker:
             schema[keyword] = count
         if keyword and choose.flag(f"{path}.wrong-value", 0.2):
             wrong = {"minItems": valid[:-1], "maxItems": [*valid, item.valid]}.get(keyword, ["x"])
-        return Value(schema, valid, valid, wrong, self._nests(item), item.unusual)
+        return Sample(schema, valid, valid, wrong, self._nests(item), item.unusual)
 
-    def _nests(self, *inner: Value) -> bool:
+    def _nests(self, *inner: Sample) -> bool:
         """Whether an inner value is ambiguous. Most formats write all that is nested as JSON."""
         return bool(self.format.markup.item) and any(each.ambiguous for each in inner)
 
-    def _properties(self, path: str, depth: int, noun: str) -> dict[str, tuple[str, Value]]:
+    def _properties(self, path: str, depth: int, noun: str) -> dict[str, tuple[str, Sample]]:
         choose, found = self.choose, {}
         if choose.flag(f"{path}.no-{noun}s", 0.07):
             return {}
@@ -172,9 +172,9 @@ class SchemaMaker:
             elif (word := choose.word(f"{slot}.key-word")).isidentifier():
                 key = word
             found[key] = slot, self._value(slot, depth + 1)
-        return found or {KEYS[0]: ("", Value({"type": "string"}, "Oslo", "Rome"))}
+        return found or {KEYS[0]: ("", Sample({"type": "string"}, "Oslo", "Rome"))}
 
-    def _object(self, path: str, depth: int, noun: str) -> Value:
+    def _object(self, path: str, depth: int, noun: str) -> Sample:
         choose, properties = self.choose, self._properties(path, depth, noun)
         optional = {
             key: choose.pick(f"{slot}.optional", ("given", "left-out"), 0.2) if slot else ""
@@ -208,9 +208,9 @@ class SchemaMaker:
         unusual |= shape in ("unlisted-key", "reordered", "free-form")
         if mistake := choose.pick(f"{path}.wrong-keys", ("missing", "extra"), 0.04):
             wrong = dict(list(valid.items())[:-1]) if mistake == "missing" else valid | {"zz": 1}
-        return Value(schema, valid, second, wrong, ambiguous, unusual)
+        return Sample(schema, valid, second, wrong, ambiguous, unusual)
 
-    def _wrapped(self, inner: Value, wrapper: str) -> Value:
+    def _wrapped(self, inner: Sample, wrapper: str) -> Sample:
         schema, ambiguous = inner.schema, inner.ambiguous
         is_text = isinstance(inner.valid, str)
         if wrapper == "nullable" and isinstance(schema.get("type"), str):

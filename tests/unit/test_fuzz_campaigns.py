@@ -415,12 +415,12 @@ def test_line_counters_change_no_result_and_lead_to_the_input_that_got_further(t
         changed = ChangedLines({"made_up/parser.py": {4: range(4, 5), 5: range(5, 6)}})
         steering = Steering(LineCoverage(tmp_path), changed)
         assert send([(0, 0)]) == ["neither"]
-        steering.claim(steering.take())
+        steering.keep_finder(steering.news(steering.take())[0], [(0, 0)], send)
         inputs = [(0, 0), (0, 1), (7, 0), (0, 0), (0, 1)]
         assert send(inputs)[2] == "7"
         point, is_changed = steering.news(steering.take())
         steering.keep_finder(point, inputs, send)
-        assert (is_changed, steering.near_a_change) == (True, [(7, 0)])
+        assert (is_changed, steering.near_a_change) == (True, [(0, 0), (7, 0)])
         assert steering.reached() == {"made_up/parser.py": (4,)}
         assert send([(1, 1)]) == ["both"]
         assert steering.reached() == {"made_up/parser.py": (4, 5)}

@@ -111,6 +111,19 @@ def test_a_wrong_value_must_be_refused_only_by_a_strict_tool_that_tells_it_from_
     assert not made("qwen3_coder", wrong + ",call0.strict=true")[0].expect.refused
 
 
+def test_on_the_messages_api_the_results_of_one_turn_are_sent_together():
+    (case,) = made("hermes", "api=messages,turn0,turn0.earlier-call0,turn0.earlier-call1")
+    assert [block["tool_use_id"] for block in case.messages[-1]["content"]] == [
+        call["id"] for call in case.messages[-2]["tool_calls"]
+    ]
+
+
+def test_prose_must_be_refused_only_where_the_api_can_ask_for_json():
+    id = "response-format=object,response-format.other-reply=prose"
+    assert made("hermes", id)[0].expect.refused
+    assert not made("hermes", f"api=messages,{id}")[0].expect.refused
+
+
 def test_a_grammar_may_refuse_keys_out_of_order():
     (case,) = made("hermes", "call0,call0.arg0,call0.arg1,call0.object=reordered")
     assert FuzzAbout.of(case.about).may_be_refused
@@ -143,3 +156,5 @@ def test_changed_lines_are_statements_and_code_that_only_moved_is_not_one():
     found = changed_lines.compare({"a.py": old + kept}, {"a.py": new, "b.py": kept})
     assert found.statements == {"a.py": {3: range(3, 6), 6: range(6, 7)}}
     assert found.words == ["\t"]
+    blanked = changed_lines.compare({"a.py": old}, {"a.py": old.replace("log(b)", "")})
+    assert list(blanked.statements["a.py"]) == [3, 7]
