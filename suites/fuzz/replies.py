@@ -19,7 +19,7 @@ from enginegate.schemas.oracle import Oracle, Undecidable
 
 from . import values
 from .choices import Chooser, Role
-from .values import NONE, SchemaMaker, Sample
+from .values import NONE, Sample, SchemaMaker
 
 NAMES = ("get_weather", "search", "save_note", "run")
 UNUSED = Tool(name="get_time", parameters={"type": "object", "properties": {"zone": {}}})

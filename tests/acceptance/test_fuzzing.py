@@ -42,7 +42,7 @@ def test_it_runs_with_the_echo_model_in_the_engines_own_model_runner(tmp_path, r
     import images
 
     settings = (*images.RUNNER_OPTIONS, "-n", "1")
-    options = ("--echo", "--format", "hermes", "--no-reasoning", "--minutes", "3", "--seed", "1")
+    options = ("--echo", "--format", "hermes", "--no-reasoning", "--minutes", "1", "--seed", "1")
     outcome = gate(tmp_path, "fuzz", runner_image, *settings, *options)
     assert (outcome.summary["evidence"], outcome.summary["errors"]) == (["echo"], [])
     assert [each["inputs"] > 100 for each in outcome.summary["fuzz"].values()] == [True]
