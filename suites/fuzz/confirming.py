@@ -46,6 +46,8 @@ def confirm(causes: Sequence[Cause], sides: Sides, result: Confirmation) -> None
         result.unconfirmed += [cause for cause in own if cause not in shown]
         if shown:
             result.add(answers[0], shows=tuple(each.symptom.family for each in shown))
+    if not sides.sessions[0].scripted:  # what follows takes many restarts, and theirs are slow
+        return
     suspects = [each for each in result.unconfirmed if sides.fails_on(each.symptom)]
     suspects.sort(key=lambda each: (Fault(each.symptom.kind, "").harm, each.input.size))
     explained = set()

@@ -67,6 +67,10 @@ class Fuzz(RecordsItself, JudgesItself, NotesGaps, ConfiguresPlan):
     def shows_users_text(self, plan: Plan) -> bool:
         return bool(plan.tools)
 
+    def cases(self, context: Context) -> tuple[Case, ...]:
+        """None is known before the run."""
+        return ()
+
     def batches(self, context: Context) -> Iterator[BatchPlan]:
         """A campaign for each server. With `--case`, only the inputs that have these ids."""
         for server in servers(context):

@@ -117,7 +117,10 @@ class SchemaMaker:
             valid, second, wrong = self._plain(path, kind)
             fixed = {"enum": [second, valid][valid == second :], "const": valid}
             schema = {"type": kind} | ({keyword: fixed[keyword]} if keyword else {})
-            found = Sample(schema, valid, valid if keyword == "const" else second, wrong)
+            second = valid if keyword == "const" else second
+            # A grammar has one spelling of a listed number, and 2.0 is also 2.
+            unusual = bool(keyword) and type(valid) is float
+            found = Sample(schema, valid, second, wrong, unusual=unusual)
         broken = keyword and choose.flag(f"{path}.wrong-value", 0.35)
         return found if broken else replace(found, wrong=NONE)
 

@@ -27,7 +27,7 @@ from enginegate.model.cases import Call, Server
 from enginegate.model.cell import Cell
 from enginegate.model.exchange import Exchange
 from enginegate.model.fuzzing import Fuzzing
-from enginegate.model.records import Batch, Observation, Refusal, Trace
+from enginegate.model.records import Batch, FuzzTotals, Observation, Refusal, Trace
 from enginegate.report import files
 from enginegate.runner.merge import merge
 from enginegate.util.errors import CouldNotRun
@@ -55,6 +55,8 @@ def counted_and_not_timed(monkeypatch, tmp_path):
 
 class Engine:
     """Replies as each case expects. `fault(case, calls, earlier)` may return other calls."""
+
+    scripted = True
 
     def __init__(self, cell, fault=None):
         self.cell, self.fault, self.earlier = cell, fault, []
@@ -372,6 +374,15 @@ def test_a_users_tools_and_an_engines_text_stay_out_of_what_is_published(tmp_pat
 def test_a_server_at_a_url_gets_no_load_unless_that_is_allowed(tmp_path):
     outcome = gate(tmp_path, "fuzz", "http://127.0.0.1:9", "--echo", "--format", "hermes")
     assert "--allow-load" in outcome.expect(2).text
+
+
+def test_a_run_with_the_echo_model_can_be_judged(tmp_path):
+    plan = direct.with_model(direct.check("docker:image", NOTHING), ["hermes"], {"echo": True})
+    plan = Selection(suites=["fuzz"]).apply(plan)
+    batch = Batch(fuzzed=FuzzTotals(inputs=100, answered=100))
+    assert (
+        judge(record(tmp_path, plan, {plan.engines[0].label: lambda job: batch})).verdict == "pass"
+    )
 
 
 def test_a_matrix_takes_the_suite_with_its_settings(write):
