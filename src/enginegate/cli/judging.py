@@ -146,12 +146,7 @@ def _record_shard(plan: "Plan", out: Path | None, workers: int | None) -> int:
 @click.command()
 @click.argument("baseline")
 @click.argument("candidate")
-@options.FROM
-@options.selection()
-@options.model()
-@options.server()
-@options.server("baseline")
-@options.server("candidate")
+@options.comparison()
 @options.traffic()
 @options.remedying()
 @options.running()
@@ -188,12 +183,7 @@ def check(engine: str, **given: Any) -> int:
 @click.argument("baseline")
 @click.argument("candidate", required=False)
 @options.fuzzing()
-@options.FROM
-@options.selection()
-@options.model()
-@options.server()
-@options.server("baseline")
-@options.server("candidate")
+@options.comparison()
 @options.remedying()
 @options.running()
 def fuzz(baseline: str, candidate: str | None, **given: Any) -> int:

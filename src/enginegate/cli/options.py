@@ -306,6 +306,11 @@ def model() -> Callable[[F], F]:
     )
 
 
+def comparison() -> Callable[[F], F]:
+    """What to run, and the options of both engines and of each."""
+    return together(FROM, selection(), model(), server(), server("baseline"), server("candidate"))
+
+
 def remedying() -> Callable[[F], F]:
     return together(
         click.option(
