@@ -91,9 +91,12 @@ jobs:
           path: ~/.cache/enginegate/corpus
           key: corpus-${{ github.run_id }}
           restore-keys: corpus-
-      # Every release has faults, which the job's summary lists. Only a run with no verdict fails.
+      # Every release has faults, which the job's summary lists. Only a broken run fails.
+      # Status 1 is given even if one engine could not run, so the errors are checked too.
       - id: fuzz
-        run: enginegate run --profile fuzz -n 2 --out fuzzed || [ $? = 1 ]
+        run: |
+          enginegate run --profile fuzz -n 2 --out fuzzed || [ $? = 1 ]
+          jq --exit-status '.errors == []' fuzzed/summary.json
       - if: always()
         uses: actions/upload-artifact@v7
         with:

@@ -46,7 +46,8 @@ class Symptom(NamedTuple):
         return self.change == "changed" or bool(_OF_A_FIELD.match(self.kind))
 
     def is_like(self, other: "Symptom") -> bool:
-        return (self.change, self.family) == (other.change, other.family)
+        same_verdict = (self.change, self.undecided) == (other.change, other.undecided)
+        return same_verdict and self.family == other.family
 
 
 def of_observations(

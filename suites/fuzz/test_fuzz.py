@@ -112,7 +112,8 @@ class Fuzz(RecordsItself, JudgesItself, NotesGaps, ConfiguresPlan):
     def note_gaps(
         self, run: Run, every: Sequence[Graded], findings: Sequence[Finding], gaps: Gaps
     ) -> None:
-        if SUITE in run.plan.selected.suites:
+        none_can = not any(each.takes_scripts for each in run.plan.deployments())
+        if SUITE in run.plan.selected.suites or (SUITE in run.plan.suites and none_can):
             note_real_models(every, "The fuzz suite needs", gaps)
 
 

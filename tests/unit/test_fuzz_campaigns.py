@@ -291,6 +291,18 @@ def test_how_two_engines_differ(before, after, found):
     assert [f"{each.change} {each.kind}" for each in symptoms.of_facts(before, after)] == found
 
 
+def test_a_fault_of_both_engines_does_not_explain_one_that_may_be_new():
+    (known,) = symptoms.of_facts(OK | LOST, OK | LOST)
+    (undecided,) = symptoms.of_facts(LOST | {"fault": "server-error"}, OK | LOST)
+    assert (undecided.undecided, known.is_like(undecided)) == (True, False)
+
+
+def test_a_matrix_that_asks_for_fuzzing_and_has_only_real_models_says_so(tmp_path, write):
+    matrix = "engines: [0.31.0]\nmodels: [{format: hermes, weights: a/b}]\nfuzz: {minutes: 1}\n"
+    run = record(tmp_path / "out", load(write("m.yaml", matrix)), {"0.31.0": lambda job: None})
+    assert any(gap.blocking and "fuzz suite needs" in gap.reason for gap in judge(run).gaps)
+
+
 def test_a_long_number_is_not_taken_for_a_random_id(tmp_path):
     plan = plan_of("0.30.0", "0.31.0")
     context = Context(plan, plan.deployments()[0])
