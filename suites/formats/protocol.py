@@ -81,7 +81,9 @@ def _responses(listed: list[Any], observation: Observation) -> Kept:
         elif kind.endswith(".done"):
             whole = event.get("item") or event.get("part") or event
             parts = "".join(part.get("text") or "" for part in whole.get("content") or ())
-            agree &= (whole.get("arguments") or whole.get("text") or parts) == said[place]
+            text = whole.get("arguments") or whole.get("input") or whole.get("text") or parts
+            # A search's arguments come whole, with no deltas.
+            agree &= text == said[place] or whole.get("type") == "tool_search_call"
             if "item" in event:
                 nested &= ids.pop(place, None) == whole.get("id")
     numbers = [event.get("sequence_number") for event in listed]

@@ -57,13 +57,18 @@ def compare(before: Mapping[str, str], after: Mapping[str, str]) -> ChangedLines
         if source != after.get(file)
         for name, _, lines in _functions(source)
     }
-    moved, found = {name: lines for (_, name), lines in old.items()}, ChangedLines()
+    moved, found = {_bare(name): lines for (_, name), lines in old.items()}, ChangedLines()
     for file, source in after.items():
         for name, node, lines in _functions(source) if source != before.get(file) else ():
-            earlier = old.get((file, name)) or moved.get(name, [])
+            earlier = old.get((file, name)) or moved.get(_bare(name), [])
             if earlier != lines:
                 _add(found, file, node, {node.lineno + n for n in _changed_indexes(earlier, lines)})
     return found
+
+
+def _bare(name: str) -> str:
+    """What moves to a module of its own often loses its leading underscore."""
+    return re.sub(r"\b_(?!_)", "", name)
 
 
 def _changed_indexes(earlier: list[str], lines: list[str]) -> Iterator[int]:

@@ -8,7 +8,7 @@ from enginegate.formats import Format
 from enginegate.formats.base import call_id
 from enginegate.model.cases import Api, Json
 
-from . import values
+from . import fields, values
 from .choices import Chooser, Role
 
 ARGUMENTS = {
@@ -23,20 +23,36 @@ IDS = {"long": "call_{overall:024}", "numbered": "call_{own}", "named": "functio
 
 
 class ConversationMaker:
-    def __init__(self, choose: Chooser, format: Format, api: Api, tool: str) -> None:
-        self.choose, self.format, self.api, self.tool = choose, format, api, tool
+    def __init__(self, choose: Chooser, format: Format, api: Api, tool: str, *, rare: bool) -> None:
+        self.choose, self.format, self.api, self.tool, self.rare = choose, format, api, tool, rare
+        self.fields: Json = {}
+        """What the request needs for this conversation."""
+        self.is_unusual = False
+        """The conversation may change what a right reply holds."""
         self._calls = self._turns = 0
 
-    def messages(self) -> tuple[Json, ...]:
+    def messages(self, opening: Sequence[Json]) -> tuple[Json, ...]:
         choose, turns = self.choose, []
         for slot in choose.slots("system", (0.25, 0.05), Role.TOPIC):
             developer = self.api != "messages" and choose.flag(f"{slot}.developer", 0.2)
             role = "developer" if developer else "system"
             turns.append(self._turn(role, f"{slot}.system-text", "Be brief"))
-        turns.append(self._turn("user", "user-text", "Go ahead"))
+        turns += [*opening, self._turn("user", "user-text", "Go ahead")]
         for slot in choose.slots("turn", (0.3, 0.15, 0.05), Role.TOPIC):
             turns += self._exchange(slot)
+        if more := self._rare("rare-turn", 0.05):
+            turns += more
+        if self.rare and choose.flag("rare-prefill", 0.03):
+            turns.append(self._turn("assistant", "rare-prefill.prefill-text", "Well"))
+            if self.api == "chat":
+                self.fields = {"continue_final_message": True, "add_generation_prompt": False}
+            self.is_unusual = True
         return tuple(turns)
+
+    def _rare(self, path: str, chance: float) -> Any:
+        """Return an entry of the section of `fuzz.yaml` that the path's last part names."""
+        options = fields.for_api(path.rpartition(".")[2] + "s", self.api) if self.rare else {}
+        return options.get(self.choose.pick(path, options, chance))
 
     def _turn(self, role: str, path: str, plain: str) -> Json:
         """Each turn has its own text, so that one that is lost, repeated or moved shows."""
@@ -52,6 +68,9 @@ class ConversationMaker:
                 content = [{"type": own, "text": piece} for piece in pieces]
                 if self.api == "messages" and choose.flag(f"{path}.cache_control", 0.3):
                     content[-1]["cache_control"] = {"type": "ephemeral"}
+        if role != "system" and (part := self._rare(f"{path}.rare-part", 0.015)):
+            parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
+            content = [*parts, part]
         named = self.api == "chat" and choose.flag(f"{path}-named", 0.03)
         return {"role": role, "content": content} | ({"name": "agent"} if named else {})
 
@@ -72,7 +91,8 @@ class ConversationMaker:
         choose = self.choose
         turn = self._turn("assistant", f"{slot}.assistant-text", "One moment")
         if choose.flag(f"{slot}.earlier-reasoning", 0.35):
-            turn["reasoning"] = f"I should look it up ({self._turns})."
+            older = self.api == "chat" and choose.flag(f"{slot}.reasoning_content", 0.4)
+            turn["reasoning" + "_content" * older] = f"I should look it up ({self._turns})."
         answers = []
         for number, call in enumerate(choose.slots(f"{slot}.earlier-call", (0.6, 0.3), Role.TOPIC)):
             turn.setdefault("tool_calls", []).append(made := self._call(call, number))
@@ -84,12 +104,31 @@ class ConversationMaker:
             answers.reverse()
         if not answers or choose.flag(f"{slot}.user-after-result", 0.3):
             answers.append(self._turn("user", f"{slot}.user-text", "And now"))
-        yield turn
+        as_returned = self.api == "responses" and choose.flag(f"{slot}.as-returned", 0.4)
+        yield from self._as_returned(slot, turn) if as_returned else [turn]
         if self.api == "messages" and not choose.flag(f"{slot}.results-apart", 0.2):
             answers = [self._as_one_turn(slot, answers)] if "tool_calls" in turn else answers
         yield from answers
         if late := choose.pick(f"{slot}.late-turn", ("system", "user"), 0.12):
             yield self._turn(late, f"{slot}.late-text", "Be polite")
+
+    def _as_returned(self, slot: str, turn: Json) -> Iterator[Json]:
+        """Yield the output items of the Responses API, which its clients send back as they are."""
+        number, done = self._turns, {"status": "completed"}
+        if thought := turn.get("reasoning"):
+            item: Json = {"type": "reasoning", "id": f"rs_{number}", "summary": []}
+            if self.choose.flag(f"{slot}.summary-only", 0.3):
+                yield item | {"summary": [{"type": "summary_text", "text": thought}]}
+            else:
+                yield item | {"content": [{"type": "reasoning_text", "text": thought}]}
+        if content := turn["content"]:
+            parts = content if isinstance(content, list) else [{"text": content}]
+            parts = [{"type": "output_text", "annotations": []} | each for each in parts]
+            message = {"type": "message", "id": f"msg_{number}", "role": "assistant"}
+            yield message | {"content": parts} | done
+        for call in turn.get("tool_calls", ()):
+            ids = {"id": f"fc_{call['id']}", "call_id": call["id"]}
+            yield {"type": "function_call"} | ids | call["function"] | done
 
     def _as_one_turn(self, slot: str, answers: Sequence[Json]) -> Json:
         """The Messages API has all results, and any text after them, in one turn of the user."""

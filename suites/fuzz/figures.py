@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from enginegate import adapters
 from enginegate.judge.grading import Graded
 
 from . import SUITE
@@ -20,6 +21,8 @@ class Fuzzed:
     missed: dict[str, list[int]]
     elsewhere: int
     """The changed statements of other files, such as the parsers of other formats."""
+    in_front: tuple[int, int]
+    """The reached and the changed statements of parsers and request handling alone."""
 
     @property
     def reached(self) -> int:
@@ -51,6 +54,9 @@ def _of_engine(engine: str, own: Sequence[Graded]) -> Fuzzed | None:
     counted = {file: lines for file, lines in (changed or {}).items() if file in entered}
     missed = {file: sorted(set(lines) - ran[file]) for file, lines in counted.items()}
     count = sum(map(len, counted.values()))
+    core = adapters.of(own[0].deployment.engine).project.engine_core
+    front = [file for file in counted if not core.match(file)]
+    in_front = sum(len(counted[file]) for file in front)
     return Fuzzed(
         engine,
         list(dict.fromkeys(formats)),
@@ -59,4 +65,5 @@ def _of_engine(engine: str, own: Sequence[Graded]) -> Fuzzed | None:
         None if changed is None else count,
         {file: lines for file, lines in missed.items() if lines},
         sum(map(len, (changed or {}).values())) - count,
+        (in_front - sum(len(missed[file]) for file in front), in_front),
     )

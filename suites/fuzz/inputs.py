@@ -11,7 +11,7 @@ from enginegate.echo import limits
 from enginegate.model.about import About
 from enginegate.model.cases import Api, Case, Drafts, Expect, Json, Server, Want
 
-from . import values
+from . import declarations, fields
 from .choices import Choices, Chooser, Role, written
 from .conversations import ConversationMaker
 from .replies import NAMES, ReplyMaker, Scene
@@ -25,11 +25,14 @@ DENSITIES = (0.3, 0.6, 1, 1, 1.5)
 # Most inputs dwell on one part, so that its rarer choices meet one another.
 FOCUSES = (
     None,
+    None,
     re.compile(r"(system|turn)\d(\.earlier-call\d|\.\w+-text)?"),
     re.compile(r"call[01]|tool_choice|parallel.*|ending|[\w-]*text[\w-]*|response-format.*|field0"),
     re.compile(r"call0|call\d\.(strict|arg0(\.item|\.key0)?\.(type|keyword|schema0|wrong-value))"),
+    re.compile(r"call0|declared|call\d\.tool-kind|rare-.*|mistake|.*\.rare-part|turn0"),
 )
 FRACTIONS = (0.5, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.97)
+LIKE_A_LOG = 0.3
 BYTES_PER_TOKEN = 3
 LONGEST_IN_SMALL_TOKENS = 300
 
@@ -82,7 +85,13 @@ class InputMaker:
         """Return a seed's input of this number. Nothing that a server has done affects it."""
         random = Random(f"{seed} {self.format.name} {self.server.label} {number}")
         density, focus = random.choice(DENSITIES), random.choice(FOCUSES)
-        return self._made(Chooser({}, random, density=density, focus=focus, words=self.words))
+        given: Choices = {}
+        logged = [each for each in self.context.plan.shapes if each.logged]
+        if logged and random.random() < LIKE_A_LOG:
+            given = fields.like(random.choices(logged, [each.count for each in logged])[0])
+        return self._made(
+            Chooser(given, random, settled=given, density=density, focus=focus, words=self.words)
+        )
 
     def mutated(self, parent: Input, other: Input, random: Random) -> Input:
         """Draw some of the parent's choices again, or take a part of `other`."""
@@ -107,23 +116,37 @@ class InputMaker:
     def _made(self, choose: Chooser) -> Input:
         api = cast(Api, choose.pick("api", ("responses", "messages"), 0.5, Role.SETTING) or "chat")
         stream = choose.flag("stream", 0.55, Role.SETTING)
-        maker = ReplyMaker(choose, self.format, self.context.plan.tools)
+        # The echo model's script is in the prompt, which rare fields and turns may rewrite.
+        rare = not self.context.deployment.model.echo
+        kinds = declarations.KINDS if rare and api == "responses" else ()
+        maker = ReplyMaker(choose, self.format, self.context.plan.tools, kinds)
         scene = maker.make()
         if api == "messages" and scene.request.get("response_format") == {"type": "json_object"}:
             scene.must_be_refused = False  # that API has no way to ask for it
         wants = self._wants(choose, maker, api)
         before = len(choose.chosen)
         tool = scene.tools[0].name if scene.tools else NAMES[0]
-        messages = ConversationMaker(choose, self.format, api, tool).messages()
-        fields, altered = _fields(choose, api, stream=stream)
-        rejectable = scene.may_be_rejected or len(choose.chosen) > before
-        about: Json = {"may_be_rejected": rejectable, "altered": altered}
-        if altered:
+        choice = scene.request.get("tool_choice")
+        declared = declarations.declared(choose, api, scene.tools * rare, scene.kinds, choice)
+        conversation = ConversationMaker(choose, self.format, api, tool, rare=rare)
+        messages = conversation.messages(declared.turns if declared else ())
+        more = fields.chosen(choose, api, stream=stream, rare=rare)
+        more.request |= conversation.fields | (declared.request if declared else {})
+        rejectable = bool(scene.may_be_rejected or declared or len(choose.chosen) > before)
+        unforeseeable = bool(declared or conversation.is_unusual or more.alter_the_grammar)
+        about: Json = {
+            "may_be_rejected": rejectable,
+            "altered": more.alter_the_reply or unforeseeable,
+        }
+        if about["altered"]:
             scene.has_no_right_reply()
+        scene.must_be_refused &= not unforeseeable
         # A round lasts as long as its longest reply.
         is_long = len(self.format.spell(wants[0])) > LONGEST_IN_SMALL_TOKENS
         size = choose.pick("token-bytes", () if is_long else ("1", "2", "5"), 0.2, Role.SETTING)
         ending, about["cut"] = self._ending(choose, scene, wants, int(size or BYTES_PER_TOKEN))
+        if api == "chat" and choose.flag("max_completion_tokens", 0.1):
+            ending |= {"max_completion_tokens": ending["max_tokens"], "max_tokens": None}
         if stream and choose.flag("cancelled", 0.04):
             about["hang_up_after"] = choose.one_of("cancelled.when", (600, 200, 2000))
         drafts = self._drafts(choose)
@@ -135,8 +158,8 @@ class InputMaker:
             api=(api,),
             stream=stream,
             messages=messages,
-            request=_for_api(scene.request | fields | ending, api),
-            tools=tuple(scene.tools),
+            request=_for_api(scene.request | more.request | ending, api),
+            tools=() if declared else tuple(scene.tools),
             wants=wants,
             expect=Expect.model_construct(**scene.expect, **refused),
             drafts=drafts,
@@ -186,10 +209,20 @@ class InputMaker:
         scene.expect = {}
         if ending == "max_tokens":
             return {"max_tokens": max(1, at // min(token_bytes, BYTES_PER_TOKEN))}, True
-        stop = said[at : at + choose.one_of("ending.length", (3, 1, 8))].strip() or "NEVER"
+        stops = [said[at : at + choose.one_of("ending.length", (3, 1, 8))].strip() or "NEVER"]
+        if other := choose.pick("ending.other-stop", ("unmet", "later"), 0.4):
+            later = said[at + len(stops[0]) :][1:5].strip() if other == "later" else ""
+            stops.insert(0, later or "NEVER SAID")
         if is_plain_text and not self.server.reasoning:
-            scene.expect = {"content": said.partition(stop)[0], "finish_reason": "stop"}
-        return room | {"stop": [stop]}, True
+            # Where two stop strings overlap, either may count.
+            ends = {min((said.partition(each)[0] for each in stops), key=len)}
+            met = [each for each in stops if each in said]
+            ends |= (
+                {said.partition(min(met, key=lambda s: said.find(s) + len(s)))[0]} if met else set()
+            )
+            if len(ends) == 1:
+                scene.expect = {"content": ends.pop(), "finish_reason": "stop"}
+        return room | {"stop": stops}, True
 
     def _drafts(self, choose: Chooser) -> Drafts | None:
         if not (window := self.server.drafts):
@@ -198,23 +231,6 @@ class InputMaker:
         kind: Any = choose.pick("drafts", kinds, 0.5, Role.SETTING) or "right"
         position = choose.one_of("drafts.position", range(window)) if kind in kinds[:2] else 0
         return Drafts(kind=kind, position=position, shift=choose.one_of("shift", range(window + 1)))
-
-
-def _fields(choose: Chooser, api: Api, *, stream: bool) -> tuple[Json, bool]:
-    """Return more fields of the request, and whether they change what a right reply holds."""
-    listed, altered = values.parts()["fields"], False
-    found: Json = {}
-    options = {
-        name: fields
-        for name, entry in listed.items()
-        for apis, fields in entry.items()
-        if api in apis.split() and (stream or "stream_options" not in fields)
-    }
-    for number, chance in enumerate((0.45, 0.25, 0.1)):
-        if name := choose.pick(f"field{number}", options, chance):
-            found |= options[name]
-            altered |= "alters" in listed[name]
-    return found, altered
 
 
 def _for_api(request: Json, api: Api) -> Json:

@@ -11,19 +11,25 @@ from typing import Any
 from enginegate.checks import conformance
 from enginegate.checks.builders import closed_object
 from enginegate.formats import Format
-from enginegate.formats.base import spell_json
+from enginegate.formats.notation import JSON, Notation, spell_json
 from enginegate.model.cases import VERBATIM, Call, Json, Tool, Want, named
 from enginegate.model.used_tool import UsedTool
 from enginegate.schemas.instances import Deriver
 from enginegate.schemas.oracle import Oracle, Undecidable
 
-from . import values
+from . import declarations, values
 from .choices import Chooser, Role
 from .values import NONE, Sample, SchemaMaker
 
 NAMES = ("get_weather", "search", "save_note", "run")
 UNUSED = Tool(name="get_time", parameters={"type": "object", "properties": {"zone": {}}})
 NO_OBJECT = {"prose": "It is warm.", "array": "[1]", "string": '"warm"'}
+JSON_STYLES = {
+    "compact": Notation(comma=",", colon=":"),
+    "indented": Notation(indent=2),
+    "ascii": Notation(escapes="ascii"),
+}
+MANY_TOOLS = 10
 SLIPS = ("unknown-tool", "broken-json", "unclosed-call")
 
 
@@ -32,6 +38,8 @@ class Scene:
     """A request's tools and constraints with the model's reply, while they are being built."""
 
     tools: list[Tool] = field(default_factory=list)
+    kinds: dict[str, str] = field(default_factory=dict)
+    """By name, the kind of each tool that is no plain function."""
     request: Json = field(default_factory=dict)
     want: Want = field(default_factory=Want)
     forbidden: Want | None = None
@@ -71,8 +79,10 @@ def _instances(schema: str) -> tuple[list[Any], list[Any]]:
 
 
 class ReplyMaker:
-    def __init__(self, choose: Chooser, format: Format, own_tools: Sequence[UsedTool]) -> None:
-        self.choose, self.format, self.own_tools = choose, format, own_tools
+    def __init__(
+        self, choose: Chooser, format: Format, own_tools: Sequence[UsedTool], kinds: Sequence[str]
+    ) -> None:
+        self.choose, self.format, self.own_tools, self.kinds = choose, format, own_tools, kinds
         self.scene = Scene()
 
     def make(self) -> Scene:
@@ -83,14 +93,7 @@ class ReplyMaker:
             calls.append(self._call(slot, calls))
         scene.tools = list({tool.name: tool for tool, _ in calls}.values())
         if unused := choose.pick("unused-tool", ("first", "last"), 0.3 if calls else 0.5):
-            strict = choose.flag("unused-tool.strict-neighbour", 0.25) or None
-            place = 0 if unused == "first" else len(scene.tools)
-            scene.tools.insert(
-                place,
-                UNUSED.model_copy(
-                    update={"strict": strict, "name": _unused_name(UNUSED.name, scene.tools)}
-                ),
-            )
+            self._unused_tools(0 if unused == "first" else len(scene.tools))
         if calls:
             self._calls(calls)
         elif kind := choose.pick("response-format", ("schema", "object"), 0.35):
@@ -98,6 +101,15 @@ class ReplyMaker:
         else:
             self._text()
         return scene
+
+    def _unused_tools(self, place: int) -> None:
+        choose, tools = self.choose, self.scene.tools
+        changes: Json = {"strict": choose.flag("unused-tool.strict-neighbour", 0.25) or None}
+        if other := choose.pick("unused-tool.same-keys", ("integer", "string"), 0.3):
+            changes["parameters"] = closed_object(**{key: {"type": other} for key in values.KEYS})
+        for number in range(MANY_TOOLS if choose.flag("unused-tool.many-tools", 0.1) else 1):
+            name = _unused_name(UNUSED.name + "s" * number, tools)
+            tools.insert(place, UNUSED.model_copy(update=changes | {"name": name}))
 
     def _call(self, slot: str, earlier: list[tuple[Tool, Sample]]) -> tuple[Tool, Sample]:
         choose = self.choose
@@ -112,7 +124,16 @@ class ReplyMaker:
             name = choose.one_of(f"{slot}.tool-name.which", kinds[kind])
         elif re.fullmatch(r"[\w-]{1,40}", word := choose.word(f"{slot}.name-word"), re.ASCII):
             name = f"{word}_it"
+        kind = choose.pick(f"{slot}.tool-kind", self.kinds, 0.1)
+        name = {"namespaced": declarations.PREFIX + name, "search": declarations.SEARCH}.get(
+            kind, name
+        )
         name = _unused_name(name, [tool for tool, _ in earlier])
+        self.scene.kinds |= {name: kind} if kind else {}
+        if kind == "custom":  # the model writes its free text as one argument
+            said = {"input": values.text(choose, f"{slot}.input", self.format, "ls -l")}
+            schema = closed_object(input={"type": "string"})
+            return Tool(name=name, parameters=schema), Sample(schema, said, said)
         value = SchemaMaker(choose, self.format).root(slot)
         chance = 0.5 if value.wrong is NONE else 0.9
         strict = choose.pick(f"{slot}.strict", ("true", "true", "false"), chance, Role.SETTING)
@@ -164,6 +185,12 @@ class ReplyMaker:
         if scene.tools and (choice := self.choose.pick("tool_choice", ("auto", "none"), 0.4)):
             scene.request["tool_choice"] = choice
 
+    def _json_style(self) -> Notation:
+        """Models write JSON in several ways, of which a grammar may allow only one."""
+        style = self.choose.pick("json-style", JSON_STYLES, 0.15)
+        self.scene.may_be_refused |= bool(style)
+        return JSON_STYLES.get(style, JSON)
+
     def _structured(self, kind: str) -> None:
         scene, value = self.scene, SchemaMaker(self.choose, self.format).root("response-format")
         wanted: Json = {"type": "json_object"}
@@ -172,9 +199,9 @@ class ReplyMaker:
             strict = {"strict": True} if self.choose.flag("response-format.strict", 0.4) else {}
             wanted = {"type": "json_schema", "json_schema": described | strict}
         scene.request["response_format"] = wanted
-        scene.want = Want(text=(said := spell_json(value.valid)))
+        scene.want = Want(text=(said := self._json_style().spell(value.valid)))
         scene.expect = {"calls": (), "content": said, "finish_reason": "stop"}
-        scene.may_be_refused = value.unusual
+        scene.may_be_refused |= value.unusual
         has_markup = values.holds_markup(said, self.format)
         if scene.tools or has_markup or not _is_valid(value.schema, value.valid):
             scene.has_no_right_reply()
@@ -207,6 +234,11 @@ class ReplyMaker:
             said = self._words("text-before.text", "Let me see.")
             scene.expect |= {"content": said} if scene.expect else {}
         scene.want = Want(text=said, calls=calls)
+        if format.json_arguments and (style := self._json_style()) is not JSON:
+            styled = (
+                Call(name=c.name, arguments={VERBATIM: style.spell(c.arguments)}) for c in calls
+            )
+            scene.want = Want(text=said, calls=tuple(styled))
         self._wrong_call(made)
         self._tool_choice(calls)
         if kind := self.choose.pick("response-format-beside-calls", ("schema", "object"), 0.08):

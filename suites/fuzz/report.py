@@ -19,6 +19,8 @@ def _line(each: Fuzzed) -> str:
     line += f", seed {seeds}"
     if each.changed:
         line += f", {each.reached:,} of {counted(each.changed, 'changed line')} reached"
+    if each.changed and 0 < each.in_front[1] < each.changed:
+        line += " ({:,} of {:,} in parsers and request handling)".format(*each.in_front)
     return line + "."
 
 
@@ -46,6 +48,9 @@ class FuzzSection(Section):
                 "inputs": each.inputs,
                 "changed_lines": each.changed,
                 "reached": each.reached,
+                "in_parsers_and_request_handling": dict(
+                    zip(("reached", "changed_lines"), each.in_front, strict=True)
+                ),
                 "not_reached": each.missed,
                 "changed_lines_in_other_files": each.elsewhere,
             }

@@ -36,7 +36,7 @@ def as_far_as_seen(observation: Observation) -> Observation:
     trace, stops = observation.trace, observation.case.request.get("stop")
     if not (trace and isinstance(stops, list) and FuzzAbout.of(observation.case.about).cut):
         return observation
-    seen = tuple(each for each in trace.refusals if str(stops[0]) not in each.said)
+    seen = tuple(each for each in trace.refusals if not any(str(s) in each.said for s in stops))
     known = trace.model_copy(update={"refusals": seen, "said": None, "tokens": None})
     return observation.model_copy(update={"trace": known})
 

@@ -81,12 +81,21 @@ class SchemaMaker:
     def __init__(self, choose: Chooser, format: Format) -> None:
         self.choose, self.format = choose, format
         self._definitions: Json = {}
+        self._place = "$defs"
 
     def root(self, path: str) -> Sample:
         found = self._object(path, 0, "arg")
         if self._definitions:
-            return replace(found, schema=found.schema | {"$defs": self._definitions})
+            return replace(found, schema=found.schema | {self._place: self._definitions})
         return found
+
+    def _defined(self, schema: Json) -> Json:
+        """Return a reference to a schema. Equal schemas share one definition."""
+        if self.choose.flag("older-definitions", 0.2):
+            self._place = "definitions"
+        known = (name for name, own in self._definitions.items() if repr(own) == repr(schema))
+        self._definitions[name := next(known, f"Type{len(self._definitions)}")] = schema
+        return {"$ref": f"#/{self._place}/{name}"}
 
     def _value(self, path: str, depth: int) -> Sample:
         choose = self.choose
@@ -104,6 +113,9 @@ class SchemaMaker:
         for number, chance in enumerate((0.22, 0.06)):
             if wrapper := choose.pick(f"{path}.schema{number}", WRAPPERS, chance):
                 found = self._wrapped(found, wrapper)
+                if "null" in wrapper and choose.flag(f"{path}.null-given", 0.4):
+                    # Untyped markup writes null as it writes the string "null".
+                    found = replace(found, valid=None, second=found.valid, ambiguous=True)
         return found
 
     def _scalar(self, path: str, kind: str) -> Sample:
@@ -197,7 +209,7 @@ class SchemaMaker:
         inner = list(given.values())
         ambiguous = self._nests(*inner) if depth else any(each.ambiguous for each in inner)
         unusual = any(each.unusual for each in inner)
-        shapes = ("open", "unlisted-key", "map", "reordered", "free-form")
+        shapes = ("open", "unlisted-key", "map", "reordered", "free-form", "recursive")
         shape = choose.pick(f"{path}.object", shapes, 0.2)
         if shape in ("open", "unlisted-key"):
             del schema["additionalProperties"]
@@ -206,6 +218,12 @@ class SchemaMaker:
             schema |= {"additionalProperties": {"type": "string"}} if shape == "map" else {}
         elif shape == "reordered":
             valid = dict(reversed(valid.items()))
+        elif shape == "recursive":
+            node: Json = {"type": "object", "additionalProperties": False}
+            link = self._defined(node)
+            node["properties"] = {"next": link}
+            schema["properties"]["next"], valid = link, valid | {"next": {"next": {}}}
+            ambiguous |= bool(self.format.markup.item)
         elif shape == "free-form":
             schema, ambiguous = {"type": "object"}, not depth or bool(self.format.markup.item)
         unusual |= shape in ("unlisted-key", "reordered", "free-form")
@@ -218,6 +236,8 @@ class SchemaMaker:
         is_text = isinstance(inner.valid, str)
         if wrapper == "nullable" and isinstance(schema.get("type"), str):
             schema = schema | {"type": list(dict.fromkeys([schema["type"], "null"]))}
+            if None not in schema.get("enum", [None]):
+                schema["enum"] = [*schema["enum"], None]
         elif wrapper.startswith("anyOf"):
             branches = [schema, {"type": wrapper.removeprefix("anyOf-")}]
             schema = {"anyOf": branches if wrapper == "anyOf-null" else branches[::-1]}
@@ -227,8 +247,7 @@ class SchemaMaker:
         elif wrapper == "allOf":
             schema = {"allOf": [schema]}
         elif wrapper == "ref":
-            name = f"Type{len(self._definitions)}"
-            self._definitions[name], schema = schema, {"$ref": f"#/$defs/{name}"}
+            schema = self._defined(schema)
         elif wrapper == "untyped":
             kept: Json = {key: schema[key] for key in ("enum", "const") if key in schema}
             schema, ambiguous = kept, not kept and (not is_text or _reads_as_json(inner.valid))

@@ -56,6 +56,8 @@ class Project:
     """Files that our worker replaces. Only a run on a GPU can test a change to them."""
     fuzzed: re.Pattern[str]
     """Request handling, parsers, grammars and the scheduler, whose coverage steers the fuzzer."""
+    engine_core: re.Pattern[str]
+    """Of those files, the scheduler and the grammar backends. Reports count them apart."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -185,8 +185,10 @@ class Case(ConfigModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        # Only the other APIs have tools that are no plain functions.
+        own_tools = "chat" not in self.api and not self.tools
         for field in HARNESS_FIELDS:
-            if field in self.request and not self.path:
+            if field in self.request and not self.path and not (field == "tools" and own_tools):
                 cure = "Put it beside `request`." if field in type(self).model_fields else ""
                 raise wrong(f"`{field}` cannot be set in `request`. {cure}", "request", field)
         if self.drafts and self.drafts.position >= self.server.drafts:

@@ -44,6 +44,7 @@ PROJECT = Project(
         r"|managers/(scheduler\.|scheduler_(components|output)|schedule_|req\.|(de)?tokenizer_manager\."
         r"|incremental_))"
     ),
+    engine_core=re.compile(r"sglang/srt/(constrained/|managers/(schedule|req\.))"),
 )
 LAUNCH = LaunchRecipe(
     name="sglang",

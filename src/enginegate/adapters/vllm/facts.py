@@ -37,6 +37,7 @@ PROJECT = Project(
         r"|sampling_params|v1/(structured_output/|core/sched/|request"
         r"|engine/(async_llm|detokenizer|input_processor|logprobs|output_processor|parallel_)))"
     ),
+    engine_core=re.compile(r"vllm/v1/(core/|request|structured_output/|engine/async_llm)"),
 )
 LAUNCH = LaunchRecipe(
     name="vllm",

@@ -1,5 +1,6 @@
 """OpenAI Responses."""
 
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -7,6 +8,7 @@ from enginegate.model.cases import Case, Json
 from enginegate.model.reply import Reply, ToolCall
 
 PATH = "/v1/responses"
+CALLS = ("function_call", "custom_tool_call", "tool_search_call")
 ENDS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -29,6 +31,10 @@ def request(case: Case, max_tokens: int) -> Json:
 
 
 def _items(message: Json) -> Iterator[Json]:
+    if message.get("type", "message") != "message" or {"type", "id"} <= message.keys():
+        # It is an item in this API's own terms.
+        yield message
+        return
     content = message.get("content") or ""
     if isinstance(content, list):
         content = [p | {"type": "input_text"} if p.get("type") == "text" else p for p in content]
@@ -47,12 +53,22 @@ def _items(message: Json) -> Iterator[Json]:
         yield {"type": "function_call", "call_id": call["id"], **call["function"]}
 
 
+def _call(item: Json) -> ToolCall:
+    """A custom tool's free text counts as its one argument."""
+    if item["type"] == "custom_tool_call":
+        return ToolCall(item["call_id"], item["name"], json.dumps({"input": item["input"]}))
+    if item["type"] == "tool_search_call":
+        return ToolCall(item["call_id"], "tool_search", json.dumps(item["arguments"]))
+    name = ".".join(filter(None, (item.get("namespace"), item["name"])))
+    return ToolCall(item["call_id"], name, item["arguments"])
+
+
 def read(body: Json) -> Reply:
     reply = Reply()
     for item in body["output"]:
         text = "".join(part.get("text") or "" for part in item.get("content") or ())
-        if item["type"] == "function_call":
-            reply.calls.append(ToolCall(item["call_id"], item["name"], item["arguments"]))
+        if item["type"] in CALLS:
+            reply.calls.append(_call(item))
         elif item["type"] == "reasoning":
             reply.reasoning += text
         else:
@@ -74,8 +90,11 @@ def read_stream(events: Iterable[Any]) -> Reply:
         elif kind == "response.reasoning_text.delta":
             reply.reasoning += event["delta"]
         elif kind == "response.output_item.added" and event["item"]["type"] == "function_call":
-            item = event["item"]
-            reply.calls.append(ToolCall(item["call_id"], item["name"], item.get("arguments") or ""))
+            reply.calls.append(
+                _call(event["item"] | {"arguments": event["item"].get("arguments") or ""})
+            )
+        elif kind == "response.output_item.done" and event["item"]["type"] in CALLS[1:]:
+            reply.calls.append(_call(event["item"]))
         elif kind == "response.function_call_arguments.delta":
             reply.calls[-1].arguments += event["delta"]
         elif kind == "error":
