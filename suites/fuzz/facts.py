@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from enginegate.checks import Context, expectation
-from enginegate.model.records import Observation
+from enginegate.model.cases import Case
+from enginegate.model.records import Observation, Trace
 from enginegate.util.hashing import digest
 
 from ..contract import facts, noise, replies
@@ -24,6 +25,7 @@ _OF_THE_CACHE = re.compile(r"cache\w*_tokens|^tokens cached|prompt_tokens_detail
 _IN_A_SCHEMA = re.compile(r"(.*?\.(?:parameters|schema))[.\[]")
 _CALL_ID = re.compile(r"^reply .*((tool_calls|tool_use|content_block)\S*\.id|call_id)$")
 _RANDOM_ID = re.compile(r'"[A-Za-z0-9]{9}"')
+_PREFIXED_ID = re.compile(r"(?<=[a-z][_-])[0-9a-f]{16,32}\b")
 _TIME = re.compile(r'("(?:created|\w+_at)": ?)(\d+)')
 
 
@@ -52,8 +54,15 @@ def of_input(observations: Sequence[Observation], context: Context) -> Facts:
         found |= {PARSED + name: value for name, value in rules.parts(own.reply).items()}
         if own.trace and own.trace.prompt is not None:
             found["said"] = digest(own.trace.said)
-            raw |= facts.of_model(own.trace, context.format, "")
+            raw |= facts.of_model(_without_made_up_ids(own.trace, own.case), context.format, "")
     return found | _comparable(raw, own)
+
+
+def _without_made_up_ids(trace: Trace, case: Case) -> Trace:
+    """An engine gives a random id to a turn that lacks one, and a template may show it."""
+    sent = f"{case.messages}{case.tools}{case.request}"
+    prompt = _PREFIXED_ID.sub(lambda id: id[0] if id[0] in sent else "*", trace.prompt or "")
+    return trace.model_copy(update={"prompt": prompt})
 
 
 def _comparable(raw: Facts, observation: Observation) -> Facts:

@@ -23,6 +23,12 @@ MOST_TOPICS = 4
 LEAST_INPUTS = 50
 AMONG_OTHERS = "among-other-requests"
 MORE = f"{SUITE}.more-"
+# One fault meets many of their options, as a grammar that takes only plain keys does.
+_ANY_OPTION = re.compile(r"^(key-name|tool-name|schema)=.*")
+
+
+def _general(topics: Iterable[str]) -> frozenset[str]:
+    return frozenset(_ANY_OPTION.sub(r"\1", each) for each in topics)
 
 
 def fault_id(symptom: Symptom, about: FuzzAbout) -> str:
@@ -34,7 +40,7 @@ def fault_id(symptom: Symptom, about: FuzzAbout) -> str:
     if symptom.is_its_own_cause and not about.among_others:
         return f"{SUITE}.{symptom.kind}"
     by_topics = about.topics and symptom.change != "regressed"
-    names = about.topics if by_topics else sorted(about.conditions)
+    names = sorted(_general(about.topics) if by_topics else about.conditions)
     name = "+".join(re.sub(r"[^\w-]+", "-", each) for each in names) or "any"
     if about.among_others or len(about.topics) > MOST_TOPICS:
         name = f"{AMONG_OTHERS if about.among_others else 'many-conditions'}-{digest(name)[:6]}"
@@ -90,7 +96,7 @@ def judge(every: Sequence[Graded], gaps: Gaps) -> list[Occurrence]:
             continue
         found += _occurrences(graded, baseline)
         _note_gaps(graded, baseline, gaps)
-    return _within_the_limit(found)
+    return _within_the_limit(_under_simpler_causes(found))
 
 
 def _add_own_side(baseline: Graded, batches: Sequence[Batch]) -> None:
@@ -148,6 +154,33 @@ def _note_gaps(graded: Graded, baseline: Graded | None, gaps: Gaps) -> None:
             gaps.add(reason, fault, blocking=True)
         if totals.drafted and not batch.counters.get(accepted_drafts):
             gaps.add("Drafts were not tested: the metrics show no accepted one.", item.cell)
+
+
+def _under_simpler_causes(found: list[Occurrence]) -> list[Occurrence]:
+    """Where a format has a fault under some conditions, more conditions are no new cause.
+
+    Servers are fuzzed apart, and shrinking may stop short, so the same cause comes in several sizes.
+    """
+
+    def parts(each: Occurrence) -> tuple[tuple[str, ...], set[str]]:
+        *_, name, family = each.difference.fault.id.split(".")
+        return (each.graded.deployment.label, family), set(name.split("+"))
+
+    known = [each for each in found if each.difference.change == "still-failing"]
+    known.sort(key=lambda each: (len(parts(each)[1]), each.difference.fault.id))
+
+    def regrouped(each: Occurrence) -> Occurrence:
+        place, topics = parts(each)
+        simpler = (e for e in known if parts(e)[0] == place and parts(e)[1] <= topics)
+        fault = next(simpler, each).difference.fault
+        if fault.id == each.difference.fault.id:
+            return each
+        return dataclasses.replace(
+            each, difference=dataclasses.replace(each.difference, fault=fault)
+        )
+
+    others = [each for each in found if each.difference.change != "still-failing"]
+    return [*others, *map(regrouped, known)]
 
 
 def _within_the_limit(found: list[Occurrence]) -> list[Occurrence]:

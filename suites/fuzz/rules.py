@@ -53,7 +53,8 @@ def fault(observations: Sequence[Observation]) -> Miss | None:
     if own.refusal and not (about.may_be_refused or len(own.case.wants) > 1):
         return Miss("valid-refused", str(own.refusal))
     if failed := expectation.failure(own):
-        excused = about.may_be_rejected or expectation.too_long(own) or rambled(own)
+        # After a refusal the model improvises, and an API may have no way to pass that on.
+        excused = about.may_be_rejected or expectation.too_long(own) or own.refusal
         return None if excused else failed
     if own.refusal:  # what the model says next is improvised, and has no right value
         return None
@@ -64,7 +65,7 @@ def fault(observations: Sequence[Observation]) -> Miss | None:
     for reference in references:
         usable = not (expectation.failure(reference) or reference.refusal)
         if usable and (part := _disagreement(own, reference)):
-            return Miss(DISAGREES, f"Its {part} differs. That form gives {reference.reply}")
+            return Miss(DISAGREES, f"They differ in the {part}. That form gives {reference.reply}")
     return None
 
 

@@ -44,7 +44,9 @@ class Sample:
 def markers(format: Format) -> list[str]:
     own = (*format.markers, *format.closers)
     thinking = (format.thinking.opening, format.thinking.closing) if format.thinking else ()
-    return list(dict.fromkeys(filter(str.strip, (*own, *thinking))))
+    return list(
+        dict.fromkeys(line for each in (*own, *thinking) for line in each.split("\n") if line)
+    )
 
 
 def holds_markup(text: str, format: Format) -> bool:

@@ -83,6 +83,7 @@ def send(
             retry_after = _retry_after(response.headers.get("Retry-After"))
             if keep_headers:
                 kept = {k: v if _SAFE_HEADER.match(k) else "" for k, v in response.headers.items()}
+            hang_up_after = hang_up_after if status == 200 else None  # an error is read whole
             for chunk in response.chunks:
                 received += chunk
                 if len(received) > (hang_up_after or MOST_BYTES):
