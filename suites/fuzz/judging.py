@@ -159,7 +159,7 @@ def _note_gaps(graded: Graded, baseline: Graded | None, gaps: Gaps) -> None:
 def _under_simpler_causes(found: list[Occurrence]) -> list[Occurrence]:
     """Where a format has a fault under some conditions, more conditions are no new cause.
 
-    Servers are fuzzed apart, and shrinking may stop short, so the same cause comes in several sizes.
+    Servers are fuzzed apart, and shrinking may stop short, so one cause comes in several sizes.
     """
 
     def parts(each: Occurrence) -> tuple[tuple[str, ...], set[str]]:

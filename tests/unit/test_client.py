@@ -147,6 +147,29 @@ def test_a_server_that_stalls_or_drops_gives_a_broken_exchange(answer, stall, sc
     assert (bool(exchange.broken), exchange.timed_out) == (True, stall)
 
 
+@pytest.mark.parametrize(("status", "broken"), [(200, True), (400, False)])
+def test_a_client_that_hangs_up_still_reads_an_error_whole(status, broken):
+    answer = f"HTTP/1.1 {status} X\r\nContent-Length: 8\r\n\r\n12345678".encode()
+    with misbehaving(answer, stall=False) as url:
+        assert bool(transport.post(url, {}, {}, 10, hang_up_after=2).broken) == broken
+
+
+def test_custom_and_namespaced_calls_are_read_alike_streamed_or_not():
+    items = [
+        {"type": "custom_tool_call", "call_id": "a", "name": "shell", "input": "ls"},
+        {"type": "function_call", "call_id": "b", "namespace": "n", "name": "f", "arguments": "{}"},
+    ]
+    body = {"status": "completed", "output": items}
+    streamed = stream(
+        "responses",
+        {"type": "response.output_item.done", "item": items[0]},
+        {"type": "response.output_item.added", "item": items[1]},
+        {"type": "response.completed", "response": body},
+    )
+    assert streamed == apis.read("responses", False, Exchange(status=200, body=json.dumps(body)))
+    assert [(c.name, c.parsed) for c in streamed.calls] == [("shell", {"input": "ls"}), ("n.f", {})]
+
+
 def test_a_proxy_that_cannot_be_used_is_an_error_of_the_run(monkeypatch):
     monkeypatch.setattr(connections, "_proxy", lambda url: "ftp://127.0.0.1:9")
     with pytest.raises(CouldNotRun, match="http_proxy must be"):

@@ -315,6 +315,38 @@ def test_a_long_number_is_not_taken_for_a_random_id(tmp_path):
     assert (found.change, found.kind) == ("regressed", "value-altered")
 
 
+@pytest.mark.parametrize(("sent", "found"), [("", []), ("a" * 16, ["prompt-altered"])])
+def test_an_id_that_the_engine_made_up_for_the_prompt_is_no_difference(sent, found):
+    plan = plan_of("0.30.0", "0.31.0")
+    context = Context(plan, plan.deployments()[0])
+    (case,) = InputMaker(context, Server()).of({}).trials
+    answer = Engine(None).send(case.but(messages=({"role": "user", "content": sent},)))
+    before, after = (
+        answer.model_copy(update={"trace": Trace(said="x", prompt=f"id: tsc_{letter * 16}")})
+        for letter in "ab"
+    )
+    assert [
+        e.kind for e in symptoms.of_observations([after], context, ([before], context))
+    ] == found
+
+
+def test_a_cause_with_more_conditions_is_listed_under_the_simpler_one(tmp_path):
+    keys = "call0,call0.arg0,call0.arg0.key-name"
+    chosen = [f"{keys}=dashed", f"{keys}=spaced,call0.described", "call0,call0.described"]
+    cases = [f"server=fuzz,{each}" for each in chosen]
+
+    def behave(job):
+        engine = Engine(job.cell, lambda *_: [])
+        return Batch(observations=tuple(engine.observe(job.trials)))
+
+    def found(folder, cases):
+        plan = plan_of("0.31.0", only_cases=cases)
+        return ids(judge(record(tmp_path / folder, plan, {"0.31.0": behave})))
+
+    assert found("a", cases[:2]) == ["fuzz.key-name.wrong-reply"]
+    assert found("b", cases[::2]) == ["fuzz.described.wrong-reply", "fuzz.key-name.wrong-reply"]
+
+
 def test_engines_that_reject_everything_give_no_verdict(tmp_path):
     def rejects(case, calls, earlier):
         return Exchange(status=400, body="no")

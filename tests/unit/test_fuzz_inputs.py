@@ -6,7 +6,7 @@ import sys
 from random import Random
 
 import pytest
-from enginegate.suites.fuzz import changed_lines, corpus
+from enginegate.suites.fuzz import changed_lines, corpus, values
 from enginegate.suites.fuzz.choices import parsed, without
 from enginegate.suites.fuzz.inputs import FuzzAbout, InputMaker
 from enginegate.suites.fuzz.test_fuzz import servers
@@ -158,3 +158,53 @@ def test_changed_lines_are_statements_and_code_that_only_moved_is_not_one():
     assert found.words == ["\t"]
     blanked = changed_lines.compare({"a.py": old}, {"a.py": old.replace("log(b)", "")})
     assert list(blanked.statements["a.py"]) == [3, 7]
+
+
+@pytest.mark.parametrize("way", ["deferred", "searched", "added"])
+def test_tools_that_are_declared_late_are_sent_once_and_compared_on_their_own_api(way):
+    id = f"api=responses,stream,call0,call0.tool-kind=namespaced,call0.strict=true,declared={way}"
+    case, reference = made("hermes", id)
+    body = script.plain_request(case, "m")
+    (namespace,) = [tool for item in body["input"] for tool in item.get("tools", ())]
+    assert (namespace["name"], namespace["tools"][0]["name"]) == ("files", "get_weather")
+    assert (namespace in body["tools"], case.wants[0].calls[0].name) == (
+        False,
+        "files__get_weather",
+    )
+    assert (case.expect.calls, reference.api, reference.stream) == (None, ("responses",), False)
+
+
+def test_a_line_of_a_closing_marker_is_a_marker():
+    assert "</function>" in values.markers(makers("qwen3_coder")[0].format)
+
+
+@pytest.mark.parametrize("more", ["mistake=regex", "rare-field0=regex", "rare-prefill"])
+def test_an_unusual_request_need_not_refuse_a_wrong_value(more):
+    id = f"call0,call0.arg0,call0.arg0.wrong-type,call0.strict=true,{more}"
+    case = made("hermes", id)[0]
+    assert (case.expect.refused, FuzzAbout.of(case.about).may_be_rejected) == (None, True)
+
+
+def test_a_nullable_enum_may_be_given_null():
+    value = "call0.arg0.keyword=enum,call0.arg0.schema0=nullable,call0.arg0.null-given"
+    assert made("hermes", f"call0,call0.arg0,{value}")[0].expect.calls[0].arguments == {
+        "city": None
+    }
+
+
+def test_a_users_log_makes_requests_like_theirs_common(write):
+    tool = {"type": "function", "name": "f", "parameters": {"type": "object"}}
+    request = {"input": "hush", "stream": True, "top_p": 0.3, "tools": [tool]}
+    log = write("log.jsonl", json.dumps(request))
+
+    def like_it(maker):
+        cases = (maker.drawn(1, number).trials[0] for number in range(100))
+        return sum(c.api == ("responses",) and c.stream and "top_p" in c.request for c in cases)
+
+    assert like_it(makers("hermes")[0]) < 5 < 20 < like_it(makers("hermes", tool_files=[log])[0])
+
+
+def test_a_function_that_moved_and_became_public_is_unchanged():
+    old = {"a.py": "def _read(a):\n    b = a\n    return b\n"}
+    new = {"b.py": "def read(a):\n    b = a\n    return [b]\n"}
+    assert list(changed_lines.compare(old, new).statements["b.py"]) == [3]
