@@ -26,7 +26,8 @@ class Cause:
         # Nearly every input has the common conditions, so those alone say little.
         same = self.input.topics or (own.kind, own.instance) == (symptom.kind, symptom.instance)
         # Findings that are no regression share an id by their topics alone.
-        by_topics = self.input.topics if own.change != "regressed" else None
+        is_old = own.change != "regressed" and own.kind == symptom.kind
+        by_topics = self.input.topics if is_old else None
         met = (by_topics or self.input.conditions.keys()) <= input.conditions.keys()
         return own.is_like(symptom) and (own.is_its_own_cause or (met and bool(same)))
 

@@ -162,25 +162,26 @@ def _under_simpler_causes(found: list[Occurrence]) -> list[Occurrence]:
     Servers are fuzzed apart, and shrinking may stop short, so one cause comes in several sizes.
     """
 
-    def parts(each: Occurrence) -> tuple[tuple[str, ...], set[str]]:
-        *_, name, family = each.difference.fault.id.split(".")
-        return (each.graded.deployment.label, family), set(name.split("+"))
+    def needs(each: Occurrence) -> frozenset[str]:
+        own = each.difference
+        seen = each.graded.observation(own.after.trials[0])
+        assert seen
+        server, about = seen.case.server, FuzzAbout.of(seen.case.about)
+        features = [*["reasoning parser"] * server.reasoning, *["drafts"] * bool(server.drafts)]
+        place = each.graded.deployment.label, own.fault.id.rpartition(".")[2]
+        alone = [own.fault.id] if about.among_others or not about.topics else []
+        return _general([*about.conditions, *features, *place, *alone])
 
-    known = [each for each in found if each.difference.change == "still-failing"]
-    known.sort(key=lambda each: (len(parts(each)[1]), each.difference.fault.id))
-
-    def regrouped(each: Occurrence) -> Occurrence:
-        place, topics = parts(each)
-        simpler = (e for e in known if parts(e)[0] == place and parts(e)[1] <= topics)
-        fault = next(simpler, each).difference.fault
-        if fault.id == each.difference.fault.id:
-            return each
-        return dataclasses.replace(
-            each, difference=dataclasses.replace(each.difference, fault=fault)
-        )
-
-    others = [each for each in found if each.difference.change != "still-failing"]
-    return [*others, *map(regrouped, known)]
+    known = [(needs(each), each) for each in found if each.difference.change == "still-failing"]
+    known.sort(key=lambda pair: (len(pair[0]), pair[1].difference.fault.id))
+    regrouped = [each for each in found if each.difference.change != "still-failing"]
+    for own, each in known:
+        fault = next(simpler for less, simpler in known if less <= own).difference.fault
+        if fault.id != each.difference.fault.id:
+            difference = dataclasses.replace(each.difference, fault=fault, rank=len(HARM))
+            each = dataclasses.replace(each, difference=difference)
+        regrouped.append(each)
+    return regrouped
 
 
 def _within_the_limit(found: list[Occurrence]) -> list[Occurrence]:

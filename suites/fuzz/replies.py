@@ -30,7 +30,7 @@ JSON_STYLES = {
     "ascii": Notation(escapes="ascii"),
 }
 MANY_TOOLS = 10
-SLIPS = ("unknown-tool", "broken-json", "unclosed-call")
+SLIPS = ("unknown-tool", "broken-json", "unclosed-call", "quoted-arguments")
 
 
 @dataclass
@@ -309,6 +309,9 @@ class ReplyMaker:
                 last = Call(name="not_offered", arguments=last.arguments)
             elif slip == "broken-json":
                 last = Call(name=last.name, arguments={VERBATIM: '{"city": "Oslo",'})
+            elif slip == "quoted-arguments":
+                quoted = spell_json(spell_json(last.arguments))
+                last = Call(name=last.name, arguments={VERBATIM: quoted})
             raw = format.spell(Want(text=scene.want.text, calls=(*calls[:-1], last)))
             closers = (raw.rfind(each) for each in format.closers if slip == "unclosed-call")
             end = max(closers, default=-1)

@@ -344,6 +344,7 @@ def test_a_cause_with_more_conditions_is_listed_under_the_simpler_one(tmp_path):
         return ids(judge(record(tmp_path / folder, plan, {"0.31.0": behave})))
 
     assert found("a", cases[:2]) == ["fuzz.key-name.wrong-reply"]
+    assert len(found("c", [f"{cases[0]},call0.strict=true", cases[1]])) == 2
     assert found("b", cases[::2]) == ["fuzz.described.wrong-reply", "fuzz.key-name.wrong-reply"]
 
 
