@@ -22,8 +22,16 @@ from .symptoms import Symptom
 ROUND = 64
 LEAST_ROUNDS = 2
 REPEATS = 3
-# The most of the time so far that each side task may have taken. Regressions have no limit.
-SHARES = {"steering": 0.12, "steering to a change": 0.25, "shrinking": 0.2, "only shrinking": 0.6}
+# The most of the time so far that each side task may have taken.
+SHARES = {
+    "steering": 0.12,
+    "steering to a change": 0.25,
+    "shrinking": 0.2,
+    "only shrinking": 0.6,
+    "regressions": 0.3,
+}
+SHRUNK_AT_ONCE = 3
+"""A server's first regressions are shrunk however long that takes."""
 LONGEST_SHRINK_SECONDS = 20
 OVERTIME_SECONDS = 15
 CONFIRMING_SECONDS = 5
@@ -114,7 +122,8 @@ class Campaign:
         fails = self.sides.fails_on(symptom)
         is_first = not any(each.symptom.is_like(symptom) for each in self.known.found)
         if symptom.change == "regressed":
-            task, may = "regressions", self.has_time()
+            few = sum(e.symptom.change == "regressed" for e in self.known.found) < SHRUNK_AT_ONCE
+            task, may = "regressions", self.has_time() and (few or self._may("regressions"))
         else:
             may = always or (self.has_time() and self._may(task))
         cause = Cause(symptom, answer.input, answer.input, neighbours)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from enginegate.model.cases import Api, Json, Tool
 
+from . import fields
 from .choices import Chooser
 
 KINDS = ("custom", "namespaced", "search")
@@ -33,11 +34,15 @@ def declared(
         return None
     ways = ("deferred", "searched", "added", "removed")
     way = choose.pick("declared", ways[: 3 if api == "responses" else 4], 0.08)
-    if api == "messages":
-        return _on_messages(choose, tools, way) if way else None
-    if not (way or kinds):
+    others = fields.for_api("rare-tools", api)
+    other = choose.pick("rare-tool", others, 0.02)
+    if not (way or kinds or other):
         return None
-    found = _on_responses(choose, [_spelled(each, kinds.get(each.name)) for each in tools], way)
+    if api == "messages":
+        found = _on_messages(choose, tools, way)
+    else:
+        found = _on_responses(choose, [_spelled(e, kinds.get(e.name)) for e in tools], way)
+    found.request["tools"] = [*found.request["tools"], *others.get(other, ())]
     if isinstance(choice, dict) and (kind := kinds.get(name := choice["function"]["name"])):
         local = kind == "namespaced" and choose.flag("tool_choice.local-name", 0.5)
         found.request["tool_choice"] = {
@@ -91,6 +96,8 @@ def _on_messages(choose: Chooser, tools: Sequence[Tool], way: str) -> Declared:
         | {"input_schema": each.parameters or {"type": "object"}}
         for each in tools
     ]
+    if not way:
+        return Declared({"tools": spelled})
     first, rest = spelled[0], spelled[1:]
     reference = {"type": "tool_reference", "name": first["name"]}
     if way == "searched":
