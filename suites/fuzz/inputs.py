@@ -18,6 +18,7 @@ from .replies import NAMES, ReplyMaker, Scene
 
 SERVER = "server"
 """In an input's id, the key of the server's label."""
+SHIFT = "shift"
 REFERENCE = "/reference"
 SPARE_TOKENS = 40
 """Beyond one for each byte. A model that has been refused improvises, which is slow."""
@@ -70,7 +71,7 @@ class Input:
 
     @property
     def size(self) -> tuple[int, int]:
-        return len(self.choices), len(self.id)
+        return len(self.choices.keys() - {SHIFT}), len(self.id)
 
 
 class InputMaker:
@@ -230,7 +231,7 @@ class InputMaker:
         kinds = ("wrong", "forbidden", "overrun")
         kind: Any = choose.pick("drafts", kinds, 0.5, Role.SETTING) or "right"
         position = choose.one_of("drafts.position", range(window)) if kind in kinds[:2] else 0
-        return Drafts(kind=kind, position=position, shift=choose.one_of("shift", range(window + 1)))
+        return Drafts(kind=kind, position=position, shift=choose.one_of(SHIFT, range(window + 1)))
 
 
 def _for_api(request: Json, api: Api) -> Json:

@@ -24,7 +24,7 @@ LEAST_INPUTS = 50
 AMONG_OTHERS = "among-other-requests"
 MORE = f"{SUITE}.more-"
 # One fault meets many of their options, as a grammar that takes only plain keys does.
-_ANY_OPTION = re.compile(r"^(key-name|tool-name|schema)=.*")
+_ANY_OPTION = re.compile(r"^(key-name|tool-name|schema|mistake|unused-tool)=.*")
 
 
 def _general(topics: Iterable[str]) -> frozenset[str]:

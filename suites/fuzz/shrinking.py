@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 from .choices import Choices, is_below, without
-from .inputs import Input, InputMaker
+from .inputs import SHIFT, Input, InputMaker
 
 StillFail = Callable[[Sequence[Input]], Sequence[bool]]
 """Sends inputs together, and says of each whether it fails in the same way."""
@@ -14,8 +14,17 @@ class Shrinker:
     def __init__(self, maker: InputMaker, still_fail: StillFail, go_on: Callable[[], bool]) -> None:
         self._maker, self._still_fail, self._go_on = maker, still_fail, go_on
         self._tried: dict[str, bool] = {}
+        self._shifts: list[Choices] = [{}]
 
     def shrunk(self, input: Input) -> Input:
+        input = self._smallest(input)
+        if (window := self._maker.server.drafts) and len(input.topics) > 1:
+            # A part may be needed only because it moves the text against the draft windows.
+            self._shifts = [{SHIFT: str(shift)} for shift in range(window + 1)]
+            input = self._smallest(input)
+        return input
+
+    def _smallest(self, input: Input) -> Input:
         while self._go_on():
             start = input
             for depth in range(1, max((path.count(".") + 2 for path in input.choices), default=1)):
@@ -38,10 +47,14 @@ class Shrinker:
         return min([input, *alone.values(), *best.values()], key=lambda each: each.size)
 
     def _failing(self, candidates: Sequence[Choices]) -> dict[int, Input]:
-        inputs = [self._maker.of(each) for each in candidates] if self._go_on() else []
-        new = {e.id: e for e in inputs if e.id not in self._tried and self._maker.can_send(e)}
+        inputs = [
+            (index, self._maker.of({**each, **shift}))
+            for index, each in enumerate(candidates if self._go_on() else ())
+            for shift in reversed(self._shifts)  # so that the least shift that fails is kept
+        ]
+        new = {e.id: e for _, e in inputs if e.id not in self._tried and self._maker.can_send(e)}
         self._tried |= zip(new, self._still_fail(list(new.values())), strict=True)
-        return {index: each for index, each in enumerate(inputs) if self._tried.get(each.id)}
+        return {index: each for index, each in inputs if self._tried.get(each.id)}
 
 
 def _hoisted(input: Input) -> Iterator[Choices]:

@@ -9,6 +9,7 @@ import pytest
 from enginegate.suites.fuzz import changed_lines, corpus, values
 from enginegate.suites.fuzz.choices import parsed, without
 from enginegate.suites.fuzz.inputs import FuzzAbout, InputMaker
+from enginegate.suites.fuzz.shrinking import Shrinker
 from enginegate.suites.fuzz.test_fuzz import servers
 from invented import NOTHING
 
@@ -208,3 +209,17 @@ def test_a_function_that_moved_and_became_public_is_unchanged():
     old = {"a.py": "def _read(a):\n    b = a\n    return b\n"}
     new = {"b.py": "def read(a):\n    b = a\n    return [b]\n"}
     assert list(changed_lines.compare(old, new).statements["b.py"]) == [3]
+
+
+def test_a_part_that_only_aligns_the_drafts_is_shrunk_away():
+    maker = makers("hermes")[-1]
+
+    def still_fail(inputs):
+        cases = (each.trials[0] for each in inputs)
+        return [
+            (c.drafts.shift + bool(c.wants[0].text)) == 1 and "described" in c.id for c in cases
+        ]
+
+    input = maker.of(parsed("call0,call0.described,text-before"))
+    small = Shrinker(maker, still_fail, lambda: True).shrunk(input)
+    assert set(small.choices) == {"call0", "call0.described", "shift"}

@@ -212,7 +212,8 @@ class ServerSession:
             trace = trace.model_copy(update={"config": self.server.public(trace.config)})
         case = trial.without_secrets()
         observation = Observation(case=case, request=request, exchange=exchange, trace=trace)
-        if not (trace or trial.path or exchange.broken) and observation.reply.finish_reason:
+        untraced = not (trace or trial.path or exchange.broken)
+        if untraced and observation.reply.finish_reason and observation.reply.error is None:
             raise CouldNotRun(
                 "The engine answered without passing the script to the model. enginegate does "
                 f"not fit this engine: it needs `{self.adapter.script_field}` to reach the worker."
