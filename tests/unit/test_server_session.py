@@ -8,7 +8,9 @@ from invented import chat_body, check_plan
 from enginegate.checks.builders import round_trip
 from enginegate.checks.jobs import jobs
 from enginegate.engines.server import RunningServer
+from enginegate.model import apis
 from enginegate.model.exchange import Exchange
+from enginegate.model.reply import Reply
 from enginegate.runner import server_session
 from enginegate.util.errors import CouldNotRun
 
@@ -83,3 +85,11 @@ def test_one_dropped_connection_is_no_finding(observe):
 
     engine.send = dropping
     assert [each.reply.status for each in observe(engine, "a", "unlucky", "b")] == [200] * 3
+
+
+def test_a_response_that_failed_before_it_reached_the_model_is_a_reply(observe, monkeypatch):
+    engine = Fragile(lambda body: False)
+    engine.take_events = lambda key: []
+    failed = Reply(status=400, error="top_p is too large", finish_reason="stop")
+    monkeypatch.setattr(apis, "read", lambda *_: failed)
+    assert [each.reply.error for each in observe(engine, "a")] == [failed.error]
