@@ -12,6 +12,7 @@ from enginegate.util.hashing import digest
 from ..contract import facts, noise, replies
 from ..contract.table import Facts
 from . import rules
+from .inputs import FuzzAbout
 
 PARSED, RULE = "parsed ", "rule "
 # Compared as parsed, since a stream may split them anywhere.
@@ -21,6 +22,8 @@ _OF_CALLS = re.compile(
 )
 # These depend on which requests came first.
 _OF_THE_CACHE = re.compile(r"cache\w*_tokens|^tokens cached|prompt_tokens_details")
+# The prompt is compared as text, without the ids that an engine makes up.
+_OF_THE_PROMPT = re.compile(r"input_messages")
 # The Responses API repeats the request's schemas, whose keys may be the user's own.
 _IN_A_SCHEMA = re.compile(r"(.*?\.(?:parameters|schema))[.\[]")
 _CALL_ID = re.compile(r"^reply .*((tool_calls|tool_use|content_block)\S*\.id|call_id)$")
@@ -51,6 +54,7 @@ def of_input(observations: Sequence[Observation], context: Context) -> Facts:
     if found["status"] == "200":
         found["grammar"] = "refused" if own.refusal else "admitted"
         found["first want"] = "forbidden" if len(own.case.wants) > 1 else "valid"
+        found |= {"first want": "unknown"} if FuzzAbout.of(own.case.about).unforeseeable else {}
         found |= {PARSED + name: value for name, value in rules.parts(own.reply).items()}
         if own.trace and own.trace.prompt is not None:
             found["said"] = digest(own.trace.said)
@@ -76,6 +80,7 @@ def _comparable(raw: Facts, observation: Observation) -> Facts:
         elif not (
             _OF_CALLS.search(name)
             or _OF_THE_CACHE.search(name)
+            or _OF_THE_PROMPT.search(name)
             or (uncached and name.endswith("input_tokens"))
             or (interleaved and "usage" in name)
         ):

@@ -49,6 +49,8 @@ class FuzzAbout(About):
     """The reply may end early, at `max_tokens` or a stop string."""
     altered: bool = False
     """A request field changes what a right reply holds."""
+    unforeseeable: bool = False
+    """It is not known what a right grammar admits, as with a rare field."""
     shows: tuple[str, ...] | None = None
     """For a shrunk input: the families of symptom for which it was kept. None stands for all."""
     among_others: bool = False
@@ -137,6 +139,7 @@ class InputMaker:
         unforeseeable = bool(declared or conversation.is_unusual or more.alter_the_grammar)
         about: Json = {
             "may_be_rejected": rejectable,
+            "unforeseeable": unforeseeable,
             "altered": more.alter_the_reply or unforeseeable,
         }
         if about["altered"]:

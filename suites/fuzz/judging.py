@@ -8,27 +8,18 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from enginegate.checks import Context
 from enginegate.judge.comparison import BASELINE_UNKNOWN, Gaps, Occurrence
-from enginegate.judge.findings import CHANGES
 from enginegate.judge.grading import Graded
 from enginegate.model.records import Batch, Observation
-from enginegate.model.results import HARM, SERVER_FAULTS, Difference, Fault, Result
+from enginegate.model.results import SERVER_FAULTS, Difference, Fault, Result
 from enginegate.util.hashing import digest
 
-from . import SUITE, facts, symptoms
+from . import SUITE, facts, grouping, symptoms
 from .inputs import FuzzAbout
 from .symptoms import Symptom
 
-MOST_FINDINGS = 20
 MOST_TOPICS = 4
 LEAST_INPUTS = 50
 AMONG_OTHERS = "among-other-requests"
-MORE = f"{SUITE}.more-"
-# One fault meets many of their options, as a grammar that takes only plain keys does.
-_ANY_OPTION = re.compile(r"^(key-name|tool-name|schema|mistake|unused-tool)=.*")
-
-
-def _general(topics: Iterable[str]) -> frozenset[str]:
-    return frozenset(_ANY_OPTION.sub(r"\1", each) for each in topics)
 
 
 def fault_id(symptom: Symptom, about: FuzzAbout) -> str:
@@ -40,7 +31,7 @@ def fault_id(symptom: Symptom, about: FuzzAbout) -> str:
     if symptom.is_its_own_cause and not about.among_others:
         return f"{SUITE}.{symptom.kind}"
     by_topics = about.topics and symptom.change != "regressed"
-    names = sorted(_general(about.topics) if by_topics else about.conditions)
+    names = about.topics if by_topics else sorted(about.conditions)
     name = "+".join(re.sub(r"[^\w-]+", "-", each) for each in names) or "any"
     if about.among_others or len(about.topics) > MOST_TOPICS:
         name = f"{AMONG_OTHERS if about.among_others else 'many-conditions'}-{digest(name)[:6]}"
@@ -96,7 +87,7 @@ def judge(every: Sequence[Graded], gaps: Gaps) -> list[Occurrence]:
             continue
         found += _occurrences(graded, baseline)
         _note_gaps(graded, baseline, gaps)
-    return _within_the_limit(_under_simpler_causes(found))
+    return grouping.grouped(found)
 
 
 def _add_own_side(baseline: Graded, batches: Sequence[Batch]) -> None:
@@ -154,68 +145,3 @@ def _note_gaps(graded: Graded, baseline: Graded | None, gaps: Gaps) -> None:
             gaps.add(reason, fault, blocking=True)
         if totals.drafted and not batch.counters.get(accepted_drafts):
             gaps.add("Drafts were not tested: the metrics show no accepted one.", item.cell)
-
-
-def _under_simpler_causes(found: list[Occurrence]) -> list[Occurrence]:
-    """Where a format has a fault under some conditions, more conditions are no new cause.
-
-    Servers are fuzzed apart, and shrinking may stop short, so one cause comes in several sizes.
-    """
-
-    def needs(each: Occurrence) -> frozenset[str]:
-        own = each.difference
-        seen = each.graded.observation(own.after.trials[0])
-        assert seen
-        server, about = seen.case.server, FuzzAbout.of(seen.case.about)
-        features = [*["reasoning parser"] * server.reasoning, *["drafts"] * bool(server.drafts)]
-        place = each.graded.deployment.label, own.fault.id.rpartition(".")[2]
-        alone = [own.fault.id] if about.among_others or not about.topics else []
-        return _general([*about.conditions, *features, *place, *alone])
-
-    known = [(needs(each), each) for each in found if each.difference.change == "still-failing"]
-    known.sort(key=lambda pair: (len(pair[0]), pair[1].difference.fault.id))
-    regrouped = [each for each in found if each.difference.change != "still-failing"]
-    for own, each in known:
-        fault = next(simpler for less, simpler in known if less <= own).difference.fault
-        if fault.id != each.difference.fault.id:
-            difference = dataclasses.replace(each.difference, fault=fault, rank=len(HARM))
-            each = dataclasses.replace(each, difference=difference)
-        regrouped.append(each)
-    return regrouped
-
-
-def _within_the_limit(found: list[Occurrence]) -> list[Occurrence]:
-    """Beyond the worst causes, the rest of each change share one finding that lists them."""
-
-    def is_accepted(each: Occurrence) -> bool:
-        own = each.difference
-        place = own.fault.id, each.graded.deployment, own.after.case
-        regressed = own.change == "regressed"
-        return any(a.covers(*place, regressed=regressed) for a in each.graded.run.plan.accepted)
-
-    def order(each: Occurrence) -> tuple[int, int, int, str]:
-        own = each.difference
-        return CHANGES.index(own.change), own.rank, own.fault.id.count("+"), own.fault.id
-
-    found = sorted(found, key=order)
-    keys = [(each.difference.change, each.difference.fault.id) for each in found]
-    causes = list(dict.fromkeys(k for k, e in zip(keys, found, strict=True) if not is_accepted(e)))
-    if len(causes) <= MOST_FINDINGS:
-        return found
-    rest = causes[MOST_FINDINGS - len({change for change, _ in causes}) :]
-
-    def listed(each: Occurrence) -> Occurrence:
-        own = each.difference
-        ids = sorted(id for change, id in rest if change == own.change)
-        # Accepting this id accepts just these causes.
-        fault = Fault(MORE + digest(ids)[:6], f"{len(ids)} more causes, each with its case file")
-        line = f"{own.fault.id}: {own.fault.title}"
-        difference = dataclasses.replace(
-            own, fault=fault, listed=line, rank=len(HARM) + 1, before=None
-        )
-        return dataclasses.replace(each, difference=difference)
-
-    return [
-        listed(each) if key in rest and not is_accepted(each) else each
-        for key, each in zip(keys, found, strict=True)
-    ]

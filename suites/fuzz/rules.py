@@ -53,8 +53,8 @@ def fault(observations: Sequence[Observation]) -> Miss | None:
     if own.refusal and not (about.may_be_refused or len(own.case.wants) > 1):
         return Miss("valid-refused", str(own.refusal))
     if failed := expectation.failure(own):
-        # After a refusal the model improvises, and an API may have no way to pass that on.
-        excused = about.may_be_rejected or expectation.too_long(own) or own.refusal
+        # An API may have no way to pass on what the model improvises.
+        excused = about.may_be_rejected or expectation.too_long(own) or _improvised(own)
         return None if excused else failed
     if own.refusal:  # what the model says next is improvised, and has no right value
         return None
@@ -72,6 +72,11 @@ def fault(observations: Sequence[Observation]) -> Miss | None:
 def rambled(observation: Observation) -> bool:
     """Whether the model was refused, and then improvised until it was cut off."""
     return bool(observation.refusal and observation.trace and observation.trace.said is None)
+
+
+def _improvised(observation: Observation) -> bool:
+    trace, last = observation.trace, len(observation.case.wants) - 1
+    return rambled(observation) or bool(trace and any(e.want == last for e in trace.refusals))
 
 
 def with_expectation(observation: Observation, expect: Expect) -> Observation:

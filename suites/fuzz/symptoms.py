@@ -148,7 +148,7 @@ def _of_replies(before: Facts, after: Facts) -> Iterator[Symptom]:
 
 def _of_mask(after: Facts) -> Symptom:
     refused, valid = after["grammar"] == "refused", after["first want"] == "valid"
-    if refused != valid:
+    if refused != valid and after["first want"] != "unknown":
         return Symptom("changed", "better-masks", "The mask fits its constraint better")
     kind = "valid-refused" if refused else "invalid-admitted"
     title = f"The grammar now {'refuses' if refused else 'admits'} a reply"

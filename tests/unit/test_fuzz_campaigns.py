@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 from commands import gate
-from enginegate.suites.fuzz import campaign, judging, recording, symptoms
+from enginegate.suites.fuzz import campaign, grouping, recording, rules, symptoms
 from enginegate.suites.fuzz.changed_lines import ChangedLines
 from enginegate.suites.fuzz.choices import parsed
 from enginegate.suites.fuzz.inputs import InputMaker
@@ -332,20 +332,47 @@ def test_an_id_that_the_engine_made_up_for_the_prompt_is_no_difference(sent, fou
 
 def test_a_cause_with_more_conditions_is_listed_under_the_simpler_one(tmp_path):
     keys = "call0,call0.arg0,call0.arg0.key-name"
-    chosen = [f"{keys}=dashed", f"{keys}=spaced,call0.described", "call0,call0.described"]
+    chosen = [f"{keys}=dashed", f"{keys}=spaced,call0.described"]
     cases = [f"server=fuzz,{each}" for each in chosen]
 
     def behave(job):
         engine = Engine(job.cell, lambda *_: [])
         return Batch(observations=tuple(engine.observe(job.trials)))
 
-    def found(folder, cases):
-        plan = plan_of("0.31.0", only_cases=cases)
-        return ids(judge(record(tmp_path / folder, plan, {"0.31.0": behave})))
+    def found(folder, cases, **more):
+        plan = plan_of("0.31.0", only_cases=cases, **more)
+        return judge(record(tmp_path / folder, plan, {"0.31.0": behave}))
 
-    assert found("a", cases[:2]) == ["fuzz.key-name.wrong-reply"]
-    assert len(found("c", [f"{cases[0]},call0.strict=true", cases[1]])) == 2
-    assert found("b", cases[::2]) == ["fuzz.described.wrong-reply", "fuzz.key-name.wrong-reply"]
+    dashed, spaced = (
+        "fuzz.key-name-dashed.wrong-reply",
+        "fuzz.described+key-name-spaced.wrong-reply",
+    )
+    (both,) = found("a", cases[:2]).findings
+    assert [line.partition(":")[0] for line in both.detail.split("\n")] == [dashed, spaced]
+    assert len(found("b", [f"{cases[0]},call0.strict=true", cases[1]]).findings) == 2
+    left = found("c", cases[:2], accept=[both.id]).findings
+    assert [each.id for each in left if each.fails] == [spaced]
+
+
+def test_a_mask_that_changes_where_no_want_is_known_to_be_right_is_a_regression():
+    plan = plan_of("0.30.0", "0.31.0")
+    context = Context(plan, plan.deployments()[0])
+    (case,) = InputMaker(context, Server()).of(parsed("call0,rare-field0=choice")).trials
+    after = Engine(None).send(case)
+    refusals = [Refusal(want=0, said="", refused="x")]
+    before = after.model_copy(update={"trace": Trace(said="x", refusals=refusals)})
+    (found,) = symptoms.of_observations([after], context, ([before], context))
+    assert (found.change, found.kind) == ("regressed", "invalid-admitted")
+
+
+@pytest.mark.parametrize(("refused", "kind"), [((0,), "request-rejected"), ((0, 1), None)])
+def test_a_rejection_is_excused_only_if_the_model_improvised(refused, kind):
+    plan = plan_of("0.31.0")
+    chosen = parsed("response-format=object,response-format.other-reply=prose")
+    (case,) = InputMaker(Context(plan, plan.deployments()[0]), Server()).of(chosen).trials
+    trace = Trace(said="x", refusals=[Refusal(want=n, said="", refused="x") for n in refused])
+    found = rules.fault([Observation(case=case, exchange=Exchange(status=400), trace=trace)])
+    assert (found and found.kind) == kind
 
 
 def test_engines_that_reject_everything_give_no_verdict(tmp_path):
@@ -377,9 +404,9 @@ def test_causes_beyond_the_limit_share_a_finding_that_still_fails(tmp_path, monk
     def many(case, calls, earlier):
         return [] if "string=" in case.id else None
 
-    monkeypatch.setattr(judging, "MOST_FINDINGS", 100)
+    monkeypatch.setattr(grouping, "MOST_FINDINGS", 100)
     every = ids(fuzzed(tmp_path / "a", None, many))
-    monkeypatch.setattr(judging, "MOST_FINDINGS", 4)
+    monkeypatch.setattr(grouping, "MOST_FINDINGS", 4)
     judgement = fuzzed(tmp_path / "b", None, many)
     *first, rest = judgement.findings
     assert (len(first), rest.fails, len(every) > 6) == (3, True, True)

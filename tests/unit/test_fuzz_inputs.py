@@ -6,7 +6,7 @@ import sys
 from random import Random
 
 import pytest
-from enginegate.suites.fuzz import changed_lines, corpus, values
+from enginegate.suites.fuzz import changed_lines, corpus, fields, values
 from enginegate.suites.fuzz.choices import parsed, without
 from enginegate.suites.fuzz.inputs import FuzzAbout, InputMaker
 from enginegate.suites.fuzz.shrinking import Shrinker
@@ -223,3 +223,9 @@ def test_a_part_that_only_aligns_the_drafts_is_shrunk_away():
     input = maker.of(parsed("call0,call0.described,text-before"))
     small = Shrinker(maker, still_fail, lambda: True).shrunk(input)
     assert set(small.choices) == {"call0", "call0.described", "shift"}
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_no_usual_field_overwrites_one_on_which_an_expectation_rests(api):
+    rests_on = {"text", "response_format", "chat_template_kwargs", "tool_choice", "input", "tools"}
+    assert not any(own.keys() & rests_on for own in fields.for_api("fields", api).values())

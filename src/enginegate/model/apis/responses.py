@@ -31,7 +31,7 @@ def request(case: Case, max_tokens: int) -> Json:
 
 
 def _items(message: Json) -> Iterator[Json]:
-    if message.get("type", "message") != "message" or {"type", "id"} <= message.keys():
+    if "role" not in message or "status" in message or message.get("type") == "additional_tools":
         # It is an item in this API's own terms.
         yield message
         return
