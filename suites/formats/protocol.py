@@ -80,7 +80,8 @@ def _responses(listed: list[Any], observation: Observation) -> Kept:
             nested &= place in ids and ids[place] == event.get("item_id")
         elif kind.endswith(".done"):
             whole = event.get("item") or event.get("part") or event
-            parts = "".join(part.get("text") or "" for part in whole.get("content") or ())
+            held = whole.get("content") or whole.get("summary") or ()
+            parts = "".join(part.get("text") or "" for part in held)
             text = whole.get("arguments") or whole.get("input") or whole.get("text") or parts
             # A search's arguments come whole, with no deltas.
             agree &= text == said[place] or whole.get("type") == "tool_search_call"

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from enginegate.checks import Context, expectation
 from enginegate.model.cases import Case
 from enginegate.model.records import Observation, Trace
+from enginegate.model.results import SERVER_FAULTS
 from enginegate.util.hashing import digest
 
 from ..contract import facts, noise, replies
@@ -38,6 +39,8 @@ def of_rules(observations: Sequence[Observation]) -> Facts:
     if miss := rules.fault(observations):
         error = rules.error_pattern(observations)
         found |= {"fault": miss.kind, "detail": miss.detail, "error": error}
+        if miss.kind in SERVER_FAULTS and rules.improvised(observations[0]):
+            found["improvised"] = "yes"
     return found
 
 

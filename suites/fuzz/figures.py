@@ -1,5 +1,6 @@
 """How much was fuzzed on each engine, and how many of its changed lines that reached."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,8 +22,8 @@ class Fuzzed:
     missed: dict[str, list[int]]
     elsewhere: int
     """The changed statements of other files, such as the parsers of other formats."""
-    in_front: tuple[int, int]
-    """The reached and the changed statements of parsers and request handling alone."""
+    parts: dict[str, tuple[int, int]]
+    """By part of the engine, its reached and its changed statements."""
 
     @property
     def reached(self) -> int:
@@ -54,9 +55,11 @@ def _of_engine(engine: str, own: Sequence[Graded]) -> Fuzzed | None:
     counted = {file: lines for file, lines in (changed or {}).items() if file in entered}
     missed = {file: sorted(set(lines) - ran[file]) for file, lines in counted.items()}
     count = sum(map(len, counted.values()))
-    core = adapters.of(own[0].deployment.engine).project.engine_core
-    front = [file for file in counted if not core.match(file)]
-    in_front = sum(len(counted[file]) for file in front)
+    parts = {}
+    for part, pattern in adapters.of(own[0].deployment.engine).project.fuzzed.items():
+        files = [file for file in counted if re.match(pattern, file)]
+        if lines_in_part := sum(len(counted[file]) for file in files):
+            parts[part] = lines_in_part - sum(len(missed[file]) for file in files), lines_in_part
     return Fuzzed(
         engine,
         list(dict.fromkeys(formats)),
@@ -65,5 +68,5 @@ def _of_engine(engine: str, own: Sequence[Graded]) -> Fuzzed | None:
         None if changed is None else count,
         {file: lines for file, lines in missed.items() if lines},
         sum(map(len, (changed or {}).values())) - count,
-        (in_front - sum(len(missed[file]) for file in front), in_front),
+        parts,
     )

@@ -20,7 +20,7 @@ MORE = f"{SUITE}.more-"
 # One fault meets many of their options, as a grammar that takes only plain keys does.
 _ANY_OPTION = re.compile(r"^(key-name|tool-name|schema|mistake|unused-tool|type)=.*")
 # Any of these puts a call under a grammar.
-_CONSTRAINING = re.compile(r"^(strict=true|tool_choice=(required|named))$")
+_CONSTRAINING = re.compile(r"^(strict=true|strict-neighbour|tool_choice=(required|named))$")
 
 
 def grouped(found: list[Occurrence]) -> list[Occurrence]:

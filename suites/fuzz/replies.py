@@ -202,6 +202,7 @@ class ReplyMaker:
         scene.want = Want(text=(said := self._json_style().spell(value.valid)))
         scene.expect = {"calls": (), "content": said, "finish_reason": "stop"}
         scene.may_be_refused |= value.unusual
+        scene.may_be_rejected |= bool(scene.tools)
         has_markup = values.holds_markup(said, self.format)
         if scene.tools or has_markup or not _is_valid(value.schema, value.valid):
             scene.has_no_right_reply()

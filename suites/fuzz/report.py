@@ -19,8 +19,9 @@ def _line(each: Fuzzed) -> str:
     line += f", seed {seeds}"
     if each.changed:
         line += f", {each.reached:,} of {counted(each.changed, 'changed line')} reached"
-    if each.changed and 0 < each.in_front[1] < each.changed:
-        line += " ({:,} of {:,} in parsers and request handling)".format(*each.in_front)
+    if len(each.parts) > 1:
+        shares = (f"{part} {own * 100 // every}%" for part, (own, every) in each.parts.items())
+        line += f" ({', '.join(shares)})"
     return line + "."
 
 
@@ -48,9 +49,10 @@ class FuzzSection(Section):
                 "inputs": each.inputs,
                 "changed_lines": each.changed,
                 "reached": each.reached,
-                "in_parsers_and_request_handling": dict(
-                    zip(("reached", "changed_lines"), each.in_front, strict=True)
-                ),
+                "parts": {
+                    part: {"reached": own, "changed_lines": every}
+                    for part, (own, every) in each.parts.items()
+                },
                 "not_reached": each.missed,
                 "changed_lines_in_other_files": each.elsewhere,
             }

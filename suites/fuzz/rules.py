@@ -54,7 +54,7 @@ def fault(observations: Sequence[Observation]) -> Miss | None:
         return Miss("valid-refused", str(own.refusal))
     if failed := expectation.failure(own):
         # An API may have no way to pass on what the model improvises.
-        excused = about.may_be_rejected or expectation.too_long(own) or _improvised(own)
+        excused = about.may_be_rejected or expectation.too_long(own) or improvised(own)
         return None if excused else failed
     if own.refusal:  # what the model says next is improvised, and has no right value
         return None
@@ -74,7 +74,7 @@ def rambled(observation: Observation) -> bool:
     return bool(observation.refusal and observation.trace and observation.trace.said is None)
 
 
-def _improvised(observation: Observation) -> bool:
+def improvised(observation: Observation) -> bool:
     trace, last = observation.trace, len(observation.case.wants) - 1
     return rambled(observation) or bool(trace and any(e.want == last for e in trace.refusals))
 

@@ -64,6 +64,8 @@ def of_observations(
 def _of_rule(change: Change, kind: str, side: Facts) -> Symptom:
     words, is_fault = rules.WORDS[kind], kind == side.get("fault")
     title = words[0].upper() + words[1:]
+    if is_fault and "improvised" in side:
+        title += " on what the model says after the grammar has refused its reply"
     return Symptom(change, kind, title, *((side["detail"], side["error"]) if is_fault else ()))
 
 

@@ -38,6 +38,7 @@ def test_a_fault_behind_three_conditions_is_found_and_ctrl_c_keeps_it(tmp_path):
     found = outcome.findings("regressed")["fuzz.2-calls+call+text-before.wrong-reply"]
     (figures,) = outcome.summary["fuzz"].values()
     assert figures["reached"] == figures["changed_lines"] == 1
+    assert figures["parts"] == {"parsers": {"reached": 1, "changed_lines": 1}}
     assert "Fuzzing was interrupted." in [each["reason"] for each in outcome.summary["not_judged"]]
     assert " --case server=fuzz," in found["reproduce"]
 

@@ -170,6 +170,18 @@ def test_custom_and_namespaced_calls_are_read_alike_streamed_or_not():
     assert [(c.name, c.parsed) for c in streamed.calls] == [("shell", {"input": "ls"}), ("n.f", {})]
 
 
+def test_reasoning_that_comes_only_as_a_summary_is_read():
+    item = {"type": "reasoning", "summary": [{"type": "summary_text", "text": "hm"}]}
+    body = {"status": "completed", "output": [item]}
+    streamed = stream(
+        "responses",
+        {"type": "response.reasoning_summary_text.delta", "delta": "hm"},
+        {"type": "response.completed", "response": body},
+    )
+    whole = apis.read("responses", False, Exchange(status=200, body=json.dumps(body)))
+    assert streamed.reasoning == whole.reasoning == "hm"
+
+
 def test_a_proxy_that_cannot_be_used_is_an_error_of_the_run(monkeypatch):
     monkeypatch.setattr(connections, "_proxy", lambda url: "ftp://127.0.0.1:9")
     with pytest.raises(CouldNotRun, match="http_proxy must be"):

@@ -13,7 +13,7 @@ from enginegate.suites.fuzz.shrinking import Shrinker
 from enginegate.suites.fuzz.test_fuzz import servers
 from invented import NOTHING
 
-from enginegate import formats
+from enginegate import adapters, formats
 from enginegate.checks import Context
 from enginegate.client import script
 from enginegate.config import direct
@@ -186,6 +186,13 @@ def test_an_unusual_request_need_not_refuse_a_wrong_value(more):
     assert (case.expect.refused, FuzzAbout.of(case.about).may_be_rejected) == (None, True)
 
 
+def test_a_response_format_may_be_rejected_only_beside_tools():
+    cases = (
+        made("hermes", "response-format=schema" + more)[0] for more in ("", ",unused-tool=last")
+    )
+    assert [FuzzAbout.of(each.about).may_be_rejected for each in cases] == [False, True]
+
+
 def test_a_nullable_enum_may_be_given_null():
     value = "call0.arg0.keyword=enum,call0.arg0.schema0=nullable,call0.arg0.null-given"
     assert made("hermes", f"call0,call0.arg0,{value}")[0].expect.calls[0].arguments == {
@@ -229,3 +236,6 @@ def test_a_part_that_only_aligns_the_drafts_is_shrunk_away():
 def test_no_usual_field_overwrites_one_on_which_an_expectation_rests(api):
     rests_on = {"text", "response_format", "chat_template_kwargs", "tool_choice", "input", "tools"}
     assert not any(own.keys() & rests_on for own in fields.for_api("fields", api).values())
+    sent = (fields.for_api(each, api) for each in ("fields", "rare-fields", "mistakes"))
+    carriers = {adapter.script_field for adapter in adapters.ADAPTERS.values()}
+    assert not any(own.keys() & carriers for section in sent for own in section.values())

@@ -54,10 +54,8 @@ class Project:
     """The sources of kernels and other compiled code."""
     gpu_side: re.Pattern[str]
     """Files that our worker replaces. Only a run on a GPU can test a change to them."""
-    fuzzed: re.Pattern[str]
-    """Request handling, parsers, grammars and the scheduler, whose coverage steers the fuzzer."""
-    engine_core: re.Pattern[str]
-    """Of those files, the scheduler and the grammar backends. Reports count them apart."""
+    fuzzed: Mapping[str, str]
+    """By part of the engine, a pattern of the files whose coverage steers the fuzzer."""
 
 
 @dataclass(frozen=True, kw_only=True)

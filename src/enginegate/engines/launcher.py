@@ -68,7 +68,8 @@ class Launcher:
         self.scratch = Path(tempfile.mkdtemp(prefix="enginegate-"))
         (self.scratch / coverage.CHANGES).write_text(json.dumps(build.changes))
         if env.get(line_counters.COVERAGE_VARIABLE):
-            (self.scratch / line_counters.PATTERN).write_text(self.adapter.project.fuzzed.pattern)
+            pattern = "|".join(self.adapter.project.fuzzed.values())
+            (self.scratch / line_counters.PATTERN).write_text(pattern)
         self._pipes = []
         for name in ("requests", "answers"):
             os.mkfifo(self.scratch / name)

@@ -38,13 +38,15 @@ PROJECT = Project(
         r"|compilation|platforms|hardware_backend|speculative/cpp_ngram"
         r"|layers(?!/(sampler|logits_processor)\.py)))[/.]"
     ),
-    fuzzed=re.compile(
-        r"sglang/srt/(entrypoints/(anthropic/|openai/(protocol|serving_(base|chat|responses)|chat_"
-        r"|responses_|sse_|usage_|utils))|function_call/|parser/|constrained/|sampling/sampling_p"
-        r"|managers/(scheduler\.|scheduler_(components|output)|schedule_|req\.|(de)?tokenizer_manager\."
-        r"|incremental_))"
-    ),
-    engine_core=re.compile(r"sglang/srt/(constrained/|managers/(schedule|req\.))"),
+    fuzzed={
+        "parsers": r"sglang/srt/(function_call|parser)/",
+        "APIs": r"sglang/srt/entrypoints/(anthropic/|openai/(protocol|chat_|responses_|sse_"
+        r"|serving_(base|chat|responses)|usage_|utils))",
+        "prompts and sampling": r"sglang/srt/(sampling/sampling_p"
+        r"|managers/((de)?tokenizer_manager\.|incremental_))",
+        "scheduler and grammars": r"sglang/srt/(constrained/"
+        r"|managers/(scheduler\.|scheduler_(components|output)|schedule_|req\.))",
+    },
 )
 LAUNCH = LaunchRecipe(
     name="sglang",

@@ -31,13 +31,15 @@ PROJECT = Project(
         r"|distributed|platforms|_custom_ops|v1/(worker|sample|spec_decode|attention"
         r"|structured_output/utils))[/.]"
     ),
-    fuzzed=re.compile(
-        r"vllm/(entrypoints/(chat_utils|anthropic/|generate/base/|openai/(chat_completion|responses"
-        r"|engine|parser|protocol|serving))|parser/|tool_parsers/|reasoning/|renderers/"
-        r"|sampling_params|v1/(structured_output/|core/sched/|request"
-        r"|engine/(async_llm|detokenizer|input_processor|logprobs|output_processor|parallel_)))"
-    ),
-    engine_core=re.compile(r"vllm/v1/(core/|request|structured_output/|engine/async_llm)"),
+    fuzzed={
+        "parsers": r"vllm/(parser|tool_parsers|reasoning)/",
+        "APIs": r"vllm/entrypoints/(anthropic/|generate/base/"
+        r"|openai/(chat_completion|responses|engine|parser|protocol|serving))",
+        "prompts and sampling": r"vllm/(entrypoints/chat_utils|renderers/|sampling_params"
+        r"|v1/engine/(detokenizer|input_processor|logprobs|output_processor|parallel_))",
+        "scheduler and grammars": r"vllm/v1/(structured_output/|core/sched/|request"
+        r"|engine/async_llm)",
+    },
 )
 LAUNCH = LaunchRecipe(
     name="vllm",

@@ -70,7 +70,7 @@ def read(body: Json) -> Reply:
         if item["type"] in CALLS:
             reply.calls.append(_call(item))
         elif item["type"] == "reasoning":
-            reply.reasoning += text
+            reply.reasoning += text or "".join(p["text"] for p in item.get("summary") or ())
         else:
             reply.content += text
     if body["status"] == "failed":
@@ -82,13 +82,15 @@ def read(body: Json) -> Reply:
 
 def read_stream(events: Iterable[Any]) -> Reply:
     """Build the reply from the deltas, and record a flaw if the closing event disagrees."""
-    reply, final = Reply(), None
+    reply, final, summary = Reply(), None, ""
     for event in events:
         kind = "" if event == "[DONE]" else event.get("type", "error")
         if kind == "response.output_text.delta":
             reply.content += event["delta"]
         elif kind == "response.reasoning_text.delta":
             reply.reasoning += event["delta"]
+        elif kind == "response.reasoning_summary_text.delta":
+            summary += event["delta"]
         elif kind == "response.output_item.added" and event["item"]["type"] == "function_call":
             reply.calls.append(
                 _call(event["item"] | {"arguments": event["item"].get("arguments") or ""})
@@ -101,6 +103,7 @@ def read_stream(events: Iterable[Any]) -> Reply:
             reply.fail(event.get("error", event))
         elif kind in ENDS:
             final = read(event["response"])
+    reply.reasoning = reply.reasoning or summary
     if final is None:
         reply.flaws["stream-unfinished"] = "The stream ended without a closing event."
         return reply
