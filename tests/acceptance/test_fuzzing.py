@@ -1,11 +1,17 @@
 """Long runs of the fuzzer. Each needs both cores."""
 
+import json
+import os
+import re
 import shlex
 import subprocess
 import sys
 
 import pytest
 from commands import ENGINEGATE, ROOT, gate, run
+
+from enginegate.config import direct
+from enginegate.engines import builds
 
 pytestmark = pytest.mark.acceptance
 TEN_MINUTES = ("--minutes", "10", "--seed", "1", "--fresh", "--no-remedy")
@@ -18,6 +24,20 @@ def test_a_release_passes_against_itself(tmp_path, release):
     assert outcome.findings("regressed", "changed", "fixed") == {}
     assert len(outcome.findings()) <= 20
     assert [len(each["formats"]) for each in outcome.summary["fuzz"].values()] == [3]
+
+
+@pytest.mark.parametrize(
+    ("script", "release"), [("vllm", "0.36.0"), ("xgrammar", "0.36.0"), ("sglang", "sglang:1.0.1")]
+)
+def test_each_listed_fault_shows_with_the_engine_alone(tmp_path, script, release):
+    build = builds.prepare(direct.engine(release, direct.Settings()))
+    command = [build.python, "-P", ROOT / f"docs/reproducers/{script}_faults.py"]
+    lines = run(command, tmp_path, env=os.environ | {"PYTHONPATH": ""}).expect(0).text.splitlines()
+    shown = [json.loads(line) for line in lines if line.startswith('{"fault"')]
+    page = (ROOT / "docs/fuzzing-faults.md").read_text()
+    section = next(each for each in page.split("\n## ")[1:] if f"{script}_faults.py" in each)
+    listed = re.findall(r"(?m)^\| `(\w+)`", section)
+    assert [each["fault"] for each in shown if each["got"] != each["right"]] == listed != []
 
 
 @pytest.mark.parametrize("batch", BATCHES, ids=lambda path: path.stem)
