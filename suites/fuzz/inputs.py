@@ -136,7 +136,9 @@ class InputMaker:
         more = fields.chosen(choose, api, stream=stream, rare=rare)
         more.request |= conversation.fields | (declared.request if declared else {})
         rejectable = bool(scene.may_be_rejected or declared or len(choose.chosen) > before)
-        unforeseeable = bool(declared or conversation.is_unusual or more.alter_the_grammar)
+        # An effort turns thinking on in some engines, and the model here does not think.
+        surprised = not self.server.reasoning and "effort" in str(more.request)
+        unforeseeable = any((declared, conversation.is_unusual, more.alter_the_grammar, surprised))
         about: Json = {
             "may_be_rejected": rejectable,
             "unforeseeable": unforeseeable,

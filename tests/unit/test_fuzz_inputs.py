@@ -193,6 +193,11 @@ def test_a_response_format_may_be_rejected_only_beside_tools():
     assert [FuzzAbout.of(each.about).may_be_rejected for each in cases] == [False, True]
 
 
+def test_an_effort_has_a_right_reply_only_where_the_model_thinks():
+    cases = (made("glm47", "field0=effort", server)[0] for server in (0, 1))
+    assert [each.expect.content for each in cases] == [None, "It is warm."]
+
+
 def test_a_nullable_enum_may_be_given_null():
     value = "call0.arg0.keyword=enum,call0.arg0.schema0=nullable,call0.arg0.null-given"
     assert made("hermes", f"call0,call0.arg0,{value}")[0].expect.calls[0].arguments == {
