@@ -83,8 +83,10 @@ def _responses(listed: list[Any], observation: Observation) -> Kept:
             held = whole.get("content") or whole.get("summary") or ()
             parts = "".join(part.get("text") or "" for part in held)
             text = whole.get("arguments") or whole.get("input") or whole.get("text") or parts
-            # A search's arguments come whole, with no deltas.
-            agree &= text == said[place] or whole.get("type") == "tool_search_call"
+            if whole.get("type") == "tool_search_call":  # its arguments need no deltas
+                agree &= not said[place] or json.loads(said[place]) == whole.get("arguments")
+            else:
+                agree &= text == said[place]
             if "item" in event:
                 nested &= ids.pop(place, None) == whole.get("id")
     numbers = [event.get("sequence_number") for event in listed]

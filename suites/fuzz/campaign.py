@@ -22,6 +22,8 @@ from .symptoms import Symptom
 ROUND = 64
 LEAST_ROUNDS = 2
 REPEATS = 3
+RARE_OPTIONS = 0.3
+"""The share of inputs that try a rare option, until each has been tried once."""
 # The most of the time so far that each side task may have taken.
 SHARES = {
     "steering": 0.12,
@@ -54,6 +56,7 @@ class Campaign:
         self._put_off: list[Cause] = []
         self._deadline, self._started = deadline, time.monotonic()
         self._drawn = (maker.drawn(seed, number) for number in itertools.count())
+        self._rare = maker.with_each_rare_option(seed)
         self._random = Random(seed)
         self._spent: dict[str, float] = defaultdict(float)
         self._previous: Sequence[Input] = ()
@@ -75,6 +78,8 @@ class Campaign:
 
     def _next(self) -> Input:
         random, steering = self._random, self.steering
+        if random.random() < RARE_OPTIONS and (input := next(self._rare, None)):
+            return input
         if steering.kept and random.random() < 0.45:
             input = self.maker.mutated(steering.parent(random), steering.parent(random), random)
         else:

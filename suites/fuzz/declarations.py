@@ -7,6 +7,7 @@ reply to them has no single right value.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from enginegate.model.apis import messages, responses
 from enginegate.model.cases import Api, Json, Tool
 
 from . import fields
@@ -14,6 +15,10 @@ from .choices import Chooser
 
 KINDS = ("custom", "namespaced", "search")
 """Kinds of tool that only the Responses API has."""
+WAYS = {
+    "responses": ("deferred", "searched", "added"),
+    "messages": ("deferred", "searched", "added", "removed"),
+}
 NAMESPACE, SEARCH = "files", "tool_search"
 PREFIX = f"{NAMESPACE}__"
 ASKING: Json = {"role": "user", "content": "Find a tool."}
@@ -32,8 +37,7 @@ def declared(
     """Return None for a plain list of functions. `kinds` holds those of other tools, by name."""
     if api == "chat" or not tools:
         return None
-    ways = ("deferred", "searched", "added", "removed")
-    way = choose.pick("declared", ways[: 3 if api == "responses" else 4], 0.08)
+    way = choose.pick("declared", WAYS[api], 0.08)
     others = fields.for_api("rare-tools", api)
     other = choose.pick("rare-tool", others, 0.02)
     if not (way or kinds or other):
@@ -53,7 +57,7 @@ def declared(
 
 
 def _spelled(tool: Tool, kind: str | None) -> Json:
-    function: Json = {"type": "function", **tool.model_dump(exclude_none=True)}
+    function = responses.tool_json(tool)
     if kind == "namespaced":
         inner = function | {"name": tool.name.removeprefix(PREFIX)}
         return {"type": "namespace", "name": NAMESPACE, "description": "Files.", "tools": [inner]}
@@ -91,11 +95,7 @@ def _on_responses(choose: Chooser, tools: list[Json], way: str) -> Declared:
 
 
 def _on_messages(choose: Chooser, tools: Sequence[Tool], way: str) -> Declared:
-    spelled = [
-        each.model_dump(exclude_none=True, exclude={"parameters"})
-        | {"input_schema": each.parameters or {"type": "object"}}
-        for each in tools
-    ]
+    spelled = list(map(messages.tool_json, tools))
     if not way:
         return Declared({"tools": spelled})
     first, rest = spelled[0], spelled[1:]

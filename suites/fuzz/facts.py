@@ -23,8 +23,8 @@ _OF_CALLS = re.compile(
 )
 # These depend on which requests came first.
 _OF_THE_CACHE = re.compile(r"cache\w*_tokens|^tokens cached|prompt_tokens_details")
-# The prompt is compared as text, without the ids that an engine makes up.
-_OF_THE_PROMPT = re.compile(r"input_messages")
+# These spell the ids that an engine makes up. The prompt is compared as text, without them.
+_OF_THE_PROMPT = re.compile(r"input_messages\S*\.tokens")
 # The Responses API repeats the request's schemas, whose keys may be the user's own.
 _IN_A_SCHEMA = re.compile(r"(.*?\.(?:parameters|schema))[.\[]")
 _CALL_ID = re.compile(r"^reply .*((tool_calls|tool_use|content_block)\S*\.id|call_id)$")

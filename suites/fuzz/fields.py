@@ -1,5 +1,6 @@
 """The fields of a request, other than those of its tools and its ending."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -17,8 +18,10 @@ class Fields:
     request: Json = field(default_factory=dict)
     alter_the_reply: bool = False
     alter_the_grammar: bool = False
+    set_an_effort: bool = False
 
 
+@functools.cache
 def for_api(section: str, api: str) -> Json:
     """Return the entries of a section of `fuzz.yaml` that this API has, by name."""
     return {
@@ -36,6 +39,7 @@ def chosen(choose: Chooser, api: Api, *, stream: bool, rare: bool) -> Fields:
         if name := choose.pick(f"field{number}", usual, chance):
             found.request |= usual[name]
             found.alter_the_reply |= "alters" in values.parts()["fields"][name]
+            found.set_an_effort |= name.endswith("effort")
     for kind, chance in (("rare-field0", 0.08), ("rare-field1", 0.02), ("mistake", 0.02)):
         options = for_api(kind.rstrip("01") + "s", api) if rare else {}
         if name := choose.pick(kind, options, chance):

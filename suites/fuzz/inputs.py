@@ -1,7 +1,7 @@
 """One generated input: a whole exchange, as the trials that are sent for it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Any, cast
@@ -11,7 +11,7 @@ from enginegate.echo import limits
 from enginegate.model.about import About
 from enginegate.model.cases import Api, Case, Drafts, Expect, Json, Server, Want
 
-from . import declarations, fields
+from . import declarations, fields, rare_options
 from .choices import Choices, Chooser, Role, written
 from .conversations import ConversationMaker
 from .replies import NAMES, ReplyMaker, Scene
@@ -96,6 +96,13 @@ class InputMaker:
             Chooser(given, random, settled=given, density=density, focus=focus, words=self.words)
         )
 
+    def with_each_rare_option(self, seed: int) -> Iterator[Input]:
+        """Yield a simple input for each rare option. In a short run, chance would miss many."""
+        random = Random(f"{seed} {self.format.name} {self.server.label}")
+        options = [] if self.context.deployment.model.echo else list(rare_options.each())
+        for given in random.sample(options, len(options)):
+            yield self._made(Chooser(given, random, settled=given, density=DENSITIES[0]))
+
     def mutated(self, parent: Input, other: Input, random: Random) -> Input:
         """Draw some of the parent's choices again, or take a part of `other`."""
         given, settled = dict(parent.choices), set(parent.visited)
@@ -130,15 +137,17 @@ class InputMaker:
         before = len(choose.chosen)
         tool = scene.tools[0].name if scene.tools else NAMES[0]
         choice = scene.request.get("tool_choice")
-        declared = declarations.declared(choose, api, scene.tools * rare, scene.kinds, choice)
+        declared = None
+        if rare:
+            declared = declarations.declared(choose, api, scene.tools, scene.kinds, choice)
         conversation = ConversationMaker(choose, self.format, api, tool, rare=rare)
         messages = conversation.messages(declared.turns if declared else ())
         more = fields.chosen(choose, api, stream=stream, rare=rare)
         more.request |= conversation.fields | (declared.request if declared else {})
         rejectable = bool(scene.may_be_rejected or declared or len(choose.chosen) > before)
         # An effort turns thinking on in some engines, and the model here does not think.
-        surprised = not self.server.reasoning and "effort" in str(more.request)
-        unforeseeable = any((declared, conversation.is_unusual, more.alter_the_grammar, surprised))
+        must_think = more.set_an_effort and not self.server.reasoning
+        unforeseeable = any((declared, conversation.is_unusual, more.alter_the_grammar, must_think))
         about: Json = {
             "may_be_rejected": rejectable,
             "unforeseeable": unforeseeable,
@@ -219,15 +228,9 @@ class InputMaker:
         if other := choose.pick("ending.other-stop", ("unmet", "later"), 0.4):
             later = said[at + len(stops[0]) :][1:5].strip() if other == "later" else ""
             stops.insert(0, later or "NEVER SAID")
-        if is_plain_text and not self.server.reasoning:
-            # Where two stop strings overlap, either may count.
-            ends = {min((said.partition(each)[0] for each in stops), key=len)}
-            met = [each for each in stops if each in said]
-            ends |= (
-                {said.partition(min(met, key=lambda s: said.find(s) + len(s)))[0]} if met else set()
-            )
-            if len(ends) == 1:
-                scene.expect = {"content": ends.pop(), "finish_reason": "stop"}
+        left = _before_a_stop(said, stops)
+        if is_plain_text and not self.server.reasoning and left is not None:
+            scene.expect = {"content": left, "finish_reason": "stop"}
         return room | {"stop": stops}, True
 
     def _drafts(self, choose: Chooser) -> Drafts | None:
@@ -237,6 +240,15 @@ class InputMaker:
         kind: Any = choose.pick("drafts", kinds, 0.5, Role.SETTING) or "right"
         position = choose.one_of("drafts.position", range(window)) if kind in kinds[:2] else 0
         return Drafts(kind=kind, position=position, shift=choose.one_of(SHIFT, range(window + 1)))
+
+
+def _before_a_stop(said: str, stops: Sequence[str]) -> str | None:
+    """Return the text that a client gets, or None if overlapping stop strings leave that open."""
+    spans = [(said.find(each), said.find(each) + len(each)) for each in stops if each in said]
+    if not spans:
+        return said
+    starts_first, ends_first = min(spans), min(spans, key=lambda span: span[1])
+    return said[: starts_first[0]] if starts_first[0] == ends_first[0] else None
 
 
 def _for_api(request: Json, api: Api) -> Json:

@@ -6,7 +6,7 @@ import sys
 from random import Random
 
 import pytest
-from enginegate.suites.fuzz import changed_lines, corpus, fields, values
+from enginegate.suites.fuzz import changed_lines, corpus, fields, rare_options, values
 from enginegate.suites.fuzz.choices import parsed, without
 from enginegate.suites.fuzz.inputs import FuzzAbout, InputMaker
 from enginegate.suites.fuzz.shrinking import Shrinker
@@ -244,3 +244,18 @@ def test_no_usual_field_overwrites_one_on_which_an_expectation_rests(api):
     sent = (fields.for_api(each, api) for each in ("fields", "rare-fields", "mistakes"))
     carriers = {adapter.script_field for adapter in adapters.ADAPTERS.values()}
     assert not any(own.keys() & carriers for section in sent for own in section.values())
+
+
+def test_a_users_tool_that_speaks_of_effort_keeps_its_right_reply():
+    maker = makers("glm47", ["effort"])[0]
+    case = maker.of(parsed("call0,call0.name-word=effort,field0=seed")).trials[0]
+    assert [call.name for call in case.expect.calls] == ["effort_it"]
+
+
+def test_each_rare_option_is_tried_once():
+    options, maker = list(rare_options.each()), makers("hermes")[0]
+    sent = [each.choices.items() for each in maker.with_each_rare_option(1)]
+    assert len(sent) == len(options) > 100
+    for option in options:
+        made = {path: value for path, value in option.items() if value}
+        assert any(made.items() <= each for each in sent), option

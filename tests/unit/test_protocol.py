@@ -9,6 +9,7 @@ from enginegate.model.records import Observation, Trace
 
 CALL = {"index": 0, "id": "a", "type": "function", "function": {"name": "f"}}
 ITEM = {"type": "function_call", "id": "i", "arguments": ""}
+WHOLE = '"function_call", "id": "i", "arguments": "{}"'
 COUNTS = {"input_tokens": 7, "output_tokens": 3}
 STREAMS = {
     "chat": [
@@ -44,6 +45,8 @@ STREAMS = {
         ("chat", '"type": "function", ', "", ["call-opening"]),
         ("chat", "]}}]", ']}, "finish_reason": "stop"}]', ["one-ending"]),
         ("responses", '"arguments": "{}"', '"arguments": "x{}"', ["done-events"]),
+        ("responses", WHOLE, '"tool_search_call", "id": "i", "arguments": {}', []),
+        ("responses", WHOLE, '"tool_search_call", "id": "i", "arguments": [1]', ["done-events"]),
         ("responses", '"item_id": "i"', '"item_id": "j"', ["nesting"]),
         ("responses", '"sequence_number": 2', '"sequence_number": 1', ["numbering"]),
         ("messages", '{"index": 0', '{"index": 1', ["nesting"]),

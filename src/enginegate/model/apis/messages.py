@@ -28,7 +28,7 @@ def request(case: Case, max_tokens: int) -> Json:
         in_parts = len(system) == 1 and isinstance(system[0], list)
         body["system"] = system[0] if in_parts else "\n".join(map(str, system))
     if case.tools:
-        body["tools"] = list(map(_tool, case.tools))
+        body["tools"] = list(map(tool_json, case.tools))
     if choice := rest.pop("tool_choice", None):
         body["tool_choice"] = (
             {"type": "tool", "name": choice["function"]["name"]}
@@ -42,7 +42,7 @@ def request(case: Case, max_tokens: int) -> Json:
     return body | rest
 
 
-def _tool(tool: Tool) -> Json:
+def tool_json(tool: Tool) -> Json:
     described = tool.model_dump(exclude_none=True)
     schema = described.pop("parameters", {"type": "object"})
     return {**described, "input_schema": schema}

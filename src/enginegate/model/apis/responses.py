@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from enginegate.model.cases import Case, Json
+from enginegate.model.cases import Case, Json, Tool
 from enginegate.model.reply import Reply, ToolCall
 
 PATH = "/v1/responses"
@@ -20,14 +20,16 @@ def request(case: Case, max_tokens: int) -> Json:
         "store": False,
     }
     if case.tools:
-        body["tools"] = [
-            {"type": "function", **t.model_dump(exclude_none=True)} for t in case.tools
-        ]
+        body["tools"] = list(map(tool_json, case.tools))
     if isinstance(choice := rest.get("tool_choice"), dict) and "function" in choice:
         rest["tool_choice"] = {"type": "function", **choice["function"]}
     if wanted := rest.pop("response_format", None):
         body["text"] = {"format": {"type": wanted["type"], **wanted.get("json_schema", {})}}
     return body | rest
+
+
+def tool_json(tool: Tool) -> Json:
+    return {"type": "function", **tool.model_dump(exclude_none=True)}
 
 
 def _items(message: Json) -> Iterator[Json]:
