@@ -49,6 +49,16 @@ def test_it_finds_twelve_of_fifteen_planted_faults(batch):
     assert re.search(r"caught 1[2-5] of 15 faults", done.stdout), done.stdout + done.stderr
 
 
+def test_it_and_the_suites_reach_85_percent_of_the_changed_parser_and_api_lines(tmp_path):
+    formats = "hermes,kimi_k2,qwen3_coder,glm47,deepseek_v4,kimi_k3,llama3_json,openai"
+    suites = ("--suite", "enforcement,formats,interactions,contract")
+    options = ("--format", formats, *suites, "--candidate-env", "ENGINEGATE_COVERAGE=1")
+    outcome = gate(tmp_path, "fuzz", "0.30.0", "0.35.0", *options, *TEN_MINUTES).expect(1)
+    (fuzzed,) = outcome.summary["fuzz"].values()
+    parts = [fuzzed["parts"][name] for name in ("parsers", "APIs")]
+    assert sum(p["reached"] for p in parts) >= 0.85 * sum(p["changed_lines"] for p in parts) > 0
+
+
 def test_the_harmless_changes_pass(tmp_path):
     changes = [each for batch in BATCHES for each in planted.Batch.read(batch).harmless]
     together = changes[0].model_copy(update={"edits": [e for c in changes for e in c.edits]})
