@@ -144,8 +144,8 @@ class Generation:
 
 
 def note_batch(generations: Sequence[Generation], constrained: int) -> None:
-    """Record how many constrained requests a step has, and wait if all of these want more."""
+    """Record how many constrained requests a step has, and wait if any of these wants more."""
     for generation in generations:
         generation.largest_batch = max(generation.largest_batch, constrained)
-    if awaited := min((each.awaited for each in generations), default=0):
+    if awaited := max((each.awaited for each in generations), default=0):
         time.sleep(awaited * GATHERING_SECONDS)
