@@ -1,5 +1,6 @@
 """Reading the flags of a server's command line."""
 
+import json
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -31,6 +32,16 @@ def value(args: Sequence[str], flag: str) -> str | None:
 
 def without(args: Sequence[str], names: Collection[str]) -> list[str]:
     return [word for group in grouped(args) if name(group) not in names for word in group]
+
+
+def joined(args: Sequence[str], flag: str) -> list[str]:
+    """Give a flag that has several JSON objects one with all their keys. Later keys win."""
+    written = [value(group, flag) or "" for group in grouped(args) if name(group) == flag]
+    try:
+        keys = {key: own for each in written for key, own in json.loads(each).items()}
+    except (ValueError, AttributeError):
+        return list(args)
+    return [*without(args, [flag]), flag, json.dumps(keys)] if len(written) > 1 else list(args)
 
 
 def unless_given(ours: Mapping[str, str | None], given: Sequence[str]) -> list[str]:

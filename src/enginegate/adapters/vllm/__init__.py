@@ -14,6 +14,8 @@ from enginegate.model import flags
 from enginegate.model.cases import Json, Want
 from enginegate.model.cell import Cell
 
+OVERRIDES = "--override-generation-config"
+
 
 class VllmAdapter:
     project = facts.PROJECT
@@ -40,6 +42,8 @@ class VllmAdapter:
 
     def server_args(self, cell: Cell, files: ModelFiles) -> list[str]:
         given = self.command_line.given(cell)
+        if flags.value(cell.server.args, OVERRIDES) is not None:
+            given = flags.joined(given, OVERRIDES)  # a case's own would replace the user's
         args = [str(files.folder), "--served-model-name", files.served_name, *cell.server.aliases]
         return [*args, *flags.unless_given(self._our_flags(cell, files), given), *given]
 
