@@ -61,7 +61,8 @@ def run(command, folder, out="out", **options):
 
 
 def gate(folder, *arguments, out="out", **options):
-    """A command that judges, recorded in `folder/out`."""
+    """A command that judges, recorded in `folder/out`. A lone engine always really runs."""
+    arguments += ("--fresh",) * (arguments[0] == "check")
     return run([*ENGINEGATE, *arguments, "--out", out], folder, out, **options)
 
 

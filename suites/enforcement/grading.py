@@ -168,7 +168,7 @@ class EnforcementCheck(GridCheck, NotesGaps):
             statuses = {result.status for result in results if result.mark}
             if statuses == {"unjudged"} and any(each.status != "unjudged" for each in results):
                 gaps.add(
-                    "No square of the enforcement grid could be measured.", label, blocking=True
+                    "No entry of the enforcement grid could be measured.", label, blocking=True
                 )
             controls = [each for each in results if f"/{CONTROL}" in each.key and each.trials]
             lost = sum(
@@ -232,7 +232,9 @@ def _measure(square: Square, control: Observation, violations: Mapping[str, Obse
         mark=mark,
     )
     if control.refusal:
-        return dataclasses.replace(result, detail="The grammar refused the square's valid control.")
+        return dataclasses.replace(
+            result, detail="The grammar refused the valid call too, so a refusal shows nothing."
+        )
     ran = {name: each for name, each in violations.items() if _came_to_an_end(each)}
     if control.trace is None or len(ran) < len(violations):
         so_far = dataclasses.replace(_level(square, result, ran), partial=True)

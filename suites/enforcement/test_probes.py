@@ -84,7 +84,7 @@ def _measure(square: Square, first: Observation, seen: Mapping[str, Observation]
     level = LEVELS[high] if low == high else "unknown"
     detail = f"Decided by {by}."
     if low != high:
-        detail = "No probe could decide these squares on this server."
+        detail = "No probe could decide these entries of the grid on this server."
     result = dataclasses.replace(
         expectation.result(first, WEAKER[LEVELS[high]] if broken else None),
         key=square.id,

@@ -50,7 +50,7 @@ def test_listing_survives_containers_that_come_and_go(image):
 
 def test_two_images_differ_as_their_releases_do(tmp_path, image):
     images = [f"docker:{image(release)}" for release in ("0.30.0", "0.31.0")]
-    outcome = gate(tmp_path, "diff", *images, *GRID, "--no-remedy").expect(1)
+    outcome = gate(tmp_path, "diff", *images, *GRID, "--no-remedy", "--fresh").expect(1)
     assert list(outcome.findings()) == ["enforcement.arguments-unconstrained"]
     before, after = outcome.summary["engines"]
     assert (before["versions"]["vllm"], after["versions"]["vllm"]) == ("0.30.0", "0.31.0")

@@ -24,12 +24,23 @@ def test_the_upgrade_to_0_31_loses_enforcement(tmp_path):
     lost = "required and named calls with strict unset fell from arguments to envelope"
     assert (finding["change"], lost in finding["title"]) == ("regressed", True)
     assert lost in " ".join(outcome.text.split())
+    assert f"found a regression, and going on: {finding['id']}" in outcome.text
     assert finding["remedy"]["args"] == ["--tool-strict-level", "parameter"]
     assert "kelvin" in finding["example"]["replies"]["0.31.0"]
     assert "kelvin" not in finding["example"]["replies"]["0.30.0"]
     for engine in outcome.summary["engines"]:
         assert list(engine["versions"]) == ["vllm", "xgrammar", "transformers", "torch"]
         assert engine["commands"][f"{engine['label']}-hermes"][:2] == ["vllm", "serve"]
+
+
+def test_a_diff_that_is_run_again_reuses_both_sides_and_says_so(tmp_path):
+    command = ("diff", "0.30.0", "0.31.0", *GRID, "--case", "required-strict-unset", "--no-remedy")
+    first, again = (gate(tmp_path, *command, *more).expect(1).summary for more in (["--fresh"], []))
+    assert [[each["reused"] for each in run["engines"]] for run in (first, again)] == [
+        [False, False],
+        [True, True],
+    ]
+    assert again["findings"] == first["findings"] != []
 
 
 def test_a_deployments_flags_are_put_to_each_releases_parser(tmp_path):
@@ -80,6 +91,7 @@ def kill_the_harness_alone(pid):
 )
 def test_no_process_is_left_behind(tmp_path, stop, status):
     command = [*ENGINEGATE, "check", "0.31.0", "--suite", "enforcement", "--out", "out", "-n", "2"]
+    command.append("--fresh")
     # A background job inherits an ignored SIGINT, and a terminal's does not.
     as_in_a_terminal = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     options = {"cwd": tmp_path, "start_new_session": True, "preexec_fn": as_in_a_terminal}

@@ -3,9 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from invented import check_plan
 
-from enginegate.config import scaffold
+from enginegate.config import direct, scaffold
+from enginegate.engines import recipe
 from enginegate.explain import bisect, bug_report, settings
 from enginegate.explain.reproducer import unexplained
+from enginegate.model.cases import Server
+from enginegate.model.cell import Cell
 from enginegate.model.records import EngineFacts
 from enginegate.parsing.document import Document
 from enginegate.report import defaults
@@ -73,6 +76,24 @@ def test_the_settings_to_try_come_from_the_engines_with_related_ones_first():
         *("--zeta b", "--zeta c", "xgrammar==1", "strict: true on each tool"),
         *("--no-fast", "VLLM_X=1"),
     ]
+
+
+def test_unlikely_settings_are_ruled_out_together_with_one_value_of_each_at_a_time():
+    more = {"--size": flag("s", "sml"), "--log-level": flag("info", ["info", "debug"])}
+    after = AFTER | {"flags": AFTER["flags"] | more}
+    facts = [EngineFacts(capabilities=each) for each in (BEFORE, after)]
+    steps = settings.in_steps(settings.candidates(*facts, check_plan().engines[0]))
+    assert [str(settings.together(step)) for step in steps] == [
+        *("--zeta b", "--zeta c", "strict: true on each tool"),
+        *("--size m --no-fast", "--size l", "VLLM_X=1"),
+    ]
+
+
+def test_a_cases_own_overrides_do_not_undo_a_remedy():
+    flag = "--override-generation-config"
+    plan = direct.check("0.31.0", direct.Settings(args=[flag, '{"top_k": 0, "min_p": 0}']))
+    args = recipe.recipe(Cell(plan.deployments()[0], Server(args=[flag, '{"min_p": 1}']))).args
+    assert (args.count(flag), args[-1]) == (1, '{"top_k": 0, "min_p": 1}')
 
 
 def test_a_fence_outlasts_what_it_holds():

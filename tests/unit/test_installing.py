@@ -3,20 +3,13 @@
 import os
 import sys
 import zipfile
-from types import SimpleNamespace
 
 import pytest
 from fake_server import FakeServer, Handler
-from invented import NOTHING
 
 from enginegate import adapters
-from enginegate.checks.jobs import jobs
-from enginegate.config import direct
-from enginegate.config.selection import Selection
-from enginegate.engines import builds, environment, index
-from enginegate.model.records import Batch, EngineFacts
+from enginegate.engines import environment, index
 from enginegate.model.source import release
-from enginegate.runner import recorder
 from enginegate.util.errors import CouldNotRun
 
 
@@ -117,20 +110,3 @@ def test_releases_are_listed_with_the_login_in_netrc(simple, write, monkeypatch)
     with FakeServer(None) as server:
         monkeypatch.setenv("PIP_INDEX_URL", f"{server.url}/simple")
         assert list(map(str, index.releases())) == ["0.30.0", "0.31.0"]
-
-
-def test_a_cached_baseline_is_keyed_on_the_files_that_its_config_names(simple, write, monkeypatch):
-    template = write("template.jinja", "one")
-    config = write("serve.yaml", f"chat-template: {template}\n")
-    both = direct.Settings(args=["--config", str(config)])
-    plan = direct.diff("0.30.0", "0.31.0", both, NOTHING, NOTHING)
-    plan = Selection(formats=["hermes"], suites=["enforcement"]).apply(plan)
-    job = next(each for each in jobs(plan) if each.cell.engine.label == "0.30.0")
-    monkeypatch.setattr(builds, "prepare", lambda engine: SimpleNamespace(facts=EngineFacts()))
-    monkeypatch.setattr(recorder.Recorder, "_run", lambda *_: Batch())
-    monkeypatch.setattr(recorder.line_check.LineChecker, "check", lambda *_: None)
-    reused = []
-    for text in ("one", "one", "two"):
-        template.write_text(text)
-        reused.append(recorder.Recorder().record(job, plan).reused)
-    assert reused == [False, True, False]

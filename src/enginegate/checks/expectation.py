@@ -133,7 +133,7 @@ def _miss_in_reply(observation: Observation) -> Miss | None:
     if case.expect.refused is False and observation.refusal:
         return Miss("valid-refused", str(observation.refusal))
     if case.expect.refused and not observation.refusal:
-        return Miss("invalid-admitted", "Expected the mask to refuse the first want")
+        return Miss("invalid-admitted", "Expected the mask to refuse the model's first choice")
     return None
 
 

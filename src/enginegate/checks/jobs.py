@@ -22,6 +22,8 @@ class Job:
     trials: tuple[Case, ...]
     rows: int | None = None
     """See `BatchPlan.rows`."""
+    follows_up: bool = True
+    """Whether the check may add trials after it has seen the replies."""
 
     @property
     def requests(self) -> int:

@@ -1,5 +1,6 @@
 """The `enginegate` command. Commands import what they need as they run, so `--help` is quick."""
 
+import gc
 import io
 import signal
 import sys
@@ -69,4 +70,5 @@ def main() -> None:
         status = _complain(f"Error: {error}", 3)
     except Exception:
         status = _complain(f"{traceback.format_exc()}Error: enginegate itself failed.", 3)
+    gc.freeze()  # Python would otherwise spend a second or more collecting on its way out
     sys.exit(status or 0)

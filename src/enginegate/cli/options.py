@@ -169,7 +169,7 @@ def selection() -> Callable[[F], F]:
             "demands",
             multiple=True,
             metavar="[CHOICE[/STRICT]=]LEVEL",
-            help="Fail unless these squares of the grid have this level.",
+            help="Fail unless such requests are enforced at this level.",
         ),
         click.option(
             "--slowdown",
@@ -185,7 +185,7 @@ def selection() -> Callable[[F], F]:
             metavar="FILE",
             help="Let a fork's change to this GPU-side file go untested.",
         ),
-        click.option("--fresh", is_flag=True, help="Run the baseline even if it is unchanged."),
+        click.option("--fresh", is_flag=True, help="Run everything, and reuse no earlier result."),
     )
 
 

@@ -33,7 +33,7 @@ def parse_demand(written: str) -> Demand:
         return Demand.model_validate({"level": level} | {k: v for k, v in parts.items() if v})
     except ValueError:
         raise UsageError(
-            f"--demand {written}: write a level (envelope or arguments), or one for some squares, "
+            f"--demand {written}: write a level (envelope or arguments), or one for some requests, "
             "such as required=arguments or auto/unset=envelope."
         ) from None
 

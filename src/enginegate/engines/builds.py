@@ -5,8 +5,10 @@ import dataclasses
 import json
 import re
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from enginegate import adapters
@@ -47,6 +49,7 @@ class Build:
 
 # This many pins are taken for a `pip freeze`, which may name packages that the engine lacks.
 FEWEST_IN_A_FREEZE = 20
+BUILDS_AT_ONCE = 2
 
 _prepared: dict[str, Build | CouldNotRun] = {}
 
@@ -63,6 +66,19 @@ def prepare(engine: Engine) -> Build:
     if isinstance(found := _prepared[key], CouldNotRun):
         raise found
     return found
+
+
+def prepare_at_once(engines: Iterable[Engine]) -> None:
+    """Build the releases among these side by side. `prepare` raises any failure later."""
+
+    def quietly(engine: Engine) -> None:
+        with contextlib.suppress(CouldNotRun):
+            prepare(engine)
+
+    releases = {each.source: each for each in engines if each.source.kind == "release"}
+    # Unlike an executor's, these threads do not hold up the exit after Ctrl-C.
+    with ThreadPool(BUILDS_AT_ONCE) as threads:
+        list(threads.imap_unordered(quietly, releases.values()))
 
 
 def _caches(identity: str, adapter: EngineAdapter) -> dict[str, str]:

@@ -18,9 +18,11 @@ START_SECONDS = {"scripted": 600, "echo": 1200, "cpu": 900, "served": 3600}
 
 
 class Pool:
-    def __init__(self) -> None:
+    def __init__(self, *, borrowing_from: "Pool | None" = None) -> None:
+        """The launchers of `borrowing_from` are used too. It must stay idle meanwhile."""
+        self._borrowed: dict[str, Launcher] = borrowing_from._launchers if borrowing_from else {}
         self._launchers: dict[str, Launcher] = {}
-        self._failures: dict[str, CouldNotRun] = {}
+        self._failures: dict[str, CouldNotRun] = borrowing_from._failures if borrowing_from else {}
         self._server: RunningServer | None = None
 
     def launcher(self, cell: Cell) -> Launcher:
@@ -31,6 +33,8 @@ class Pool:
         key = digest(build.facts.identity, sorted(env.items()), build.image and mounts)
         if key in self._failures:
             raise self._failures[key]
+        if (borrowed := self._borrowed.get(key)) and borrowed.alive:
+            return borrowed
         launcher = self._launchers.pop(key, None)
         if launcher is None or not launcher.alive:
             self.stop()

@@ -4,16 +4,18 @@ import contextlib
 import dataclasses
 import shlex
 import tempfile
-import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from enginegate import adapters
 from enginegate.checks import all_checks
-from enginegate.explain import advising, settings
+from enginegate.checks.jobs import selected_jobs
+from enginegate.explain import advising, settings, trying
 from enginegate.explain.reproducer import Reproducer, can_be_reproduced
 from enginegate.explain.settings import Setting
+from enginegate.explain.trying import CureSearch
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement, judge
 from enginegate.model import flags
@@ -23,13 +25,15 @@ from enginegate.model.plan import Plan, Selected
 from enginegate.model.records import Remedy, Search
 from enginegate.model.results import Feature
 from enginegate.plugin import session
+from enginegate.runner import in_process
 from enginegate.runner.merge import merge
 from enginegate.runner.recorder import Recorder
+from enginegate.store.run import Run
 from enginegate.util import progress, secrets
 
 MOST_FORMATS_RERUN = 2
-# How many more settings are tried on a finding than on the next most severe one.
-HEAD_START = 2
+
+Record = Callable[[Plan, Path], Run]
 
 
 def search(
@@ -41,77 +45,52 @@ def search(
     findings.sort(key=lambda each: each.severity)
     if not findings:
         return {}
-    with contextlib.closing(Recorder()) as recorder, progress.step("searching for remedies"):
-        reproducers = [Reproducer(plan, finding, recorder) for finding in findings]
-        cures, tried, untried = _try_settings(reproducers, judgement, time.monotonic() + seconds)
-
-    by_cure: dict[tuple[Setting, str], list[Reproducer]] = defaultdict(list)
-    for reproducer in reproducers:
-        if setting := cures.get(reproducer.finding.id):
-            own = (each for each in reproducers if each.engine == reproducer.engine)
-            others = (cures[each.finding.id] for each in own if each.finding.id in cures)
-            by_cure[settings.combined(setting, others), reproducer.engine.label].append(reproducer)
-    remedies: dict[str, Remedy] = {}
-    advised: dict[str, list[Remedy]] = defaultdict(list)
-    for (setting, label), cured in by_cure.items():
-        found = _with_side_effects(setting, cured, judgement, plan, workers)
-        found = {id: advising.beside(each, advised[label]) for id, each in found.items()}
-        advised[label] += (each for each in found.values() if each.advised)
-        remedies |= found
-    return {
-        each.id: Search(
-            remedy=remedies.get(each.id) or _dropped_feature(each, judgement),
-            tried=tuple(tried[each.id]),
-            untried=untried[each.id],
+    with contextlib.closing(Recorder()) as recorder:
+        with progress.step("searching for remedies"):
+            reproducers = [Reproducer(plan, finding, recorder) for finding in findings]
+            searches = trying.try_settings(reproducers, judgement, seconds)
+        recorder.forget_server()
+        remedies = _proven(
+            searches, judgement, plan, partial(_rerun, warm=recorder, workers=workers)
         )
-        for each in findings
+    return {
+        finding.id: Search(
+            remedy=remedies.get(finding.id) or _dropped_feature(finding, judgement),
+            tried=tuple(each.tried),
+            untried=each.untried,
+        )
+        for finding, each in zip(findings, searches, strict=True)
     }
 
 
-def _try_settings(
-    reproducers: Sequence[Reproducer], judgement: Judgement, deadline: float
-) -> tuple[dict[str, Setting], dict[str, list[str]], dict[str, int]]:
-    """Try settings until the deadline, worst finding first. A fix is next tried on the others.
+def _rerun(plan: Plan, out: Path, *, warm: Recorder, workers: int | None) -> Run:
+    listed = selected_jobs(plan)
+    if not in_process.can_run_in_threads(listed):
+        return session.record(plan, out, workers)
+    threads = workers or session.default_workers()
+    return in_process.from_the_cache(plan, listed, out) or in_process.in_threads(
+        plan, listed, out, warm, threads
+    )
 
-    Returns, by finding id, the fix, the settings tried, and the number left untried.
-    """
-    run, queues, likely = judgement.run, {}, set()
-    for reproducer in reproducers:
-        assert run.plan.baseline
-        facts = run.engine(run.plan.baseline), run.engine(reproducer.engine.label)
-        example = reproducer.finding.example
-        given = example.graded.deployment.users_args
-        suggested = [settings.merged(each, given) for each in example.difference.remedies]
-        if suggested and example.graded.run.plan.shapes and not reproducer.finding.spares_traffic:
-            likely.add(reproducer.finding.id)
-        queues[reproducer.finding.id] = settings.candidates(*facts, reproducer.engine, suggested)
-    cures: dict[str, Setting] = {}
-    tried: dict[str, list[str]] = defaultdict(list)
 
-    def priority(reproducer: Reproducer) -> tuple[bool, int]:
-        id = reproducer.finding.id
-        unproven = queues[id][0] not in cures.values() or queues[id][0].strict
-        if id in likely and not tried[id]:
-            return True, 1  # right after the first setting for the worst finding
-        return unproven, len(tried[id]) + HEAD_START * reproducers.index(reproducer)
-
-    while (
-        waiting := [each for each in reproducers if queues[each.finding.id]]
-    ) and time.monotonic() < deadline:
-        reproducer = min(waiting, key=priority)
-        id, started = reproducer.finding.id, time.monotonic()
-        setting = queues[id].pop(0)
-        attempt = reproducer.attempt(setting.on_engine(reproducer.engine), setting.on_case)
-        if not any(tried.values()) or setting.xgrammar:
-            deadline += time.monotonic() - started  # setup time does not count
-        tried[id].append(str(setting))
-        if attempt.regressed is False:
-            cures[id] = setting
-            if not setting.strict:  # changing every client is the last resort, so search on
-                queues[id].clear()
-                for queue in queues.values():
-                    queue.sort(key=setting.__ne__)
-    return cures, tried, {id: len(queue) for id, queue in queues.items()}
+def _proven(
+    searches: Sequence[CureSearch], judgement: Judgement, plan: Plan, record: Record
+) -> dict[str, Remedy]:
+    """Return each cure as a remedy with its side effects, by finding id."""
+    by_cure: dict[tuple[Setting, str], list[Reproducer]] = defaultdict(list)
+    for search in searches:
+        if search.cure:
+            engine = search.reproducer.engine
+            others = (e.cure for e in searches if e.cure and e.reproducer.engine == engine)
+            by_cure[settings.combined(search.cure, others), engine.label].append(search.reproducer)
+    remedies: dict[str, Remedy] = {}
+    advised: dict[str, list[Remedy]] = defaultdict(list)
+    for (setting, label), cured in by_cure.items():
+        found = _with_side_effects(setting, cured, judgement, plan, record)
+        found = {id: advising.beside(each, advised[label]) for id, each in found.items()}
+        advised[label] += (each for each in found.values() if each.advised)
+        remedies |= found
+    return remedies
 
 
 def _dropped_feature(finding: Finding, judgement: Judgement) -> Remedy | None:
@@ -145,7 +124,7 @@ def _with_side_effects(
     cured: Sequence[Reproducer],
     judgement: Judgement,
     plan: Plan,
-    workers: int | None,
+    record: Record,
 ) -> dict[str, Remedy]:
     """Run the suites again under a remedy: does it hold in other formats, and what does it harm?"""
     engine = setting.on_engine(cured[0].engine)
@@ -188,9 +167,9 @@ def _with_side_effects(
             "left_off": cured[0].refused,
         }
     )
-    progress.say(f"running the suites again with {setting}")
     with tempfile.TemporaryDirectory(prefix="enginegate-") as scratch:
-        rerun = session.record(again, Path(scratch, "rerun"), workers)
+        with progress.step(f"running the suites again with {setting}"):
+            rerun = record(again, Path(scratch, "rerun"))
         run, label = judgement.run, engine.label
         against_baseline = judge(
             merge(run, rerun, Path(scratch, "a"), baseline_label=run.plan.baseline)

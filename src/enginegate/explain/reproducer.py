@@ -1,17 +1,21 @@
 """One finding's smallest job, ready to be run again on another engine or with other settings."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 from enginegate.checks import Context, ledger
-from enginegate.checks.jobs import jobs
+from enginegate.checks.jobs import Job, jobs
 from enginegate.judge.findings import Finding
 from enginegate.model.cases import Case
 from enginegate.model.cell import Engine
 from enginegate.model.plan import Plan
 from enginegate.model.records import EngineFacts, Observation, ParsedLine
-from enginegate.model.results import Result, compare
+from enginegate.model.results import Difference, Result, compare
 from enginegate.runner.recorder import Recorder
+
+FEW_TRIALS = 12
+
+Alter = Callable[[Case], Case]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +44,9 @@ class Reproducer:
                 "left_off": self.refused,
             }
         )
-        cell = next(each.cell for each in example.graded.run.header.items if each.name == item)
+        self.cell = cell = next(
+            each.cell for each in example.graded.run.header.items if each.name == item
+        )
         own = [
             job
             for job in jobs(self._plan)
@@ -69,26 +75,67 @@ class Reproducer:
         self._other_causes = found - {own_fault} if own_fault in found else set()
         self._own_fault = own_fault
 
-    def _regressions(self, pairs: list[tuple[Result, Result]]) -> set[str]:
-        return {
-            each.fault.id
-            for before, after in pairs
-            for each in (
+    def _regressed(self, pairs: list[tuple[Result, Result]]) -> Iterator[Difference]:
+        for before, after in pairs:
+            found: Sequence[Difference | None] = (
                 [compare(before, after)]
                 if after.server_fault
                 else self._check.differences(before, after)
             )
-            if each and each.change == "regressed"
-        }
+            yield from (each for each in found if each and each.change == "regressed")
 
-    def attempt(self, engine: Engine, alter: Callable[[Case], Case] = lambda case: case) -> Attempt:
+    def _regressions(self, pairs: list[tuple[Result, Result]]) -> set[str]:
+        return {each.fault.id for each in self._regressed(pairs)}
+
+    def attempt(self, engine: Engine, alter: Alter = lambda case: case) -> Attempt:
+        ran = self._run(self._jobs, engine, alter, fresh_server=self._check.sees_the_cache)
+        if isinstance(ran, Attempt):
+            return ran
+        pairs, facts = ran
+        judged = [(before, after) for before, after in pairs if after.status != "unjudged"]
+        if faults := unexplained(self._regressions(judged), self._own_fault, self._other_causes):
+            return Attempt(True, facts=facts, otherwise=self.finding.id not in faults)
+        if not pairs or len(judged) < len(pairs):
+            return Attempt(None, "the case could not be judged there", facts)
+        return Attempt(False, facts=facts)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether the finding is about one value, and its case has many other trials."""
+        trials = sum(len(job.trials) for job in self._jobs)
+        return bool(self.finding.example.difference.values) and trials > FEW_TRIALS
+
+    def shows_the_same(self, engine: Engine, alter: Alter) -> bool:
+        """Whether the finding's example comes out exactly as it did, which rules a setting out."""
+        example = self.finding.example.difference
+        listed = [self._narrowed(job) for job in self._jobs] if self.is_large else self._jobs
+        ran = self._run(listed, engine, alter, fresh_server=False)
+        judged = (
+            [] if isinstance(ran, Attempt) else [p for p in ran[0] if p[1].status != "unjudged"]
+        )
+        return _symptom(example) in map(_symptom, self._regressed(judged))
+
+    def _narrowed(self, job: Job) -> Job:
+        """Keep the example, and the first trial of each API, with which a check may compare it."""
+        shown = {
+            self.finding.example.difference.trial,
+            *self.finding.example.difference.after.trials,
+        }
+        firsts = {(each.api, each.path): each.key for each in reversed(job.trials)}.values()
+        trials = (e for e in job.trials if e.key in shown or e.key in firsts or e.about.always)
+        return dataclasses.replace(job, trials=tuple(trials), follows_up=False)
+
+    def _run(
+        self, listed: Sequence[Job], engine: Engine, alter: Alter, *, fresh_server: bool
+    ) -> Attempt | tuple[list[tuple[Result, Result]], EngineFacts | None]:
+        """Return each result with its reference, or an attempt that says why there is none."""
         deployment = dataclasses.replace(self._jobs[0].cell.deployment, engine=engine)
         observations: list[Observation] = []
         counters, facts = {}, None
-        for job in self._jobs:
+        for job in listed:
             cell = dataclasses.replace(job.cell, deployment=deployment)
             moved = dataclasses.replace(job, cell=cell, trials=tuple(map(alter, job.trials)))
-            if self._check.sees_the_cache:
+            if fresh_server:
                 self._recorder.forget_server()
             batch = self._recorder.record(moved, self._plan)
             if batch.problem or batch.absent:
@@ -104,15 +151,12 @@ class Reproducer:
             self._check, observations, Context(self._plan, deployment, counters)
         )
         pairs = [(before, graded[key]) for key, before in self._references.items() if key in graded]
-        pairs = [
-            (before, after.seen or after if self._masked else after) for before, after in pairs
-        ]
-        judged = [(before, after) for before, after in pairs if after.status != "unjudged"]
-        if faults := unexplained(self._regressions(judged), self._own_fault, self._other_causes):
-            return Attempt(True, facts=facts, otherwise=self.finding.id not in faults)
-        if not pairs or len(judged) < len(pairs):
-            return Attempt(None, "the case could not be judged there", facts)
-        return Attempt(False, facts=facts)
+        return [(old, new.seen or new if self._masked else new) for old, new in pairs], facts
+
+
+def _symptom(difference: Difference) -> tuple[object, ...]:
+    after = difference.after
+    return difference.fault.id, after.key, difference.values or (after.value, after.detail)
 
 
 def _refused(line: ParsedLine | None) -> set[str]:

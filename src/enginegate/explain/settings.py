@@ -2,7 +2,9 @@
 
 import dataclasses
 import json
+import re
 import shlex
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from enginegate import adapters
@@ -16,6 +18,8 @@ from enginegate.model.records import EngineFacts
 from enginegate.report import defaults
 
 MOST_CHOICES = 6
+LAST_LIKELY_RANK = 2
+ABOUT_LOGGING = re.compile(r"-log(-|$)")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Setting:
     env: tuple[tuple[str, str], ...] = ()
     xgrammar: str | None = None
     strict: bool = False
+    unlikely: bool = dataclasses.field(default=False, compare=False)
+    """It is neither new and about tools, nor suggested by a check."""
 
     def __str__(self) -> str:
         if self.strict:
@@ -80,6 +86,7 @@ def candidates(
         topical = len(defaults.TOPICAL.findall(name)) + bool(defaults.TOPICAL.search(flag["help"]))
         if (
             name in line.select_format
+            or ABOUT_LOGGING.search(name)
             or line.not_exercised([name])
             or not (name in changed or topical)
         ):
@@ -109,7 +116,28 @@ def candidates(
         ranked.append((1, Setting(xgrammar=xgrammar)))
     ranked.append((2, Setting(strict=True)))
     ranked.sort(key=lambda pair: pair[0])
-    return list(dict.fromkeys([*first, *(setting for _, setting in ranked)]))
+    rest = (dataclasses.replace(each, unlikely=rank > LAST_LIKELY_RANK) for rank, each in ranked)
+    return list(dict.fromkeys([*first, *rest]))
+
+
+def in_steps(listed: Sequence[Setting]) -> list[tuple[Setting, ...]]:
+    """Likely settings are tried alone. The others go together, with one value of each at a time.
+
+    Variables are kept apart from flags, since they need a new import of the engine.
+    """
+    groups: dict[tuple[bool, int], list[Setting]] = defaultdict(list)
+    values: Counter[str] = Counter()
+    for each in (each for each in listed if each.unlikely):
+        name = each.env[0][0] if each.env else each.args[0].replace("--no-", "--", 1)
+        groups[bool(each.env), values[name]].append(each)
+        values[name] += 1
+    alone = ((each,) for each in listed if not each.unlikely)
+    return [*alone, *(tuple(groups[key]) for key in sorted(groups))]
+
+
+def together(step: Sequence[Setting]) -> Setting:
+    args = tuple(word for each in step for word in each.args)
+    return dataclasses.replace(step[0], args=args, env=tuple(v for e in step for v in e.env))
 
 
 def _flag_values(name: str, flag: dict[str, object], old: object) -> Iterator[tuple[str, ...]]:

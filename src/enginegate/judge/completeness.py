@@ -190,4 +190,4 @@ def _untested_demands(run: Run, graded: list[Graded]) -> Reasons:
             for demand in run.plan.demands
             for square in SQUARES
         ):
-            yield "A level is demanded, and some of its squares were not run.", label
+            yield "A level is demanded, and some of its requests were not run.", label

@@ -2,6 +2,7 @@
 
 import traceback
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from enginegate.checks import Check, Context, all_checks, expectation, ledger
@@ -71,10 +72,10 @@ class Graded:
         return item.server if item else ""
 
 
-def grade(run: Run) -> list[Graded]:
+def grade(run: Run, only: Sequence[Item] = ()) -> list[Graded]:
     deployments = {deployment.label: deployment for deployment in run.plan.deployments()}
     grouped: dict[tuple[str, str], list[Item]] = defaultdict(list)
-    for item in run.header.items:
+    for item in only or run.header.items:
         if item.check not in all_checks():
             raise UsageError(
                 f"{run.folder}: was recorded with the check {item.check!r}. "

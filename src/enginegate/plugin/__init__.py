@@ -43,7 +43,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--gate-profile", metavar="NAME", help="run this profile of the matrix")
     group.addoption("--gate-out", metavar="DIR", type=Path, help="where to record the run")
     group.addoption("--gate-depth", choices=("quick", "full"), help="how much to try")
-    group.addoption("--gate-fresh", action="store_true", help="run an unchanged baseline again")
+    group.addoption("--gate-fresh", action="store_true", help="reuse no earlier result")
     group.addoption("--gate-resume", action="store_true", help="go on with an accuracy run")
     for name, text in _REPEATED.items():
         group.addoption(f"--gate-{name}", action="append", default=[], help=text)

@@ -14,6 +14,8 @@ from enginegate.checks.jobs import Job
 from enginegate.engines import builds, containers, gpus, recipe
 from enginegate.engines.served import LiveServer
 from enginegate.judge import snapshots
+from enginegate.judge.early import EarlyJudge
+from enginegate.judge.hooks import JudgesItself
 from enginegate.judge.verdict import Judgement, judge
 from enginegate.model.plan import Plan
 from enginegate.plugin import link
@@ -65,6 +67,7 @@ class Controller:
         self.config, self.state, self.request = config, state, request
         self._nodeids: dict[str, str] | None = None
         self._writer: Writer | None = None
+        self._early: EarlyJudge | None = None
         self._judgement: Judgement | None = None
         self._progress = progress.Counter("recorded")
         self._others_failed = self._collection_failed = False
@@ -168,6 +171,9 @@ class Controller:
             progress.say(f"{work}, in {len(cells)} cell{'s' * (len(cells) > 1)}")
             self._progress.start(trials, "starting the engines")
             self.config.add_cleanup(self._progress.stop)
+            # Whether a finding affects the user's traffic is known only at the end.
+            if plan.gate_on == "all" and not plan.shard:
+                self._early = EarlyJudge(self._writer.folder)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         packed = report.__dict__.pop(BATCH_ATTRIBUTE, None)
@@ -175,6 +181,10 @@ class Controller:
         if packed and job and self._writer:
             self._writer.add_packed(job.name, *packed)
             self._progress.add(len(job.trials), job.cell.label)
+            is_plain = not isinstance(job.check, JudgesItself)
+            if self._early and is_plain and (first := self._early.regression_after(job.name)):
+                progress.say(f"found a regression, and going on: {first.id}")
+                self._early = None
         elif report.failed and job is None and self._judgement is None:
             self._others_failed = True
 

@@ -13,8 +13,10 @@ import pytest
 from enginegate.checks.jobs import selected_jobs
 from enginegate.config.scaffold import MODULE
 from enginegate.config.shards import own_jobs
+from enginegate.engines import builds
 from enginegate.model.plan import Plan
 from enginegate.plugin.controller import RunRequest
+from enginegate.runner import in_process
 from enginegate.runner.hooks import RecordsItself
 from enginegate.runner.writer import Writer
 from enginegate.store.run import Run
@@ -38,6 +40,9 @@ def record(plan: Plan, out: Path | None = None, workers: int | None = None) -> R
     if not (own := own_jobs(planned, plan.shard)):
         with contextlib.closing(Writer(out, plan, planned, {})) as writer:
             return Run(writer.folder)
+    builds.prepare_at_once(job.cell.engine for job in own)
+    if run := in_process.from_the_cache(plan, planned, out):
+        return run
     special = [job.check for job in own if isinstance(job.check, RecordsItself)]
     plugins = sorted({plugin for check in special for plugin in check.fixtures.values()})
     most = 1 if any(check.exclusive for check in special) else len({j.cell.label for j in own})

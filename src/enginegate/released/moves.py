@@ -131,6 +131,7 @@ NAMES = {
     "explain.atlas.spans": "report.wording.spans",
     "explain.bench.Bench": "explain.reproducer.Reproducer",
     "explain.bench.can_be_benched": "explain.reproducer.can_be_reproduced",
+    "explain.remedy.HEAD_START": "explain.trying.HEAD_START",
     "explain.settings.FIXED": "released.aliases.FIXED",
     "files.digest": "util.hashing.digest",
     "grid.probes.STEADY": "checks.builders.STEADY",

@@ -52,16 +52,21 @@ class LineChecker:
         return self._answers[key]
 
 
-def startable(cell: Cell, line: ParsedLine | None, plan: Plan) -> Cell:
-    """Leave off the flags that an engine refuses, which the judge reports.
+def droppable(cell: Cell, plan: Plan) -> tuple[str, ...] | None:
+    """Return the flags that are left off if the engine refuses them. None stands for all.
 
     A baseline or a lone engine keeps flags that were typed in, and fails to start. A deployment's
     file may already have a flag for the candidate.
     """
-    refused = set(line.refused if line else ())
     is_candidate = plan.baseline and not plan.is_baseline_of_others(cell.engine.label)
-    if not (is_candidate or cell.deployment.origins):
-        refused &= set(plan.left_off)
+    return None if is_candidate or cell.deployment.origins else plan.left_off
+
+
+def startable(cell: Cell, line: ParsedLine | None, plan: Plan) -> Cell:
+    """Leave off the flags that an engine refuses, which the judge reports."""
+    refused = set(line.refused if line else ())
+    if (only := droppable(cell, plan)) is not None:
+        refused &= set(only)
     return (
         dataclasses.replace(cell, deployment=cell.deployment.without(refused)) if refused else cell
     )

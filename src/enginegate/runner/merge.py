@@ -13,7 +13,7 @@ from enginegate.model.cell import Engine
 from enginegate.model.policy import Scope, matches
 from enginegate.model.records import Batch
 from enginegate.runner.writer import Writer
-from enginegate.store.run import Item, Run
+from enginegate.store.run import RECORD, Item, Run
 from enginegate.util.errors import UsageError
 
 S = TypeVar("S", bound=Scope)
@@ -106,16 +106,14 @@ def merge(
             job, cell=dataclasses.replace(job.cell, deployment=deployment)
         ).name
         if item := next((each for each in runs[side].header.items if each.name == name), None):
-            recorded[job.name] = job, runs[side], item, originals[side].label
+            recorded[job.name] = job, runs[side], item
 
     writer = Writer(out, plan, [job for job, *_ in recorded.values()], {})
     # Expect the trials that each side's own run planned, since an older version may have run it.
     items = (
         each.model_copy(update={"trials": recorded[each.name][2].trials}) for each in writer.items
     )
-    used = {
-        (labels.index(job.cell.engine.label), item.name) for job, _, item, _ in recorded.values()
-    }
+    used = {(labels.index(job.cell.engine.label), item.name) for job, _, item in recorded.values()}
     unmatched = (
         item.name
         for side, run in enumerate(runs)
@@ -125,15 +123,23 @@ def merge(
         and all_checks().get(item.check, Check()).edition <= edition
     )
     writer.revise(edition=edition, items=tuple(items), unmatched=tuple(unmatched))
-    for name, (job, run, item, label) in recorded.items():
+    engines = {
+        label: (run.engine(engine.label), run.engine_damage(engine.label))
+        for label, run, engine in zip(labels, runs, originals, strict=True)
+    }
+    for name, (job, run, item) in recorded.items():
         if item.has_rows:
             writer.copy_rows(run.rows(item.deployment), job.cell.deployment.label)
         batch: Batch = run.batch(item)
-        problem = batch.problem or run.engine_damage(label)
+        facts, damage = engines[job.cell.engine.label]
         # What was recorded beside a baseline is of that run's baseline, and not of this one's.
         fuzzed = batch.fuzzed and batch.fuzzed.model_copy(update={"compared": False})
         alone: Json = {"baseline_timings": {}, "baseline_observations": (), "fuzzed": fuzzed}
-        facts = {"engine": run.engine(label), "problem": problem}
-        writer.add(name, batch.model_copy(update=alone | facts))
+        own = batch.model_copy(update=alone | {"problem": batch.problem or damage})
+        if own == batch and not batch.problem:
+            packed = (run.folder / RECORD / item.file).read_bytes()
+            writer.add_packed(name, packed, Batch(engine=facts).pack())
+        else:
+            writer.add(name, own.model_copy(update={"engine": facts}))
     writer.close()
     return Run(writer.folder)

@@ -1,32 +1,27 @@
-"""Running one job on its cell, or reusing what an unchanged baseline did before."""
+"""Running one job on its cell, or reusing what it did before if nothing has changed."""
 
 import contextlib
 import dataclasses
 import functools
-import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from enginegate import adapters
 from enginegate.adapters import launch_recipes
 from enginegate.checks.jobs import Job
-from enginegate.engines import builds, gpus, image_facts, recipe
-from enginegate.engines.named_files import named_files
+from enginegate.engines import builds, gpus, image_facts
 from enginegate.engines.pool import Pool
 from enginegate.engines.served import stated_version
-from enginegate.model.cases import Case, Json
+from enginegate.model.cases import Json
 from enginegate.model.cell import Cell
 from enginegate.model.plan import Plan
 from enginegate.model.records import Batch, EngineFacts, ParsedLine, Problem
-from enginegate.runner import line_check
+from enginegate.runner import line_check, reuse
 from enginegate.runner.hooks import Link, RecordsItself
 from enginegate.runner.server_session import ServerSession
 from enginegate.util import interrupt, secrets
 from enginegate.util.errors import CouldNotRun, NoSuchFlag
-from enginegate.util.files import cache, digest_files, harness_digest, write_atomically
-from enginegate.util.hashing import digest
 
 MOST_LOG_CHARACTERS = 200_000
 
@@ -55,33 +50,18 @@ class Recording:
         )
 
 
-def _read(cached: Path | None) -> Batch | None:
-    """Return None if there is no such file, or it is damaged."""
-    with contextlib.suppress(OSError, ValueError, EOFError, zlib.error):
-        return Batch.unpack(cached.read_bytes()) if cached else None
-    return None
-
-
-def _write(cached: Path | None, batch: Batch) -> None:
-    if cached:
-        with contextlib.suppress(OSError):
-            write_atomically(cached, batch.pack())
-
-
 def _send_trials(recording: Recording) -> Batch:
     job, session = recording.job, recording.session
-    files = {
-        trial.key: recording.recorder.cache_file(job, [trial])
-        for trial in job.trials
-        if trial.about.unchanging
+    files = {each.key: reuse.of_trials(job, [each]) for each in job.trials if each.about.unchanging}
+    known = {
+        key: found.observations[0] for key, file in files.items() if (found := reuse.read(file))
     }
-    known = {key: batch.observations[0] for key, file in files.items() if (batch := _read(file))}
     sent = iter(session.observe([trial for trial in job.trials if trial.key not in known]))
     observations = [known.get(trial.key) or next(sent) for trial in job.trials]
     for each in observations:
         if each.case.key not in known and each.exchange.status == 200 and not each.exchange.broken:
-            _write(files.get(each.case.key), Batch(observations=(each,)))
-    for _ in range(job.check.rounds):
+            reuse.write(files.get(each.case.key), Batch(observations=(each,)))
+    for _ in range(job.check.rounds if job.follows_up else 0):
         done = {observation.case.key for observation in observations}
         more = (trial for case in job.check.follow_up(observations) for trial in case.trials())
         observations += session.observe([trial for trial in more if trial.key not in done])
@@ -105,10 +85,10 @@ def _not_run_by(pool: Pool, cell: Cell) -> Batch | None:
 
 
 class Recorder:
-    def __init__(self) -> None:
+    def __init__(self, *, borrowing_from: "Recorder | None" = None) -> None:
         self.link: Link | None = None
         self.fixtures: Mapping[str, Any] = {}
-        self._pool = Pool()
+        self._pool: Pool = Pool(borrowing_from=borrowing_from._pool if borrowing_from else None)
         self._baselines = Pool()
         self._session: ServerSession | None = None
         self._failed: tuple[Cell, CouldNotRun] | None = None
@@ -121,10 +101,10 @@ class Recorder:
         try:
             gpus.require(launch_recipes.gpu_count(job.cell))  # before a long pull
             build = builds.prepare(job.cell.engine)
-            is_baseline = job.cell.engine.label == plan.baseline
-            cached = self.cache_file(job, job.trials) if is_baseline else None
-            if not plan.fresh and (earlier := _read(cached)):
-                return earlier.model_copy(update={"reused": True})
+            cached = reuse.of_job(job, plan)
+            if not plan.fresh and (earlier := reuse.read(cached)):
+                return earlier
+            reuse.forget(cached)  # if this attempt fails, the next run must not reuse an older pass
             line = self._lines.check(job.cell)
             job = dataclasses.replace(job, cell=line_check.startable(job.cell, line, plan))
             batch = self._run(job, plan, build.facts).model_copy(update={"parsed_line": line})
@@ -133,22 +113,8 @@ class Recorder:
             problem = Problem(cause=secrets.scrub(failure.cause), log=failure.log)
             return Batch(problem=problem, parsed_line=line)
         if not any(each.exchange.timed_out for each in batch.observations):
-            _write(cached, batch)
+            reuse.write(cached, batch)
         return batch
-
-    def cache_file(self, job: Job, trials: Sequence[Case]) -> Path | None:
-        """Return the cache path, keyed by all that affects these trials, or None if uncacheable."""
-        cell, build = job.cell, builds.prepare(job.cell.engine)
-        unknown_code = "PYTHONPATH" in cell.env or cell.engine.mounts
-        if cell.evidence != "scripted" or unknown_code or not trials:
-            return None
-        how = recipe.recipe(cell)
-        if (files := named_files([*cell.args, *cell.env.values()], cell.model)) is None:
-            return None
-        sent = [trial.model_dump() for trial in trials], cell.model.format_data
-        settings = (build.facts, how, cell.env, [(path, digest_files([path])) for path in files])
-        line = line_check.question(cell)
-        return cache("baselines", digest(harness_digest(), job.check.name, settings, line, sent))
 
     def _run(self, job: Job, plan: Plan, facts: EngineFacts) -> Batch:
         cell, recording = job.cell, Recording(job, plan, self)
@@ -203,6 +169,10 @@ class Recorder:
     def forget_server(self) -> None:
         """Make the next job start a server of its own."""
         self._session = None
+        self._pool.stop()
+
+    def import_engine(self, cell: Cell) -> None:
+        self._pool.launcher(cell)
 
     def not_run(self, cell: Cell) -> Batch | None:
         """Return a batch that says why, if the cell cannot run on its engine."""

@@ -6,6 +6,7 @@ import functools
 import hashlib
 import os
 import shutil
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO
@@ -54,10 +55,11 @@ def digest_files(paths: Iterable[Path]) -> str:
 
 
 @functools.cache
-def harness_digest() -> str:
-    """Hash enginegate's code, suites and fixtures. A checkout and its wheel hash the same."""
+def harness_digest(but: tuple[str, ...] = ()) -> str:
+    """Hash our suites, fixtures and packages, `but` some. A checkout and its wheel hash alike."""
     folders = (PACKAGE, bundled("suites"), bundled("fixtures"))
     found = {path for folder in folders for path in folder.rglob("*.*")}
+    found -= {path for name in but for path in (PACKAGE / name).rglob("*.*")}
     sources = (path for path in found if path.suffix in (".py", ".json", ".yaml", ".jinja"))
     return digest(sorted(digest_files([path]) for path in sources))
 
@@ -65,7 +67,7 @@ def harness_digest() -> str:
 @contextlib.contextmanager
 def atomically(path: Path) -> Iterator[IO[bytes]]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{threading.get_native_id()}.partial")
     try:
         with partial.open("wb") as file:
             yield file

@@ -2,6 +2,8 @@
 
 import contextlib
 import importlib
+import pickle
+from collections.abc import Callable
 from typing import Any
 
 from ..in_child import in_child
@@ -48,7 +50,20 @@ def preload() -> dict[str, Any]:
             importlib.import_module(module)
     importlib.import_module(f"{__package__}.scripted")
     pacing.install()
+    _inspect_models_in_a_fork()
     return describe()
+
+
+def _inspect_models_in_a_fork() -> None:
+    """On its first start, vLLM imports itself again in a new process to inspect a model class."""
+    registry: Any = importlib.import_module("vllm.model_executor.models.registry")
+    if in_a_new_process := getattr(registry, "_run_in_subprocess", None):
+
+        def in_a_fork(function: Callable[[], Any]) -> Any:
+            result = in_child(lambda: pickle.dumps(function()).hex())()
+            return pickle.loads(bytes.fromhex(result)) if result else in_a_new_process(function)
+
+        registry._run_in_subprocess = in_a_fork
 
 
 def parse(**request: Any) -> Any:

@@ -1,0 +1,111 @@
+"""Recorded batches in the cache, each under a key made of all that it depends on."""
+
+import contextlib
+import functools
+import io
+import sys
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from enginegate import formats
+from enginegate.checks.jobs import Job
+from enginegate.engines import builds, recipe
+from enginegate.engines.named_files import named_files
+from enginegate.inside.line_counters import COVERAGE_VARIABLE
+from enginegate.model.cases import Case
+from enginegate.model.cell import Engine
+from enginegate.model.plan import Plan
+from enginegate.model.records import Batch
+from enginegate.runner import line_check
+from enginegate.runner.hooks import RecordsItself
+from enginegate.util.files import cache, digest_files, harness_digest, write_atomically
+from enginegate.util.hashing import digest
+
+# These packages only read what was recorded.
+READERS = ("judge", "report", "explain", "cli")
+DECIDE_WHAT_RUNS = (
+    *("models", "flag_sets", "excluded", "suites", "depth", "shard"),
+    *("only_cases", "cases", "tools", "tool_choice", "replayed"),
+)
+PARTS = ("batch", "engine-and-log")
+
+
+def of_job(job: Job, plan: Plan) -> Path | None:
+    """Return where the job's batch is kept, or None if it must run each time."""
+    engine = job.cell.engine
+    if isinstance(job.check, RecordsItself) or COVERAGE_VARIABLE in job.cell.env:
+        return None
+    # An edit to another package of a user's environment would go unseen.
+    if engine.source.kind == "venv" and engine.label != plan.baseline:
+        return None
+    more: list[object] = [job.follows_up, _place_among_its_like(engine, plan)]
+    if line_check.question(job.cell):
+        more.append(line_check.droppable(job.cell, plan))
+    if builds.prepare(engine).changes:  # a batch lists the changed files that its whole run reached
+        more.append([getattr(plan, name) for name in DECIDE_WHAT_RUNS])
+    return of_trials(job, job.trials, *more)
+
+
+def _place_among_its_like(engine: Engine, plan: Plan) -> int:
+    """A release that is compared with itself must run twice, or the two could not differ."""
+    like = [each.label for each in plan.engines if _unnamed(each) == _unnamed(engine)]
+    return like.index(engine.label) if engine.label in like else 0
+
+
+def _unnamed(engine: Engine) -> Engine:
+    return engine.model_copy(update={"label": ""})
+
+
+def of_trials(job: Job, trials: Sequence[Case], *more: object) -> Path | None:
+    cell, build = job.cell, builds.prepare(job.cell.engine)
+    unknown_code = "PYTHONPATH" in cell.env or cell.engine.mounts
+    if cell.evidence != "scripted" or unknown_code or not trials:
+        return None
+    if (files := named_files([*cell.args, *cell.env.values()], cell.model)) is None:
+        return None
+    code = _code(job.check.__module__, formats.of(cell.model).__module__)
+    sent = [trial.model_dump() for trial in trials], cell.model.format_data
+    named = [(path, digest_files([path])) for path in files]
+    settings = build.facts, recipe.recipe(cell), cell.env, named, line_check.question(cell)
+    return cache("baselines", digest(code, job.check.name, settings, sent, more))
+
+
+@functools.cache
+def _code(*modules: str) -> tuple[str, str]:
+    """A check or a format may come from another package."""
+    sources = (Path(getattr(sys.modules.get(each), "__file__", None) or "") for each in modules)
+    return harness_digest(READERS), digest_files(filter(Path.is_file, sources))
+
+
+def read_packed(path: Path | None) -> tuple[bytes, bytes] | None:
+    """Return a batch as `Batch.pack_apart` gives it, or None if it is missing or damaged."""
+    if path:
+        damaged = contextlib.suppress(OSError, KeyError, EOFError, zipfile.BadZipFile, zlib.error)
+        with damaged, zipfile.ZipFile(path) as archive:
+            return archive.read(PARTS[0]), archive.read(PARTS[1])
+    return None
+
+
+def read(path: Path | None) -> Batch | None:
+    if not (packed := read_packed(path)):
+        return None
+    batch, rest = map(Batch.unpack, packed)
+    return batch.model_copy(update={"engine": rest.engine, "log": rest.log})
+
+
+def forget(path: Path | None) -> None:
+    if path:
+        with contextlib.suppress(OSError):
+            path.unlink()
+
+
+def write(path: Path | None, batch: Batch) -> None:
+    if path:
+        packed = batch.model_copy(update={"reused": True}).pack_apart()
+        with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+            for name, part in zip(PARTS, packed, strict=True):
+                archive.writestr(name, part)
+        with contextlib.suppress(OSError):
+            write_atomically(path, content.getvalue())
