@@ -1,6 +1,5 @@
 """How long a gate takes, on real releases. Run it on an idle machine."""
 
-import json
 import os
 import socket
 import statistics
@@ -24,7 +23,6 @@ from enginegate.model.cell import Cell
 from enginegate.runner.recorder import Recorder
 from enginegate.util.process import kill_group
 
-DIFF = (*ENGINEGATE, "diff", "0.30.0", "0.31.0")
 ONE_FORMAT = ("--format", "kimi_k2")
 
 
@@ -91,41 +89,21 @@ def start(scratch: Path) -> Iterator[Figure]:
     )
 
 
-def _diff(scratch: Path, *options: str, **env: str) -> tuple[float, str]:
-    seconds = cost(*DIFF, *options, "--out", scratch / "run", status=1, env=env).seconds
-    summary = json.loads((scratch / "run" / "summary.json").read_bytes())
-    reused = any(engine["reused"] for engine in summary["engines"])
-    return seconds, f"{summary['requests']:,} requests" + ", the baseline's reused" * reused
-
-
-def one_format(scratch: Path) -> Iterator[Figure]:
-    cost(*DIFF, *ONE_FORMAT, "--case", "tag-auto", "--fresh", "--out", scratch / "run")
-    seconds, work = _diff(scratch, *ONE_FORMAT, "--no-remedy", "--fresh")
-    yield Figure("one format, seconds", seconds, 60, work)
-    reused, work = _diff(scratch, *ONE_FORMAT, "--no-remedy")
-    yield Figure("one format again, seconds", reused, None, work)
-    remedied, _ = _diff(scratch, *ONE_FORMAT)
-    yield Figure("its remedy, seconds more", remedied - reused, None)
-
-
-def contract(scratch: Path) -> Iterator[Figure]:
-    """The one-format diff with and without the suite, in turns, since the cores' speed drifts."""
-    usual = (*ONE_FORMAT, "--no-remedy", "--fresh")
-    others = ("--suite", "enforcement,formats,interactions")
-    cost(*DIFF, *ONE_FORMAT, "--case", "tag-auto", "--fresh", "--out", scratch / "run")
-    pairs = [(_diff(scratch, *usual, *others)[0], _diff(scratch, *usual)[0]) for _ in range(4)]
-    shown = ", ".join(f"{without:.0f} to {with_it:.0f}" for without, with_it in pairs)
-    added = statistics.median(with_it - without for without, with_it in pairs)
-    yield Figure("the contract suite, seconds more", added, 10, shown)
-    ratio = statistics.median(with_it / without for without, with_it in pairs)
-    yield Figure("the same, as a ratio", ratio, None)
-
-
 def sglang(scratch: Path) -> Iterator[Figure]:
     """Each engine has one core, as in a diff. Both run at once, since the cores' speed drifts."""
 
     def seconds(engine: str, core: int) -> float:
-        command = ("taskset", "-c", core, *ENGINEGATE, "check", engine, "--format", "qwen3_coder")
+        command: tuple[object, ...] = (
+            "taskset",
+            "-c",
+            core,
+            *ENGINEGATE,
+            "check",
+            engine,
+            "--format",
+            "qwen3_coder",
+        )
+        command += ("--fresh",)
         return cost(*command, "-n", 1, "--out", scratch / str(core), status=1).seconds
 
     engines, cores = ("0.35.0", "sglang:1.0.1"), sorted(os.sched_getaffinity(0))[:2]
@@ -140,21 +118,9 @@ def sglang(scratch: Path) -> Iterator[Figure]:
     yield Figure("one format on SGLang, to vLLM", ratio, 1.5, shown)
 
 
-def all_formats(scratch: Path) -> Iterator[Figure]:
-    cost(*DIFF, "--case", "tag-auto", *ONE_FORMAT, "--fresh", "--out", scratch / "run")
-    seconds, work = _diff(scratch, "--no-remedy", "--fresh")
-    yield Figure("all formats, seconds", seconds, 180, work)
-
-
-def fresh_machine(scratch: Path) -> Iterator[Figure]:
-    empty = {"ENGINEGATE_CACHE": str(scratch / "engines"), "UV_CACHE_DIR": str(scratch / "uv")}
-    seconds, work = _diff(scratch, "--no-remedy", **empty)
-    yield Figure("all formats with empty caches, seconds", seconds, 480, work)
-
-
 def profile(scratch: Path) -> Iterator[Figure]:
     """Where one engine's half of the all-format diff goes, on the one core that it has there."""
-    plan = direct.check("0.31.0", direct.Settings())
+    plan = Selection(fresh=True).apply(direct.check("0.31.0", direct.Settings()))
     cores, recorder, seconds = os.sched_getaffinity(0), Recorder(), defaultdict[str, float](float)
     os.sched_setaffinity(0, {min(cores)})
     started, harness, cell = time.monotonic(), time.process_time(), None
@@ -177,5 +143,4 @@ def profile(scratch: Path) -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
-    diffs = (one_format, contract, sglang, all_formats, fresh_machine)
-    main(__doc__, machine, usage, start, *diffs, profile)
+    main(__doc__, machine, usage, start, sglang, profile)
