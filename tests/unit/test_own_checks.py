@@ -36,7 +36,7 @@ def made(**attributes):
 
 @pytest.mark.parametrize(("tokens", "ids"), [(3, []), (2, ["usage.too-few-tokens"])])
 def test_the_documented_check_passes_and_fails(tmp_path, install, tokens, ids):
-    exec(blocks(ROOT / "docs/cases.md", "python")[0], names := {})
+    exec(blocks(ROOT / "docs/contributing.md", "python")[0], names := {})
     install(names["test_usage"])
 
     def engine(job):

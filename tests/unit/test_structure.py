@@ -1,4 +1,4 @@
-"""The rules of docs/how-it-works.md that import-linter cannot check."""
+"""The rules of docs/contributing.md that import-linter cannot check."""
 
 import ast
 import re
