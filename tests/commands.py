@@ -61,8 +61,10 @@ def run(command, folder, out="out", **options):
 
 
 def gate(folder, *arguments, out="out", **options):
-    """A command that judges, recorded in `folder/out`. A lone engine always really runs."""
-    arguments += ("--fresh",) * (arguments[0] == "check")
+    """A command that judges, recorded in `folder/out`."""
+    # Make a lone engine really run. In an accuracy run, --fresh would also discard its rows.
+    if arguments[0] == "check" and not any("accuracy" in str(each) for each in arguments):
+        arguments += ("--fresh",)
     return run([*ENGINEGATE, *arguments, "--out", out], folder, out, **options)
 
 
