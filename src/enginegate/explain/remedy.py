@@ -33,7 +33,7 @@ from enginegate.util import progress, secrets
 
 MOST_FORMATS_RERUN = 2
 
-Record = Callable[[Plan, Path], Run]
+Rerun = Callable[[Plan, Path], Run]
 
 
 def search(
@@ -74,7 +74,7 @@ def _rerun(plan: Plan, out: Path, *, warm: Recorder, workers: int | None) -> Run
 
 
 def _proven(
-    searches: Sequence[CureSearch], judgement: Judgement, plan: Plan, record: Record
+    searches: Sequence[CureSearch], judgement: Judgement, plan: Plan, record: Rerun
 ) -> dict[str, Remedy]:
     """Return each cure as a remedy with its side effects, by finding id."""
     by_cure: dict[tuple[Setting, str], list[Reproducer]] = defaultdict(list)
@@ -124,7 +124,7 @@ def _with_side_effects(
     cured: Sequence[Reproducer],
     judgement: Judgement,
     plan: Plan,
-    record: Record,
+    record: Rerun,
 ) -> dict[str, Remedy]:
     """Run the suites again under a remedy: does it hold in other formats, and what does it harm?"""
     engine = setting.on_engine(cured[0].engine)

@@ -29,7 +29,7 @@ class Setting:
     xgrammar: str | None = None
     strict: bool = False
     unlikely: bool = dataclasses.field(default=False, compare=False)
-    """It is neither new and about tools, nor suggested by a check."""
+    """Nothing points to it as the cure, so it is first tried together with others."""
 
     def __str__(self) -> str:
         if self.strict:

@@ -35,8 +35,8 @@ class CureSearch:
         step, reproducer = self.steps.pop(0), self.reproducer
         setting = settings.together(step)
         engine = setting.on_engine(reproducer.engine)
-        worth_a_look = len(step) > 1 or reproducer.is_large
-        if worth_a_look and reproducer.shows_the_same(engine, setting.on_case):
+        screen_first = len(step) > 1 or reproducer.is_large
+        if screen_first and reproducer.shows_the_same(engine, setting.on_case):
             self.tried += map(str, step)
         elif len(step) > 1:
             self.steps[:0] = [(each,) for each in step]

@@ -35,7 +35,7 @@ def without(args: Sequence[str], names: Collection[str]) -> list[str]:
 
 
 def joined(args: Sequence[str], flag: str) -> list[str]:
-    """Give a flag that has several JSON objects one with all their keys. Later keys win."""
+    """Where `flag` is repeated, merge its JSON objects into one. Later keys win."""
     written = [value(group, flag) or "" for group in grouped(args) if name(group) == flag]
     try:
         keys = {key: own for each in written for key, own in json.loads(each).items()}

@@ -40,7 +40,7 @@ def of_job(job: Job, plan: Plan) -> Path | None:
     # An edit to another package of a user's environment would go unseen.
     if engine.source.kind == "venv" and engine.label != plan.baseline:
         return None
-    more: list[object] = [job.follows_up, _place_among_its_like(engine, plan)]
+    more: list[object] = [job.follows_up, _index_among_equal_engines(engine, plan)]
     if line_check.question(job.cell):
         more.append(line_check.droppable(job.cell, plan))
     if builds.prepare(engine).changes:  # a batch lists the changed files that its whole run reached
@@ -48,10 +48,10 @@ def of_job(job: Job, plan: Plan) -> Path | None:
     return of_trials(job, job.trials, *more)
 
 
-def _place_among_its_like(engine: Engine, plan: Plan) -> int:
+def _index_among_equal_engines(engine: Engine, plan: Plan) -> int:
     """A release that is compared with itself must run twice, or the two could not differ."""
-    like = [each.label for each in plan.engines if _unnamed(each) == _unnamed(engine)]
-    return like.index(engine.label) if engine.label in like else 0
+    equal = [each.label for each in plan.engines if _unnamed(each) == _unnamed(engine)]
+    return equal.index(engine.label) if engine.label in equal else 0
 
 
 def _unnamed(engine: Engine) -> Engine:

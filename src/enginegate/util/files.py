@@ -56,7 +56,10 @@ def digest_files(paths: Iterable[Path]) -> str:
 
 @functools.cache
 def harness_digest(but: tuple[str, ...] = ()) -> str:
-    """Hash our suites, fixtures and packages, `but` some. A checkout and its wheel hash alike."""
+    """Hash enginegate's code, suites and fixtures. A checkout and its wheel hash the same.
+
+    The packages named in `but` are left out.
+    """
     folders = (PACKAGE, bundled("suites"), bundled("fixtures"))
     found = {path for folder in folders for path in folder.rglob("*.*")}
     found -= {path for name in but for path in (PACKAGE / name).rglob("*.*")}
