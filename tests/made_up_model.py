@@ -1,60 +1,8 @@
 """A model that no engine knows: its chat template, and a parser plugin for it."""
 
-TEMPLATE = """\
-{%- if tools %}<|turn|>tools
-{{ tools | tojson }}<|over|>{% endif %}
-{%- for message in messages %}<|turn|>{{ message.role }}
-{{ message.content or "" }}
-{%- for call in message.tool_calls or [] %}<use>{{ call.function.name }}
-{%- for key, value in call.function.arguments.items() %}<with>{{ key }}<is>{{ value | tojson }}</is>{% endfor %}</use>
-{%- endfor %}<|over|>
-{%- endfor %}
-{%- if add_generation_prompt %}<|turn|>assistant
-{% endif %}"""  # noqa: E501
+from commands import ROOT
 
-PLUGIN = """\
-import json
-import re
-
-from vllm.entrypoints.generate.base.protocol import (
-    DeltaFunctionCall, DeltaMessage, DeltaToolCall, ExtractedToolCallInformation, FunctionCall,
-    ToolCall,
-)
-from vllm.tool_parsers import ToolParser, ToolParserManager
-
-
-def calls(text):
-    for name, rest in re.findall(r"<use>([^<]+)(.*?)</use>", text, re.DOTALL):
-        pairs = re.findall(r"<with>(.*?)<is>(.*?)</is>", rest, re.DOTALL)
-        yield name, json.dumps({key: json.loads(value) for key, value in pairs})
-
-
-@ToolParserManager.register_module("made_up")
-class MadeUp(ToolParser):
-    supports_required_and_named = True
-
-    def extract_tool_calls(self, model_output, request):
-        found = [
-            ToolCall(function=FunctionCall(name=name, arguments=arguments))
-            for name, arguments in calls(model_output)
-        ]
-        return ExtractedToolCallInformation(
-            tools_called=bool(found), tool_calls=found, content=model_output.split("<use>")[0] or None
-        )
-
-    def extract_tool_calls_streaming(self, previous_text, current_text, delta_text, *rest, **more):
-        before, now = (text.split("<use>")[0] for text in (previous_text, current_text))
-        new = [
-            DeltaToolCall(
-                index=index,
-                id=f"call-{index}",
-                type="function",
-                function=DeltaFunctionCall(name=name, arguments=arguments),
-            )
-            for index, (name, arguments) in enumerate(calls(current_text))
-        ][len(list(calls(previous_text))) :]
-        content = now[len(before) :] or None
-        return DeltaMessage(content=content, tool_calls=new) if content or new else None
-"""  # noqa: E501
+TEMPLATE = (ROOT / "docs/example/template.jinja").read_text().removesuffix("\n")
+PLUGIN = (ROOT / "docs/example/parser.py").read_text()
 # It drops the sign of a number.
 FAULTY_PLUGIN = PLUGIN.replace("json.loads(value)", 'json.loads(value.lstrip("-"))')

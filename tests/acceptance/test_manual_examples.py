@@ -1,13 +1,14 @@
-"""The commands of the manual's tasks, and the output that it shows for them."""
+"""The manual's commands, typed in order, and the output that it shows for them."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 from commands import ROOT, run
-from manual import blocks
+from manual import PAGES, blocks, runnable_steps
 
 pytestmark = pytest.mark.acceptance
 AS_A_USER = {
@@ -19,27 +20,18 @@ AS_A_USER = {
 }
 
 
-def typed(step, folder):
-    outcome = run(["bash", "-ec", step], folder, env=os.environ | AS_A_USER)
-    return outcome.expect(int("# exits 1" in step))
-
-
-@pytest.mark.parametrize(
-    "name", ["upgrading", "forks", "ci", "testing", "sglang", "fuzzing", "cases"]
-)
-def test_a_pages_first_command_prints_what_the_page_shows(tmp_path, name):
-    page = ROOT / f"docs/{name}.md"
+@pytest.mark.parametrize("page", list(filter(runnable_steps, PAGES)), ids=lambda page: page.stem)
+def test_each_command_ends_as_its_page_says(tmp_path, page):
     shutil.copytree(ROOT / "docs/example", tmp_path, dirs_exist_ok=True)
-    for language, file in (("python", "test_agent.py"), ("yaml", "cases.yaml")):
-        (tmp_path / file).write_text("".join(blocks(page, language)[:1]))
-    printed = typed(blocks(page, "sh")[0], tmp_path).text
-    for line in "".join(blocks(page, "text")[:1]).splitlines():
-        assert line.partition("...")[0].rstrip() in printed
-
-
-def test_each_step_of_the_tutorial_ends_as_it_says(tmp_path):
-    page = ROOT / "docs/tutorial.md"
-    first, *_ = [typed(step, tmp_path) for step in blocks(page, "sh")]
-    (grid,) = blocks(page, "text")
-    assert all(line in first.text for line in grid.splitlines())
-    assert "--tool-strict-level parameter" in first.text
+    (tmp_path / "test_agent.py").write_text(blocks(ROOT / "docs/testing.md", "python")[0])
+    (tmp_path / "cases.yaml").write_text(blocks(ROOT / "docs/cases.md", "yaml")[0])
+    for command, shown in runnable_steps(page):
+        if "--profile gpu" in command:
+            shutil.copy(ROOT / "matrix.yaml", tmp_path)
+        latest = max(tmp_path.glob("enginegate-runs/*"), default=None)
+        typed = re.sub(r"\bRUN\b", str(latest), command)
+        outcome = run(["bash", "-ec", typed], tmp_path, env=os.environ | AS_A_USER)
+        status = re.search(r"# exits (\d)", command)
+        printed = outcome.expect(int(status[1]) if status else 0).text
+        for line in shown.splitlines():
+            assert line.partition("...")[0].rstrip() in printed

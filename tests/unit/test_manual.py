@@ -2,7 +2,8 @@ import re
 import shlex
 
 import pytest
-from manual import PAGES, blocks
+from commands import ROOT
+from manual import PAGES, TESTED_ELSEWHERE, blocks, steps
 
 from enginegate.cli import enginegate
 
@@ -27,3 +28,9 @@ def test_every_command_has_the_options_that_it_is_shown_with():
     for name, *words in (shlex.split(line, comments=True) for line in commands):
         known = {option for each in enginegate.commands[name].params for option in each.opts}
         assert {word for word in words if re.fullmatch(r"--[\w-]+", word)} <= known, name
+
+
+@pytest.mark.parametrize(("pattern", "test"), TESTED_ELSEWHERE.items())
+def test_each_command_that_is_tested_elsewhere_is_still_in_the_manual(pattern, test):
+    assert any(re.search(pattern, command) for page in PAGES for command, _ in steps(page))
+    assert (ROOT / "tests" / test).exists()
