@@ -14,11 +14,13 @@ from pathlib import Path
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
+from enginegate import formats
 from enginegate.engines import forks, source
 from enginegate.plugin.session import default_workers
 
 RELEASE = "0.35.0"
 DEPTHS = ("quick", "full")
+ALL_FORMATS = "all-formats"
 FUZZ = "fuzz"
 FUZZ_OPTIONS = ("--minutes", "3", "--seed", "1", "--fresh")
 FOUND = "fuzzing found"
@@ -84,8 +86,26 @@ def _run(command: list[str], stop_at: str | None = None) -> tuple[int, str]:
     return process.returncode, said
 
 
+def part_of_all_formats(name: str) -> list[str]:
+    """Return the formats of a short run that tests `name` as a run of all default formats does."""
+    first, *others = formats.defaults()
+    return [first, name] if name in others else [first]
+
+
 def try_change(change: Change, depth: str, out: Path, batch: Batch) -> tuple[str, str]:
-    """The verdict, and what it rests on."""
+    """Return the verdict, and what it rests on."""
+    if depth != ALL_FORMATS:
+        return _try_on([change.format], change, depth, out, batch)
+    if change in batch.faults:  # what a part of the run catches, the whole run catches too
+        verdict, cause = _try_on(part_of_all_formats(change.format), change, "quick", out, batch)
+        if verdict == "regressed":
+            return verdict, cause
+    return _try_on(formats.defaults(), change, "quick", out, batch)
+
+
+def _try_on(
+    names: list[str], change: Change, depth: str, out: Path, batch: Batch
+) -> tuple[str, str]:
     folder = out / f"{change.id}-{depth}"
     folder.mkdir(parents=True, exist_ok=True)
     patch, report = folder / "change.patch", folder / "summary.json"
@@ -93,7 +113,7 @@ def try_change(change: Change, depth: str, out: Path, batch: Batch) -> tuple[str
     report.unlink(missing_ok=True)
     command = [sys.executable, "-m", "enginegate", FUZZ if depth == FUZZ else "diff"]
     command += [batch.engine, batch.engine, "--no-remedy", "--candidate-patch", str(patch)]
-    command += ["--format", change.format, "-n", "1", "--out", str(folder)]
+    command += ["--format", ",".join(names), "-n", "1", "--out", str(folder)]
     started = time.monotonic()
     if depth == FUZZ:
         status, said = _run([*command, *FUZZ_OPTIONS], stop_at=FOUND)
@@ -121,7 +141,7 @@ def try_all(changes: list[Change], depth: str, out: Path, batch: Batch) -> dict[
         tried = lanes.map(lambda change: try_change(change, depth, out, batch), ordered)
         for change, (verdict, cause) in zip(ordered, tried, strict=True):
             verdicts[change.id] = verdict
-            print(f"{depth:<7}{verdict:<13}{change.id}  {cause}", flush=True)
+            print(f"{depth:<13}{verdict:<13}{change.id}  {cause}", flush=True)
     return verdicts
 
 
@@ -141,8 +161,9 @@ def main() -> int:
     parser.add_argument("ids", nargs="*", help="only these changes")
     parser.add_argument(
         "--depth",
-        choices=(*DEPTHS, FUZZ),
-        help="only this one, or the fuzzer. Otherwise full skips what quick has caught",
+        choices=(*DEPTHS, ALL_FORMATS, FUZZ),
+        help="only this depth, quick on all default formats, or the fuzzer. "
+        "Left out: quick, and then full on what quick missed",
     )
     parser.add_argument("--out", type=Path, help="keep the patches and runs here")
     given = parser.parse_intermixed_args()

@@ -1,6 +1,7 @@
 import fnmatch
 import json
 
+import planted
 import pytest
 from enginegate.suites.contract.probes import ProbeName
 from invented import check_plan
@@ -20,6 +21,15 @@ def test_full_holds_every_trial_of_quick(chosen):
         return {(job.check.name, job.cell.label, t.key) for job in listed for t in job.trials}
 
     assert trials("quick") - trials("full") == set()
+
+
+@pytest.mark.parametrize("name", ["hermes", "qwen3_coder", "glm45"])
+def test_the_benchmarks_short_run_is_part_of_a_run_of_all_formats(name):
+    def trials(**chosen):
+        return {job.name: job.trials for job in jobs(check_plan(suites=SUITES, **chosen))}
+
+    part, whole = trials(formats=planted.part_of_all_formats(name)), trials(formats=[])
+    assert part == {job: whole[job] for job in part} != {}
 
 
 @pytest.mark.parametrize("path", sorted(bundled("fixtures").glob("*.yaml")), ids=lambda p: p.name)
