@@ -53,18 +53,30 @@ def _write_one(shrunk: Shrunk, folder: Path) -> None:
         write_atomically(folder / SCRIPT, shrunk.reproduction.script)
 
 
-def _expectations(own: Observation, *better: Observation | None) -> Iterator[Expect]:
+def _any_answer(observation: Observation) -> Expect:
+    """Expect only an answer. That may be an error, if the request or the reply was invalid."""
+    invalid = FuzzAbout.of(observation.case.about).may_be_rejected or rules.improvised(observation)
+    return Expect(may_be_rejected=invalid or None)
+
+
+def _expectations(
+    own: Observation, before: Observation | None, reference: Observation | None
+) -> Iterator[Expect]:
     """Yield what might be expected of the reply: by its rules, and then by what others got."""
+    if expectation.server_fault(own) and _any_answer(own).may_be_rejected:
+        yield _any_answer(own)
     if own.refusal and len(own.case.wants) == 1:
         yield Expect(refused=False)
     yield rules.expected(own)
-    for other in (each for each in better if each and each.reply.status == 200):
+    for other in (each for each in (before, reference) if each and each.reply.status == 200):
         if bool(other.refusal) != bool(own.refusal):
             yield Expect(refused=bool(other.refusal))
         yield rules.as_expectation(other.reply)
         if other.trace and other.trace.prompt and own.trace:
             prompt = other.trace.prompt.replace("⟦", "").replace("⟧", "")
             yield Expect(prompt=ExpectedPrompt(equals=prompt))
+    if before and 400 <= before.reply.status < 500:
+        yield Expect(status=before.reply.status)
 
 
 def _as_a_users_case(observation: Observation, id: str, format: str, expect: Expect) -> Observation:
@@ -95,11 +107,11 @@ def _shrunk(finding: Finding, occurrence: Occurrence, name: str) -> Shrunk:
 
     expect = next(filter(tells_them_apart, _expectations(own, before, reference)), None)
     others = [
-        _as_a_users_case(each, f"other-{number}", format, Expect())
+        _as_a_users_case(each, f"other-{number}", format, _any_answer(each))
         for number, each in enumerate(batch.observations)
         if FuzzAbout.of(own.case.about).among_others and FuzzAbout.of(each.case.about).shows == ()
     ]
-    shown = (*others, _as_a_users_case(own, name, format, expect or Expect()))
+    shown = (*others, _as_a_users_case(own, name, format, expect or _any_answer(own)))
     engine = graded.run.engine(graded.deployment.engine.label)
     passing = None
     if regressed and before:

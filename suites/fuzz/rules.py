@@ -20,7 +20,7 @@ WORDS = (
     expectation.KINDS
     | protocol.RULES
     | {
-        DISAGREES: "the reply differs from that of the same request in its plainest form",
+        DISAGREES: "the reply changes with streaming, drafts or the API",
         "shape": "an event lacks a field",
         "role": "a stream does not begin as the assistant's",
         "one-id": "a reply's id changes between events",
@@ -65,7 +65,8 @@ def fault(observations: Sequence[Observation]) -> Miss | None:
     for reference in references:
         usable = not (expectation.failure(reference) or reference.refusal)
         if usable and (part := _disagreement(own, reference)):
-            return Miss(DISAGREES, f"They differ in the {part}. That form gives {reference.reply}")
+            plain = f"Unstreamed and without drafts, it is {reference.reply}"
+            return Miss(DISAGREES, f"The replies differ in the {part}. {plain}")
     return None
 
 

@@ -35,7 +35,7 @@ KINDS = {
     "stream-unfinished": "a stream ends without its closing event",
     "malformed-reply": "the reply does not have its API's shape",
 }
-OF_ANY_ENDPOINT = {"status", "prompt", "sampling", "raw"}
+OF_ANY_ENDPOINT = {"status", "may_be_rejected", "prompt", "sampling", "raw"}
 TOO_LONG = "Cases were not judged: they are longer than the server's context length."
 _TOO_LONG = re.compile(r"max(imum)?.(context|model).len")
 
@@ -88,6 +88,10 @@ def after_a_wrong_call(observation: Observation) -> Result:
     return of_miss(observation, failed, "enforcement.wrong-call", "After a wrong call")
 
 
+def rejected_as_allowed(observation: Observation) -> bool:
+    return bool(observation.case.expect.may_be_rejected) and 400 <= observation.reply.status < 500
+
+
 def too_long(observation: Observation) -> bool:
     """Whether the server rejected the request as longer than its context length."""
     reply = observation.reply
@@ -101,6 +105,8 @@ def unconstrained(observation: Observation) -> bool:
 
 def miss(observation: Observation) -> Miss | None:
     """Return the first way in which a trial fails its `expect`, or None if it passes."""
+    if rejected_as_allowed(observation) and not observation.died:
+        return None
     return _miss_in_reply(observation) or next(_raw_misses(observation), None)
 
 

@@ -32,6 +32,8 @@ def unanswered(observation: Observation) -> bool:
     case, reply = observation.case, observation.reply
     if case.path or reply.status == case.expect.status != 200:
         return False
+    if expectation.rejected_as_allowed(observation):
+        return False
     said = reply.calls or (reply.content + reply.reasoning).strip()
     empty = not (case.wants or said or reply.finish_reason == "length")
     return empty or reply.status != 200 or bool(expectation.server_fault(observation))

@@ -70,6 +70,8 @@ def bug_report(shrunk: Shrunk) -> str:
         wanted, actual = shrunk.difference.values
     elif shrunk.difference and not miss:
         wanted, actual = f"Not this: {shrunk.difference.after.detail}", observation.exchange.body
+    if expected == {"may_be_rejected": True}:
+        wanted, miss = "A normal reply, or an HTTP 4xx error.", None
     sections = [
         f"# {deployment.model.format}: {markdown(title)}",
         f"## Versions\n\n{fenced(_versions(shrunk.failing))}",

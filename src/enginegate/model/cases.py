@@ -67,6 +67,8 @@ class Expect(ConfigModel):
     reasoning: str | None = None
     finish_reason: str | None = None
     status: int = 200
+    may_be_rejected: bool | None = None
+    """Whether any HTTP 4xx passes too."""
     refused: bool | None = None
     """Whether the mask refuses the model's first want."""
     prompt: ExpectedPrompt | None = None
