@@ -16,7 +16,7 @@ from enginegate.model.about import About
 from enginegate.model.cases import Case, Tool, named
 from enginegate.model.records import Observation
 from enginegate.model.results import Difference, Fault, Result
-from enginegate.model.used_tool import UsedTool
+from enginegate.model.used_tool import UsedTool, count_tools
 from enginegate.schemas.instances import Deriver, Instance
 from enginegate.schemas.oracle import Oracle, Undecidable
 from enginegate.store.run import Run
@@ -125,7 +125,7 @@ class Tools(NotesGaps):
         return Difference("changed", GAINED, before, after)
 
     def headline(self, differences: Sequence[Difference]) -> str:
-        count = len({difference.after.case for difference in differences})
+        count = count_tools(difference.after.case for difference in differences)
         return f"{differences[0].fault.title} ({count} tool{'s' * (count != 1)})"
 
 

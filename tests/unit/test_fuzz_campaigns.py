@@ -16,7 +16,7 @@ from enginegate.suites.fuzz.inputs import InputMaker
 from enginegate.suites.fuzz.steering import Steering
 from invented import HOSTILE, NOTHING, chat_body, record
 
-from enginegate.checks import Context
+from enginegate.checks import Context, expectation, ledger
 from enginegate.config import direct
 from enginegate.config.case_file import read_cases
 from enginegate.config.load import load
@@ -508,3 +508,25 @@ def test_line_counters_change_no_result_and_lead_to_the_input_that_got_further(t
         assert send([(1, 1)]) == ["both"]
         assert steering.reached() == {"made_up/parser.py": (4, 5)}
         engine.stdin.close()
+
+
+def test_the_case_for_an_invalid_request_passes_once_it_is_rejected(tmp_path, monkeypatch):
+    send = Engine.send
+
+    def answering(status, observation):
+        exchange = Exchange(status=status, body='{"error": {"message": "no"}}')
+        return Observation(case=observation.case, exchange=exchange)
+
+    def crashing(self, case):
+        return answering(500, send(self, case)) if "mistake=" in case.id else send(self, case)
+
+    monkeypatch.setattr(Engine, "send", crashing)
+    files.write(fuzzed(tmp_path, None), tmp_path)
+    paths = list(tmp_path.glob("fuzz/*/case.yaml"))
+    assert paths
+    for path in paths:
+        (case,) = read_cases(path)
+        fixed, broken = (answering(status, Observation(case=case)) for status in (400, 500))
+        assert (expectation.miss(fixed), ledger.unanswered(fixed)) == (None, False)
+        assert expectation.miss(broken).kind == "server-error"
+        assert "or an HTTP 4xx" in path.with_name("bug-report.md").read_text()

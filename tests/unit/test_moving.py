@@ -5,11 +5,12 @@ import shlex
 
 import pytest
 from enginegate.suites.contract import changes
-from invented import NOTHING, STRICT, record
+from invented import LAX, NOTHING, STRICT, record
 
 from enginegate import adapters, formats
 from enginegate.adapters import launch_recipes, translation
 from enginegate.checks.builders import kelvin_then_c
+from enginegate.cli import judging
 from enginegate.client import script
 from enginegate.config import deployed, direct, load
 from enginegate.config.deployment import read_serving
@@ -17,12 +18,14 @@ from enginegate.config.from_serving import engine_of, matrix_text
 from enginegate.config.pin import pinned_engine
 from enginegate.config.selection import Selection
 from enginegate.engines import forks, recipe
-from enginegate.explain import settings
+from enginegate.explain import advising, settings
+from enginegate.judge import coverage
 from enginegate.judge.verdict import judge
 from enginegate.model import flags
 from enginegate.model.cases import Server, named
 from enginegate.model.cell import Cell
-from enginegate.model.records import Batch, EngineFacts, ParsedLine
+from enginegate.model.records import Batch, EngineFacts, ParsedLine, Remedy, Search
+from enginegate.report import screen
 from enginegate.runner import line_check
 from enginegate.util import secrets
 from enginegate.util.errors import UsageError
@@ -208,7 +211,7 @@ def test_flags_with_no_counterpart_are_named_and_a_misspelt_one_fails(tmp_path):
 
     assert [finding.id for finding in judgement.findings if finding.fails] == ["startup.tpyo"]
     renamed, lost = judgement.notices
-    assert "--max-running-requests 8 for --max-num-seqs" in renamed
+    assert "--max-num-seqs as --max-running-requests 8" in renamed
     assert lost.endswith("SGLang of --only-in-vllm, VLLM_ENFORCE_STRICT_TOOL_CALLING.")
 
 
@@ -409,3 +412,35 @@ def test_a_dotted_flag_keeps_its_key_and_so_its_secret_is_hidden():
     )
     assert words == ["--json-model-override-args", '{"hf_token": "s3cr3tv4lue"}']
     assert "s3cr3tv4lue" not in " ".join(secrets.hide_in_args(words))
+
+
+def test_each_engine_may_have_its_own_file(monkeypatch):
+    plans = []
+    monkeypatch.setattr(judging, "_record_and_judge", lambda plan, **given: plans.append(plan))
+    lines = (
+        "vllm serve m --tool-call-parser hermes --max-num-seqs 3",
+        f"sglang serve {SGLANG_LINE}",
+    )
+    files = [word for line in lines for word in ("--from", line)]
+    judging.diff.main(["0.31.0", "sglang:1.0.1", *files], standalone_mode=False)
+    before, after = plans[0].engines
+    assert flags.value(before.args, "--max-num-seqs") == "3"
+    assert (flags.value(after.args, "--max-running-requests"), after.flags_from) == ("8", None)
+    assert plans[0].command.count("--from") == 2
+    with pytest.raises(UsageError, match="once for each engine"):
+        judging.check.main(["0.31.0", *files], standalone_mode=False)
+
+
+def test_a_remedy_for_the_new_engine_is_not_written_into_the_old_ones_file(tmp_path):
+    line = "SGLANG_LEVEL=2 vllm serve m --enable-auto-tool-choice --tool-call-parser hermes -tp 2"
+    judgement = judged_move(tmp_path, planned("0.31.0", "sglang:1.0.1", line), LAX)
+    finding = next(each for each in judgement.findings if each.fails)
+    remedy = Remedy(text="SGLANG_LEVEL=2", env={"SGLANG_LEVEL": "2"}, checked_on=("hermes",))
+    finding.search = Search(
+        remedy=advising.advise(remedy, [finding], judgement), tried=(), untried=0
+    )
+    shown = screen.render(judgement)
+    assert ("--candidate-env SGLANG_LEVEL=2" in shown, "write" in shown) == (True, False)
+    assert any("SGLANG_LEVEL is another engine's" in each for each in judgement.notices)
+    (only_parsed,) = (gap for gap in judgement.gaps if gap.reason == coverage.ONLY_PARSED)
+    assert len(only_parsed.places) == 1

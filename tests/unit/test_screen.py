@@ -13,6 +13,7 @@ from enginegate.explain import advising, settings
 from enginegate.model.origin import Origin
 from enginegate.model.records import ParsedLine, Remedy
 from enginegate.model.results import Difference, Fault, Result
+from enginegate.model.used_tool import count_tools
 from enginegate.report import markdown, screen, summary
 
 LOST = "enforcement.arguments-unconstrained"
@@ -199,3 +200,14 @@ def test_an_engines_text_stays_text_on_the_screen(tmp_path):
     text = screen.render(judged(tmp_path, diff_plan(), STRICT, saying(HOSTILE)))
     assert "<script>" in text
     assert [each for each in ("\x1b", "##[", "\n::") if each in text] == []
+
+
+def test_a_run_with_no_search_does_not_say_that_there_is_no_remedy(tmp_path):
+    shown = screen.render(judged(tmp_path, diff_plan(), STRICT, LAX))
+    assert ("did not search for remedies" in shown, "no advised" in shown) == (True, False)
+
+
+def test_a_tool_that_is_sent_in_two_ways_counts_once(write):
+    lines = (json.dumps(REQUIRED | {"tool_choice": each}) for each in ("auto", "required"))
+    labels = [each.label for each in read_clients(write("log.jsonl", "\n".join(lines))).tools]
+    assert (len(labels), count_tools([*labels, "g"])) == (2, 2)

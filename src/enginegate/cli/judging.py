@@ -50,15 +50,19 @@ def _with_deployment(plan: "Plan", given: dict[str, Any]) -> "Plan":
 
     servings = click.get_current_context().obj or ()
     if written := given.pop("serving"):
-        servings = [read_serving(written)] * len(plan.engines)
-        is_line = is_command_line(written)
-        program = adapters.ADAPTERS[servings[0].recipe].launch.program
-        shown = shlex.join([*program, *hide_in_args(servings[0].args)])
-        more = {
-            "command": (*plan.command, "--from", shown if is_line else written),
-            "inputs": () if is_line else (str(Path(written).absolute()),),
-        }
-        plan = plan.model_copy(update=more)
+        if len(written) > len(plan.engines):
+            raise UsageError("Give --from at most once for each engine.")
+        servings = list(map(read_serving, written))
+        command, inputs = list(plan.command), []
+        for source, serving in zip(written, servings, strict=True):
+            if is_command_line(source):
+                program = adapters.ADAPTERS[serving.recipe].launch.program
+                command += ["--from", shlex.join([*program, *hide_in_args(serving.args)])]
+            else:
+                command += ["--from", source]
+                inputs.append(str(Path(source).absolute()))
+        plan = plan.model_copy(update={"command": tuple(command), "inputs": tuple(inputs)})
+        servings *= len(plan.engines) // len(servings)
     elif servings and not deployed.has_one_format(servings, given["formats"]):
         return with_model(deployed.for_any_format(plan, servings), given)
     return with_model(plan, given, servings)

@@ -23,8 +23,10 @@ GATE_ON = click.option(
 FROM = click.option(
     "--from",
     "serving",
+    multiple=True,
     metavar="FILE",
-    help="Your manifest, Compose file, script, Helm values, config or command line. - is stdin.",
+    help="Your manifest, Compose file, script, Helm values, config or command line. - is stdin. "
+    "With two engines, a second --from is the candidate's.",
 )
 VERBOSE = click.option(
     "-v",
@@ -185,7 +187,7 @@ def selection() -> Callable[[F], F]:
             metavar="FILE",
             help="Let a fork's change to this GPU-side file go untested.",
         ),
-        click.option("--fresh", is_flag=True, help="Run everything, and reuse no earlier result."),
+        click.option("--fresh", is_flag=True, help="Run every case again, and reuse none."),
     )
 
 

@@ -16,11 +16,13 @@ from enginegate.util.text import one_line, printable
 @click.argument("folder", type=options.PATH, default=".")
 @options.FROM
 @click.option("--engine", metavar="ENGINE", help="What that runs on, if no image says so.")
-def init(folder: Path, serving: str | None, engine: str | None) -> None:
+def init(folder: Path, serving: tuple[str, ...], engine: str | None) -> None:
     """Write a matrix.yaml, and the files that pytest needs to run it."""
     from enginegate.config import scaffold
 
-    for line in scaffold.write(folder, serving, engine):
+    if len(serving) > 1:
+        raise click.UsageError("Give --from only once.")
+    for line in scaffold.write(folder, next(iter(serving), None), engine):
         click.echo(one_line(line))
     click.echo("Edit matrix.yaml, then run: pytest -n 2")
 

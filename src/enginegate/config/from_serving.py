@@ -107,6 +107,9 @@ def usable(serving: Serving, given: Collection[str] = ()) -> Usable:
     }
     for name in (n for n in own if n in serving.unknown_values and line.is_tested_variable(n)):
         notes.append(f"Its value of {name} is not in the file. Give it with --env.")
+    others = tuple(e.command_line.variable_prefix for e in adapters.ADAPTERS.values())
+    for name in (n for n in serving.env if n.startswith(others) and n not in own):
+        notes.append(f"Its {name} is another engine's, and was not used. Give it with --env.")
     origin = Origin(
         where=serving.where,
         recipe=serving.recipe,

@@ -49,7 +49,9 @@ def advise(
         instead = (
             f"Set strict: true on the {counted(len(able), 'tool')} that can take it: {some(able)}"
         )
-    origin = next(iter(example.deployment.origins), None)
+    # After a move, the user's file is still written for the other engine.
+    moved = example.deployment.engine.flags_from
+    origin = None if moved else next(iter(example.deployment.origins), None)
     return remedy.model_copy(
         update={
             "advised": not reasons,

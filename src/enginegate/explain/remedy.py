@@ -219,6 +219,6 @@ def _serve_line(engine: Engine, finding: Finding, refused: Sequence[str] = ()) -
         words += [flag, value] if flag and value and flags.value(given, flag) is None else []
     env = secrets.hide_in_env(model.env | deployment.flags.env | engine.env)
     variables = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
-    named = launch.model_flag and flags.value(given, launch.model_flag) is not None
+    named = flags.value(given, launch.model_flag or "--model") is not None
     start = launch.program if named else launch.start("MODEL")
     return " ".join([*variables, shlex.join([*start, *words, *secrets.hide_in_args(given)])])

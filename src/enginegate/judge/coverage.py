@@ -14,7 +14,7 @@ from enginegate.model.policy import matches
 from enginegate.store.run import Run
 from enginegate.util.text import listed
 
-ONLY_PARSED = "These flags of your deployment were put to the argument parser, and not run."
+ONLY_PARSED = "These flags of your deployment were only checked by the argument parser."
 
 
 def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
@@ -30,7 +30,11 @@ def note_untried(run: Run, graded: list[Graded], gaps: Gaps) -> None:
             gaps.add(note, deployment.model.label)
         _note_echo_limits(Context(run.plan, deployment), gaps)
         for origin in deployment.origins:
-            for flag in dict.fromkeys(map(flags.name, flags.grouped(origin.unused_args))):
+            launch = adapters.ADAPTERS.get(origin.recipe or "", adapters.DEFAULT).launch
+            # enginegate passes these itself, and the user's parser where there is one format.
+            ran = (*launch.always, len(run.plan.models) == 1 and launch.parser_flag)
+            names = dict.fromkeys(map(flags.name, flags.grouped(origin.unused_args)))
+            for flag in (name for name in names if name not in ran):
                 gaps.add(ONLY_PARSED, flag)
     for name, reason in run.plan.untested_tools.items():
         gaps.add(reason, name)
@@ -88,8 +92,9 @@ def left_behind(run: Run) -> list[str]:
     lost = [name for name in run.engine(plan.baseline).differing or () if name not in kept]
     if not lost:
         return []
+    files = f"{', '.join(lost[:3])}{' and more' * (len(lost) > 3)}"
     return [
-        f"You leave your fork's changes to {', '.join(lost[:3])}{' and more' * (len(lost) > 3)}. "
+        f"The candidate lacks your fork's changes to {files}. "
         "If no finding shows what one is for, it is untested: write a case for it (--cases)."
     ]
 

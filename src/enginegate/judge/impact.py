@@ -15,6 +15,7 @@ from enginegate.model.plan import Plan
 from enginegate.model.request_shape import RequestShape
 from enginegate.model.results import Feature
 from enginegate.model.squares import Square
+from enginegate.model.used_tool import count_tools
 
 
 def assess(findings: list[Finding], every: Sequence[Graded], plan: Plan) -> None:
@@ -74,7 +75,7 @@ def _impact(finding: Finding, shapes: Sequence[RequestShape]) -> Impact:
                 # A list of tools does not say what else its clients send, so it is not counted.
                 met |= {sent for sent in own if sent.logged or case.tools}
     if tools:
-        return Impact(affects=True, tools=len(tools), seen=True)
+        return Impact(affects=True, tools=count_tools(tools), seen=True)
     requests, listed = (sum(s.count for s in met if s.logged == kind) for kind in (True, False))
     return Impact(possibly or bool(met), requests, listed, seen)
 

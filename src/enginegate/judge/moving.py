@@ -48,10 +48,10 @@ def notices(every: Sequence[Graded]) -> Iterator[str]:
         groups = flags.grouped(flags.without(own.users_args, lost))
         pairs = ((group, adapters.own_flags(own.engine, group)) for group in groups)
         renamed = [
-            f"{shlex.join(new)} for {flags.name(old)}" for old, new in pairs if new and new != old
+            f"{flags.name(old)} as {shlex.join(new)}" for old, new in pairs if new and new != old
         ]
         if renamed:
-            yield f"{label} takes {', '.join(renamed)}."
+            yield f"{label} was given {', '.join(renamed)}."
         prefix = adapters.ADAPTERS[str(own.engine.flags_from)].command_line.variable_prefix
         if lost := lost + [name for name in own.users_variables if name.startswith(prefix)]:
             yield f"We know no counterpart in {adapter.project.title} of {', '.join(lost)}."

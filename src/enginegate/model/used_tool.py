@@ -1,5 +1,7 @@
 """One of the user's own tools, as their clients send it."""
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -20,3 +22,8 @@ class UsedTool(BaseModel):
     """Another tool in the same request is strict, which can put this one under a grammar too."""
     examples: tuple[tuple[Any, bool], ...] = ()
     """`(arguments, is_valid)` pairs, used instead of instances derived from the schema."""
+
+
+def count_tools(labels: Iterable[str]) -> int:
+    """Count a tool once, though each way in which it is sent has a label, such as `name~2`."""
+    return len({re.sub(r"~\d+$", "", label) for label in labels})

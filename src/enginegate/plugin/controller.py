@@ -167,7 +167,7 @@ class Controller:
         if request.from_command_line:
             cells = {job.cell.label for job in jobs}
             trials = sum(job.requests for job in jobs)
-            work = f"{trials:,} requests planned" if trials else "timed work planned"
+            work = f"{trials:,} requests planned" if trials else "timed runs planned"
             progress.say(f"{work}, in {len(cells)} cell{'s' * (len(cells) > 1)}")
             self._progress.start(trials, "starting the engines")
             self.config.add_cleanup(self._progress.stop)
@@ -189,16 +189,16 @@ class Controller:
             self._others_failed = True
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtestloop(self) -> Generator[None, object, object]:
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         try:
             return (yield)
         finally:
             self._progress.stop()
             self.state.recorder.close()
             if self._writer and self.request and not self.request.from_command_line:
-                self._conclude(self._writer, self.request.plan)
+                self._conclude(self._writer, self.request.plan, session)
 
-    def _conclude(self, writer: Writer, plan: Plan) -> None:
+    def _conclude(self, writer: Writer, plan: Plan, session: pytest.Session) -> None:
         if self.config.getoption("update_snapshots", False) and plan.snapshots:
             try:
                 changed, _ = approve(Run(writer.folder), Path(plan.snapshots))
@@ -214,12 +214,13 @@ class Controller:
             nodeids = [self._nodeids[name] for name in finding.items[:5]]
             lines = [*terminal.finding_lines(finding), *(f"  recorded by {n}" for n in nodeids)]
             where = nodeids[0].partition("::")[0] if nodeids else module
-            self._fail(where, f"finding[{finding.id}]", "\n".join(lines))
+            self._fail(session, where, f"finding[{finding.id}]", "\n".join(lines))
         if reasons := [gap.reason for gap in judgement.gaps if gap.blocking]:
-            self._fail(module, "inconclusive", "\n".join(reasons))
+            self._fail(session, module, "inconclusive", "\n".join(reasons))
 
-    def _fail(self, module: str, name: str, text: str) -> None:
+    def _fail(self, session: pytest.Session, module: str, name: str, text: str) -> None:
         """Show a verdict as a failed test, to the terminal and to JUnit."""
+        session.testscollected += 1  # or the progress would pass 100%
         location = (module, 0, name)
         for when in ("setup", "call", "teardown"):
             report = pytest.TestReport(
@@ -245,6 +246,11 @@ class Controller:
             verbose = self.config.get_verbosity() > 0 or os.environ.get("ENGINEGATE_VERBOSE") == "1"
             render = terminal.render if verbose else screen.render
             terminalreporter.write_line(render(self._judgement))
+            if self._judgement.verdict == "regressed":
+                terminalreporter.write_line(
+                    "Under pytest, accept a finding with --gate-accept ID, or under `accept:` in "
+                    "the matrix. `enginegate run` also searches for remedies."
+                )
             for annotation in actions.announce(self._judgement):
                 terminalreporter.write_line(annotation)
             if self._others_failed:

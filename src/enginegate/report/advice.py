@@ -24,10 +24,13 @@ def decision(judgement: Judgement) -> str:
     theirs = [each for each in failing if not each.spares_traffic]
     kind = "that affect your traffic" if judgement.run.plan.shapes else "that fail"
     if uncured := [each for each in theirs if not _is_cured(each)]:
-        return (
-            f"Hold the change, or accept what you can live with. Of the findings {kind}, "
-            f"{len(uncured)} of {len(theirs)} have no advised remedy."
-        )
+        if not any(each.change == "regressed" for each in uncured):
+            return "Fix what fails, or accept the findings that you can live with."
+        hold = "Hold the change, or accept what you can live with."
+        if not any(each.search for each in theirs):
+            return f"{hold} This run did not search for remedies."
+        count = f"{len(uncured)} of {len(theirs)}"
+        return f"{hold} Of the findings {kind}, {count} have no advised remedy."
     if judgement.errors or any(gap.blocking for gap in judgement.gaps):
         return "Do not decide on this run: it could not test all that it should."
     if theirs:

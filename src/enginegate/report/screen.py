@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from enginegate.config.direct import Settings
 from enginegate.judge import startup
 from enginegate.judge.findings import Finding
 from enginegate.judge.verdict import Judgement
@@ -78,7 +79,7 @@ def _blocks(judgement: Judgement, folder: Path) -> Iterator[Block]:
         ),
         ("What does not affect your traffic", _findings(sparing, room)),
         ("What to set", list(_remedies(failing))),
-        ("What stands in the way of a verdict", list(_problems(judgement))),
+        ("What could not be tested", list(_problems(judgement))),
         ("Also", _limited([("", each) for each in _notices(judgement)], MOST_NOTICES)),
     ]
     yield from (block for block in blocks if block[1])
@@ -102,7 +103,7 @@ def _findings(findings: Sequence[Finding], most: int) -> list[Row]:
         )
         if len(finding.example.graded.run.plan.models) > 1:
             title += f" [{some(finding.formats, 2)}]"
-        affects = finding.impact and finding.impact.affects
+        affects = finding.example.graded.run.plan.shapes and not finding.spares_traffic
         rows.append((wording.affected(finding) if affects else wording.change_word(finding), title))
         rows += [("", wording.acceptance(finding))] * finding.fails
     more = f"... and {len(findings) - most} more" if most else counted(len(findings), "regression")
@@ -125,6 +126,10 @@ def _remedies(findings: Sequence[Finding]) -> Iterator[Row]:
         also = f". The report has its {counted(effects, 'other effect')}" * bool(effects)
         yield "advised", f"{remedy.text}, for {some([each.id for each in cured], 2)}{also}"
         yield from (("write", line) for line in remedy.edit.splitlines())
+        graded = cured[0].example.graded
+        if graded.deployment.engine.flags_from and "diff" in graded.run.plan.command[:2]:
+            options = Settings(args=remedy.args, env=remedy.env).options("--candidate-")
+            yield from [("to confirm", f"Add {shlex.join(options)}")] * bool(options)
     if len(groups) > MOST_REMEDIES:
         yield "", f"... and {len(groups) - MOST_REMEDIES} more"
     searches = (each.search for each in findings if each.search and not each.spares_traffic)
