@@ -132,7 +132,9 @@ class InputMaker:
         maker = ReplyMaker(choose, self.format, self.context.plan.tools, kinds)
         scene = maker.make()
         if api == "messages" and scene.request.get("response_format") == {"type": "json_object"}:
-            scene.must_be_refused = False  # that API has no way to ask for it
+            # That API has no way to ask for it, so the reference on chat must not ask either.
+            del scene.request["response_format"]
+            scene.must_be_refused = False
         wants = self._wants(choose, maker, api)
         before = len(choose.chosen)
         tool = scene.tools[0].name if scene.tools else NAMES[0]
@@ -252,7 +254,7 @@ def _before_a_stop(said: str, stops: Sequence[str]) -> str | None:
 
 
 def _for_api(request: Json, api: Api) -> Json:
-    """The Messages API has its own field for a schema, and none for any JSON object."""
+    """The Messages API has its own field for a schema."""
     if api != "messages" or "response_format" not in request:
         return request
     rest = dict(request)

@@ -259,3 +259,10 @@ def test_each_rare_option_is_tried_once():
     for option in options:
         made = {path: value for path, value in option.items() if value}
         assert any(made.items() <= each for each in sent), option
+
+
+@pytest.mark.parametrize(("kind", "constrained"), [("object", False), ("schema", True)])
+def test_a_reference_on_chat_has_a_format_only_if_the_messages_request_has(kind, constrained):
+    own, reference = made("hermes", f"api=messages,response-format={kind},ending=max_tokens")
+    assert ("output_config" in own.request) is constrained
+    assert ("response_format" in reference.request) is constrained
