@@ -23,7 +23,8 @@ AS_A_USER = {
 @pytest.mark.parametrize("page", list(filter(runnable_steps, PAGES)), ids=lambda page: page.stem)
 def test_each_command_ends_as_its_page_says(tmp_path, page):
     shutil.copytree(ROOT / "docs/example", tmp_path, dirs_exist_ok=True)
-    (tmp_path / "test_agent.py").write_text(blocks(ROOT / "docs/testing.md", "python")[0])
+    if page.stem == "testing":
+        (tmp_path / "test_agent.py").write_text(blocks(page, "python")[0])
     (tmp_path / "cases.yaml").write_text(blocks(ROOT / "docs/cases.md", "yaml")[0])
     for command, shown in runnable_steps(page):
         if "--profile gpu" in command:
