@@ -12,8 +12,8 @@ def blocks(page, language):
 
 
 def steps(page):
-    """Yield each shell command of a page, with the output that is shown right after it."""
-    pattern = r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?"
+    """Yield each shell command of a page, with its output if the next code block shows that."""
+    pattern = r"^```sh\n(.*?)^```\n(?:(?:(?!^```).)*^```text\n(.*?)^```)?"
     for block, shown in re.findall(pattern, page.read_text(), re.S | re.M):
         *first, last = re.findall(r".*<<'END'\n(?s:.*?)\nEND|(?:.*\\\n)*.+", block)
         yield from ((command, "") for command in first)

@@ -36,3 +36,6 @@ def test_each_command_ends_as_its_page_says(tmp_path, page):
         printed = outcome.expect(int(status[1]) if status else 0).text
         for line in shown.splitlines():
             assert line.partition("...")[0].rstrip() in printed
+        if page.stem == "tutorial" and "--out first" in command:
+            assert shown
+            assert "--tool-strict-level parameter" in printed  # the remedy that step 2 uses
