@@ -94,6 +94,23 @@ def expecting(write, expect, stream=False):
     return write("cases.yaml", text)
 
 
+@pytest.mark.parametrize(
+    ("path", "passing"), [(None, [400, 404, 413, 422]), ("/tokenise", [400, 413, 422])]
+)
+def test_only_an_error_about_the_request_itself_counts_as_a_rejection(write, path, passing):
+    trial = next(read_cases(expecting(write, "{may_be_rejected: true}"))[0].trials())
+    sent = observe(trial, refused=True).model_copy(
+        update={"case": trial.model_copy(update={"path": path})}
+    )
+    misses = {
+        status: expectation.miss(
+            sent.model_copy(update={"exchange": Exchange(status=status, body="{}")})
+        )
+        for status in (400, 401, 403, 404, 405, 408, 413, 422, 429, 500)
+    }
+    assert [status for status, miss in misses.items() if miss is None] == passing
+
+
 def seen(case):
     facts = {"prompt": "⟦<s>⟧Hi⟦</think>⟧", "sampling": {"temperature": 1.0, "stop": []}}
     return observe(case, refused=True, **facts)

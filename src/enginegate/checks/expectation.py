@@ -89,7 +89,11 @@ def after_a_wrong_call(observation: Observation) -> Result:
 
 
 def rejected_as_allowed(observation: Observation) -> bool:
-    return bool(observation.case.expect.may_be_rejected) and 400 <= observation.reply.status < 500
+    """Whether the server found the request invalid, in a case that allows that."""
+    case, status = observation.case, observation.reply.status
+    # A 404 for a case's own path may only mean that the path is mistyped.
+    invalid = status in (400, 413, 422) or (status == 404 and not case.path)
+    return bool(case.expect.may_be_rejected) and invalid
 
 
 def too_long(observation: Observation) -> bool:
