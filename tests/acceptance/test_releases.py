@@ -1,5 +1,6 @@
 """What is known of real releases, found by running them."""
 
+import re
 import subprocess
 import sys
 import zipfile
@@ -92,7 +93,9 @@ def test_an_installed_copy_runs_from_an_empty_folder(tmp_path, how):
     else:
         matrix = empty / "matrix.yaml"
         matrix.write_text(matrix.read_text().replace("args: --tool-strict-level parameter", ""))
-        assert f"finding[{WEAKER}]" in run(pytest_run, empty).expect(1).text
+        printed = run(pytest_run, empty).expect(1).text
+        assert f"finding[{WEAKER}]" in printed
+        assert max(map(int, re.findall(r"\[ *(\d+)%\]", printed))) == 100
         assert LOST in " ".join((empty / "junit.xml").read_text().split())
 
 

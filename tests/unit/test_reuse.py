@@ -1,15 +1,19 @@
 """When a recorded batch is used again."""
 
+import dataclasses
 from types import SimpleNamespace
 
 import pytest
 from invented import NOTHING
 
+from enginegate import formats
 from enginegate.checks.jobs import jobs
 from enginegate.config import direct
 from enginegate.config.selection import Selection
 from enginegate.engines import builds
-from enginegate.model.records import Batch, EngineFacts
+from enginegate.engines.model_folder import own_model
+from enginegate.model.exchange import Exchange
+from enginegate.model.records import Batch, EngineFacts, Observation
 from enginegate.runner import in_process, recorder, reuse
 from enginegate.util.errors import CouldNotRun
 
@@ -77,11 +81,65 @@ def test_a_users_environment_is_reused_only_as_a_baseline():
     plan = plan.model_copy(
         update={"engines": (plan.engines[0].model_copy(update={"source": source}),)}
     )
-    as_baseline = plan.model_copy(update={"baseline": plan.engines[0].label})
-    assert [reuse.of_job(jobs(plan)[0], each) is None for each in (plan, as_baseline)] == [
-        True,
-        False,
-    ]
+    alone = plan.model_copy(update={"baseline": plan.engines[0].label})
+    other = checking().engines[0].model_copy(update={"label": "other"})
+    compared = alone.model_copy(update={"engines": (*plan.engines, other)})
+    kept = [bool(reuse.of_job(jobs(plan)[0], each)) for each in (plan, alone, compared)]
+    assert kept == [False, False, True]
+
+
+@pytest.mark.parametrize("during_the_job", [False, True])
+def test_what_a_server_did_is_not_kept_for_a_file_that_was_edited_since(
+    write, monkeypatch, during_the_job
+):
+    template = write("template.jinja", "one")
+    plan = checking(direct.Settings(args=["--chat-template", str(template)]), suites=["formats"])
+    first, second = [job for job in jobs(plan) if job.cell == jobs(plan)[0].cell][:2]
+    own = recorder.Recorder()
+    own.record(first, plan)
+    if during_the_job:
+        monkeypatch.setattr(own, "_run", lambda *_: template.write_text("two") and Batch())
+    else:
+        template.write_text("two")
+    own.record(second, plan)
+    for text in ("two", "one"):
+        template.write_text(text)
+        assert reuse.read(reuse.of_job(second, plan)) is None
+    assert reuse.read(reuse.of_job(first, plan))
+
+
+@pytest.mark.parametrize(
+    ("failed", "hang_up_after", "kept"),
+    [
+        ({"died": "killed"}, None, False),
+        ({"exchange": Exchange(broken="reset")}, None, False),
+        ({"exchange": Exchange(broken="no reply", timed_out=True)}, 5, False),
+        ({"exchange": Exchange(status=200, broken="the client hung up")}, 5, True),
+        ({"exchange": Exchange(status=500)}, None, True),
+    ],
+)
+def test_what_a_busy_machine_can_cause_is_tried_again(monkeypatch, failed, hang_up_after, kept):
+    def run(self, job, *_):
+        trial = job.trials[0]
+        about = trial.about.model_copy(update={"hang_up_after": hang_up_after})
+        return Batch(
+            observations=[Observation(case=trial.model_copy(update={"about": about}), **failed)]
+        )
+
+    monkeypatch.setattr(recorder.Recorder, "_run", run)
+    reused(checking())
+    assert set(reused(checking())) == {kept}
+
+
+def test_it_is_keyed_on_the_format_even_with_a_users_tokenizer(monkeypatch):
+    format = formats.get("hermes")
+    plan = direct.with_model(checking(), ["hermes"], {"tokenizer": str(own_model(format))})
+    job = jobs(plan)[0]
+    before = reuse.of_job(job, plan)
+    markup = dataclasses.replace(format.markup, call=format.markup.call.replace("\n", ""))
+    monkeypatch.setattr(formats, "of", lambda _: dataclasses.replace(format, markup=markup))
+    assert before
+    assert reuse.of_job(job, plan) not in (before, None)
 
 
 @pytest.mark.parametrize(("changes", "found"), [({}, True), ({"a.py": [1]}, False)])

@@ -122,7 +122,12 @@ class Reproducer:
             *self.finding.example.difference.after.trials,
         }
         firsts = {(each.api, each.path): each.key for each in reversed(job.trials)}.values()
-        trials = (e for e in job.trials if e.key in shown or e.key in firsts or e.about.always)
+        kept = {*shown, *firsts}
+        if job.cell.server.untouched:  # the example may depend on any request before it
+            keys = [each.key for each in job.trials]
+            last = max((keys.index(key) for key in shown if key in keys), default=len(keys))
+            kept.update(keys[:last])
+        trials = (each for each in job.trials if each.key in kept or each.about.always)
         return dataclasses.replace(job, trials=tuple(trials), follows_up=False)
 
     def _run(

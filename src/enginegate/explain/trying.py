@@ -31,6 +31,12 @@ class CureSearch:
     def untried(self) -> int:
         return sum(map(len, self.steps))
 
+    def try_next(self, setting: Setting) -> None:
+        """Move the setting to the front, alone, if it is still to be tried."""
+        if any(setting in step for step in self.steps):
+            others = (tuple(each for each in step if each != setting) for step in self.steps)
+            self.steps = [(setting,), *filter(None, others)]
+
     def take_step(self) -> None:
         step, reproducer = self.steps.pop(0), self.reproducer
         setting = settings.together(step)
@@ -86,5 +92,5 @@ def try_settings(
         running = search.reproducer.cell, step
         if (search.cure,) == step and not step[0].strict:
             for each in searches:
-                each.steps.sort(key=step.__ne__)
+                each.try_next(step[0])
     return searches

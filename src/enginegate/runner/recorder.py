@@ -21,7 +21,7 @@ from enginegate.runner import line_check, reuse
 from enginegate.runner.hooks import Link, RecordsItself
 from enginegate.runner.server_session import ServerSession
 from enginegate.util import interrupt, secrets
-from enginegate.util.errors import CouldNotRun, NoSuchFlag
+from enginegate.util.errors import CouldNotRun, NoSuchFlag, UsageError
 
 MOST_LOG_CHARACTERS = 200_000
 
@@ -93,6 +93,7 @@ class Recorder:
         self._session: ServerSession | None = None
         self._failed: tuple[Cell, CouldNotRun] | None = None
         self._lines = line_check.LineChecker(self._pool)
+        self._inputs_at_start: dict[str, str | None] = {}
 
     def record(self, job: Job, plan: Plan) -> Batch:
         line: ParsedLine | None = None
@@ -105,16 +106,26 @@ class Recorder:
             if not plan.fresh and (earlier := reuse.read(cached)):
                 return earlier
             reuse.forget(cached)  # if this attempt fails, the next run must not reuse an older pass
+            if cached:
+                self._inputs_at_start.setdefault(repr(job.cell), reuse.of_server(job.cell))
             line = self._lines.check(job.cell)
-            job = dataclasses.replace(job, cell=line_check.startable(job.cell, line, plan))
-            batch = self._run(job, plan, build.facts).model_copy(update={"parsed_line": line})
+            started = dataclasses.replace(job, cell=line_check.startable(job.cell, line, plan))
+            batch = self._run(started, plan, build.facts).model_copy(update={"parsed_line": line})
         except CouldNotRun as failure:
             self._session = None
             problem = Problem(cause=secrets.scrub(failure.cause), log=failure.log)
             return Batch(problem=problem, parsed_line=line)
-        if not any(each.exchange.timed_out for each in batch.observations):
+        if cached and self._may_keep(batch, job.cell):
             reuse.write(cached, batch)
         return batch
+
+    def _may_keep(self, batch: Batch, cell: Cell) -> bool:
+        """A server reads its files once, so its results say nothing about a later edit."""
+        if any(map(reuse.may_be_bad_luck, batch.observations)):
+            return False
+        with contextlib.suppress(CouldNotRun, UsageError, OSError):
+            return reuse.of_server(cell) == self._inputs_at_start[repr(cell)]
+        return False
 
     def _run(self, job: Job, plan: Plan, facts: EngineFacts) -> Batch:
         cell, recording = job.cell, Recording(job, plan, self)

@@ -15,9 +15,9 @@ from enginegate.engines import builds, recipe
 from enginegate.engines.named_files import named_files
 from enginegate.inside.line_counters import COVERAGE_VARIABLE
 from enginegate.model.cases import Case
-from enginegate.model.cell import Engine
+from enginegate.model.cell import Cell, Engine
 from enginegate.model.plan import Plan
-from enginegate.model.records import Batch
+from enginegate.model.records import Batch, Observation
 from enginegate.runner import line_check
 from enginegate.runner.hooks import RecordsItself
 from enginegate.util.files import cache, digest_files, harness_digest, write_atomically
@@ -38,7 +38,7 @@ def of_job(job: Job, plan: Plan) -> Path | None:
     if isinstance(job.check, RecordsItself) or COVERAGE_VARIABLE in job.cell.env:
         return None
     # An edit to another package of a user's environment would go unseen.
-    if engine.source.kind == "venv" and engine.label != plan.baseline:
+    if engine.source.kind == "venv" and not plan.is_baseline_of_others(engine.label):
         return None
     more: list[object] = [job.follows_up, _index_among_equal_engines(engine, plan)]
     if line_check.question(job.cell):
@@ -59,17 +59,29 @@ def _unnamed(engine: Engine) -> Engine:
 
 
 def of_trials(job: Job, trials: Sequence[Case], *more: object) -> Path | None:
-    cell, build = job.cell, builds.prepare(job.cell.engine)
-    unknown_code = "PYTHONPATH" in cell.env or cell.engine.mounts
-    if cell.evidence != "scripted" or unknown_code or not trials:
+    if not trials or not (inputs := of_server(job.cell)):
+        return None
+    format = formats.of(job.cell.model)
+    code = _code(job.check.__module__, format.__module__)
+    sent = [trial.model_dump() for trial in trials], job.cell.model.format_data, repr(format)
+    return cache("baselines", digest(code, job.check.name, inputs, sent, more))
+
+
+def of_server(cell: Cell) -> str | None:
+    """Return a digest of all that the cell's server reads, or None if that cannot be known."""
+    build = builds.prepare(cell.engine)
+    if cell.evidence != "scripted" or "PYTHONPATH" in cell.env or cell.engine.mounts:
         return None
     if (files := named_files([*cell.args, *cell.env.values()], cell.model)) is None:
         return None
-    code = _code(job.check.__module__, formats.of(cell.model).__module__)
-    sent = [trial.model_dump() for trial in trials], cell.model.format_data
     named = [(path, digest_files([path])) for path in files]
-    settings = build.facts, recipe.recipe(cell), cell.env, named, line_check.question(cell)
-    return cache("baselines", digest(code, job.check.name, settings, sent, more))
+    return digest(build.facts, recipe.recipe(cell), cell.env, named, line_check.question(cell))
+
+
+def may_be_bad_luck(observation: Observation) -> bool:
+    """Whether the trial failed in a way that a busy machine can cause too."""
+    exchange, hung_up = observation.exchange, observation.case.about.hang_up_after
+    return bool(observation.died or exchange.timed_out or (exchange.broken and not hung_up))
 
 
 @functools.cache
