@@ -65,6 +65,7 @@ OVERRIDES = (
     "--enable-request-id-headers",
     "--enable-server-load-tracking",
 )
+WITH_OVERRIDES = ("overrides", "backends")
 
 
 # The model is slowed to 20 tokens a second, and the client leaves after a few of them.
@@ -145,7 +146,7 @@ def _servers(context: Context) -> dict[str, Server]:
         **dict.fromkeys(
             ("defaults", "cache", "generation-config", "metrics", "config"), configured
         ),
-        **dict.fromkeys(("overrides", "backends"), overridden),
+        **dict.fromkeys(WITH_OVERRIDES, overridden),
     }
 
 

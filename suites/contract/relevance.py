@@ -21,7 +21,7 @@ def can_meet(cause: str, case: Case, sent: RequestShape) -> bool:
         return sent.may_send(subject.partition(".")[0])
     if name.target not in API_NAMES:
         # Probes and clients ask for /health and /v1/models, and no log shows that.
-        return not sent.logged or (case.method == "GET" and kind != "route")
+        return not sent.logged or (case.method == "GET" and kind != "route" and not name.invalid)
     if (name.invalid and kind != "http-5xx") or (kind == "events" and sent.stream is False):
         return False
     own = fields_of(case.request)

@@ -145,12 +145,26 @@ class Observed(NotesGaps):
             )
         if first.id.startswith(("contract.config", "contract.metric", "contract.field")):
             return first.title
-        names = [ProbeName.of(each.after.trials[0]) for each in differences]
-        apis = dict.fromkeys(each.target for each in names if each.target in probes.API_NAMES)
-        places = ", ".join(apis or dict.fromkeys(each.path for each in names))
-        if len(apis) == len(probes.API_NAMES):
+        # One setting can change in different ways, and the title describes only the first.
+        values = differences[0].values
+        alike = [e for e in differences if e.fault.title == first.title or e.values == values]
+        places = ", ".join(own := _places(alike))
+        if set(own) == set(probes.API_NAMES):
             places = "all APIs"
-        return first.title if places in first.title.split() else f"{first.title} ({places})"
+        notes = [places] * (places not in first.title.split())
+        if others := [each for each in _places(differences) if each not in own]:
+            notes.append(f"it changes in another way on {', '.join(others)}")
+        groups = {ProbeName.of(each.after.trials[0]).group for each in differences}
+        if groups <= set(probes.WITH_OVERRIDES):
+            notes.append("seen with the flags of the `overrides` group")
+        return f"{first.title} ({'; '.join(notes)})" if notes else first.title
+
+
+def _places(differences: Sequence[Difference]) -> list[str]:
+    """Return the APIs that show the differences, or the routes if no API does."""
+    names = [ProbeName.of(each.after.trials[0]) for each in differences]
+    apis = [each.target for each in names if each.target in probes.API_NAMES]
+    return list(dict.fromkeys(apis or (each.path for each in names)))
 
 
 def _fault(cause: str, title: str) -> Fault:

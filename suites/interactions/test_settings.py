@@ -8,6 +8,8 @@ from enginegate.checks.builders import SET_UNIT, unit
 from enginegate.checks.enforced import EnforcedCheck, enforced_case
 from enginegate.model.about import About
 from enginegate.model.cases import Case, Expect
+from enginegate.model.request_shape import RequestShape, fields_of
+from enginegate.model.results import Difference
 
 FIELDS: dict[str, dict[str, Any]] = {
     "greedy": {"temperature": 0},
@@ -27,6 +29,8 @@ FIELDS: dict[str, dict[str, Any]] = {
     "token-ids": {"return_token_ids": True},
     "special-tokens-skipped": {"skip_special_tokens": True},
 }
+# No default of a server has the effect of these.
+ONLY_IF_SENT = ("a-seed", "a-bias", "a-least-length", "a-user", "null-fields", "token-ids")
 CONVERSATIONS = ("parallel-calls", "words-after-a-result", "messages-in-parts")
 
 
@@ -54,6 +58,12 @@ class RequestFields(EnforcedCheck):
                     about=About(optional=True),
                     **history or {},
                 )
+
+    def concerns(self, difference: Difference, case: Case, sent: RequestShape) -> bool:
+        name = case.id.partition("/")[0].removeprefix("with-")
+        if name in ONLY_IF_SENT and not sent.may_send(*fields_of(FIELDS[name])):
+            return False
+        return super().concerns(difference, case, sent)
 
 
 test_settings = RequestFields()

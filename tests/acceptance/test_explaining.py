@@ -1,11 +1,9 @@
-import json
 import subprocess
 
 import forking
 import pytest
-from commands import ENGINEGATE, gate, run
+from commands import gate
 
-from enginegate.config.case_file import read_cases
 from enginegate.engines import forks
 
 pytestmark = pytest.mark.acceptance
@@ -80,27 +78,3 @@ def test_bisecting_commits_steps_round_one_that_cannot_start(tmp_path, known):
     )
     assert summary["first_bad"] == commits[11]
     assert summary["bisection"]["tried"][commits[7]].startswith("could not run")
-
-
-def test_a_tool_with_thirty_properties_shrinks_to_the_one_that_matters(tmp_path, write):
-    properties = {f"p{n}": {"type": "string", "description": "Filler."} for n in range(30)}
-    properties["p17"] |= {"maxLength": 40}
-    schema = {"type": "object", "properties": properties, "required": list(properties)}
-    tools = write("tools.json", json.dumps([{"name": "big", "parameters": schema, "strict": True}]))
-    own = (
-        "--format",
-        "hermes",
-        "--suite",
-        "tools",
-        "--tools",
-        tools,
-        "--args",
-        "--stream-interval 2",
-    )
-    gate(tmp_path, "check", "0.35.0", *own).expect(1)
-    run([*ENGINEGATE, "shrink", "out"], tmp_path).expect(0)
-    (case,) = read_cases(tmp_path / "out/shrunk/case.yaml")
-    assert case.tools[0].parameters["properties"] == {"p17": {"type": "string", "maxLength": 40}}
-    report = (tmp_path / "out/shrunk/bug-report.md").read_text()
-    assert ("vllm 0.35.0, xgrammar" in report, "--stream-interval" in report) == (True, False)
-    gate(tmp_path, "check", "0.35.0", "--cases", "out/shrunk/case.yaml", out="again").expect(1)

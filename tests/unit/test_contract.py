@@ -190,6 +190,19 @@ def test_an_addition_is_listed_and_passes(tmp_path, cause):
     assert titles[f"{cause}:changed"].endswith(words)
 
 
+def test_a_title_names_only_the_apis_on_which_its_values_hold(tmp_path):
+    def change(name, does):
+        does["sampling"] |= {"temperature": 0.7 if name.target == "chat" else 0.2}
+
+    title = found(tmp_path, change)[1]["sampling.temperature"]
+    assert "is now 0.7 (chat; it changes in another way on completions, responses" in title
+
+
+def test_a_title_says_if_the_change_was_seen_with_our_own_flags_alone(tmp_path):
+    change = where(lambda name: name.group == "overrides", sampling={"temperature": 0.7})
+    assert "of the `overrides` group)" in found(tmp_path, change)[1]["sampling.temperature"]
+
+
 def test_what_varies_between_runs_is_no_difference(tmp_path):
     change = always(
         reply=lambda old: old | {"id": "chatcmpl-fedcba9876543210", "created": 1800000000},

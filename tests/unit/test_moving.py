@@ -19,6 +19,7 @@ from enginegate.config.pin import pinned_engine
 from enginegate.config.selection import Selection
 from enginegate.engines import forks, recipe
 from enginegate.explain import advising, settings
+from enginegate.explain.remedy import _serve_line
 from enginegate.judge import coverage
 from enginegate.judge.verdict import judge
 from enginegate.model import flags
@@ -162,6 +163,8 @@ def test_flags_are_translated_only_in_a_move(write):
         ("--max-model-len 99", "--context-length 99"),
         ("--generation-config vllm", "--sampling-defaults openai"),
         ("--scheduling-policy priority", "--enable-priority-scheduling"),
+        ("--kv-cache-dtype fp8", "--kv-cache-dtype fp8_e4m3"),
+        ("--kv-cache-dtype fp8_e5m2", "--kv-cache-dtype fp8_e5m2"),
         ("--stream-interval 7", "--stream-interval 7"),
         ("--reasoning-parser qwen3", "--reasoning-parser qwen3"),
         (
@@ -211,7 +214,8 @@ def test_flags_with_no_counterpart_are_named_and_a_misspelt_one_fails(tmp_path):
 
     assert [finding.id for finding in judgement.findings if finding.fails] == ["startup.tpyo"]
     renamed, lost = judgement.notices
-    assert "--max-num-seqs as --max-running-requests 8" in renamed
+    assert "--max-running-requests 8" in renamed
+    assert renamed.endswith("needs no flag for --enable-auto-tool-choice.")
     assert lost.endswith("SGLang of --only-in-vllm, VLLM_ENFORCE_STRICT_TOOL_CALLING.")
 
 
@@ -412,6 +416,38 @@ def test_a_dotted_flag_keeps_its_key_and_so_its_secret_is_hidden():
     )
     assert words == ["--json-model-override-args", '{"hf_token": "s3cr3tv4lue"}']
     assert "s3cr3tv4lue" not in " ".join(secrets.hide_in_args(words))
+
+
+@pytest.mark.parametrize(
+    ("in_the_file", "option", "replaced"),
+    [
+        ("--dtype=old", "--dtype new", True),
+        ("--stream-interval 7", "--stream-interval=9", True),
+        ("--hf-overrides.a 1", "--hf-overrides.b 2", False),
+        ("--middleware a.b", "--middleware c.d", False),
+    ],
+)
+def test_an_option_replaces_the_files_value_for_that_engine(in_the_file, option, replaced):
+    own = direct.Settings(args=option.split())
+    plan = direct.diff("0.30.0", "0.31.0", NOTHING, NOTHING, own)
+    serving = read_serving(f"vllm serve m --tool-call-parser hermes {in_the_file}")
+    old, new = deployed.plan_with(plan, [serving] * 2, (), {})[0].deployments()
+    before, after = (" ".join(each.users_args) for each in (old, new))
+    assert (in_the_file in before, option in before) == (True, False)
+    assert (in_the_file in after, option in after) == (not replaced, True)
+
+
+def test_a_flag_that_keeps_its_name_and_value_is_not_called_translated(tmp_path):
+    plan = planned("0.31.0", "sglang:1.0.1", "vllm serve m --tool-call-parser=qwen3_coder -tp 2")
+    assert judged_move(tmp_path, plan, refusing()).notices[0].endswith(" flags as --tp-size 2.")
+
+
+def test_a_remedys_command_has_none_of_the_other_engines_variables(tmp_path):
+    line = "VLLM_ENFORCE_STRICT_TOOL_CALLING=0 vllm serve m --tool-call-parser hermes"
+    plan = planned("0.31.0", "sglang:1.0.1", line)
+    finding = judged_move(tmp_path, plan, LAX).findings[0]
+    assert plan.engines[1].env
+    assert _serve_line(plan.engines[1], finding).startswith("python3 -m sglang")
 
 
 def test_each_engine_may_have_its_own_file(monkeypatch):

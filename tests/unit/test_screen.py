@@ -104,6 +104,7 @@ def test_a_request_is_found_inside_a_logs_record(write, record):
         ("prompt.x", "conversations/chat/late-system", {"messages": [USER, SYSTEM]}, True),
         ("events.x", "defaults/chat/bare", {}, False),
         ("events.x", "defaults/chat/bare", {"stream": True}, True),
+        ("status.404-to-400", "invalid/v1:responses:resp_none/previous-response", {}, False),
         ("field.priority", "fields/chat/bare", {}, False),
         ("field.priority", "fields/chat/bare", {"priority": 1}, True),
     ],
@@ -114,6 +115,23 @@ def test_a_changed_default_affects_the_requests_that_can_meet_it(
     plan = with_log(write, sent).model_copy(update={"suites": ("contract",), "depth": "full"})
     job, case = next((job, e) for job in jobs(plan) for e in job.trials if e.id == probe)
     difference = Difference("regressed", Fault(f"contract.{cause}", ""), None, Result("", "ok"))
+    assert job.check.concerns(difference, case, plan.shapes[0]) == affected
+
+
+@pytest.mark.parametrize(
+    ("name", "sent", "affected"),
+    [
+        ("with-token-ids", {}, False),
+        ("with-token-ids", {"return_token_ids": True}, True),
+        ("with-null-fields", {"stop": "x"}, False),
+        ("with-null-fields", {"stop": None}, True),
+        ("with-penalties", {}, True),  # a server may apply these by default
+    ],
+)
+def test_a_fault_with_one_field_affects_the_requests_that_send_it(write, name, sent, affected):
+    plan = with_log(write, sent).model_copy(update={"suites": ("interactions",)})
+    job, case = next((job, e) for job in jobs(plan) for e in job.trials if e.id == f"{name}/auto")
+    difference = Difference("regressed", Fault("interactions.x", ""), None, Result("", "ok"))
     assert job.check.concerns(difference, case, plan.shapes[0]) == affected
 
 

@@ -36,7 +36,8 @@ def can_meet(difference: Difference, case: Case, sent: RequestShape) -> bool:
     # Most cases are tried on chat alone, and say nothing about the other APIs.
     if case.api != ("chat",) and sent.api not in (None, *case.api):
         return False
-    features = [names for names in FEATURE_FIELDS if case.request.keys() & set(names)]
+    given = {name for name, value in case.request.items() if value is not None}
+    features = [names for names in FEATURE_FIELDS if given & set(names)]
     if features and not any(sent.may_send(*names) for names in features):
         return False
     if not case.tools:

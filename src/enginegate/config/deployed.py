@@ -20,6 +20,7 @@ from enginegate.model.cell import Engine, Model
 from enginegate.model.plan import Plan
 from enginegate.util.errors import UsageError
 
+REPEATABLE = {"--middleware"}
 _TEMPLATE_CHANGES = (
     "The chat template changes, and the model is assumed to write calls as before. If the model "
     "changes too, test the new one with `enginegate check --from`."
@@ -162,11 +163,15 @@ def plan_with(
 def _with_settings(engine: Engine, own: Usable, of_one_side: Mapping[str, Any]) -> Engine:
     if engine.source.kind == "url":
         return engine
-    args = [*own.args, *engine.args]
+    # An option replaces the file's value, which the engine might refuse. `--flag.key` adds to it.
+    replaced = {flags.name(e) for e in flags.grouped(engine.args) if "." not in e[0].split("=")[0]}
+    args = [*flags.without(own.args, replaced - REPEATABLE), *engine.args]
+    unused = flags.without(own.origin.unused_args, replaced - REPEATABLE)
+    origin = own.origin.model_copy(update={"unused_args": tuple(unused)})
     for key, flag in (
         ("parser", own.launch.parser_flag),
         ("chat_template", own.launch.template_flag),
     ):
         args += [str(flag), of_one_side[key]] if of_one_side.get(key) else []
-    settings = {"args": tuple(args), "env": own.env | engine.env, "origin": own.origin}
+    settings = {"args": tuple(args), "env": own.env | engine.env, "origin": origin}
     return for_deployment(engine.model_copy(update=settings), own.launch.name)

@@ -218,6 +218,9 @@ def _serve_line(engine: Engine, finding: Finding, refused: Sequence[str] = ()) -
     for flag, value in ours.items():
         words += [flag, value] if flag and value and flags.value(given, flag) is None else []
     env = secrets.hide_in_env(model.env | deployment.flags.env | engine.env)
+    if engine.flags_from:  # the other engine's variables do nothing here
+        theirs = adapters.ADAPTERS[engine.flags_from].command_line.variable_prefix
+        env = {name: value for name, value in env.items() if not name.startswith(theirs)}
     variables = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
     named = flags.value(given, launch.model_flag or "--model") is not None
     start = launch.program if named else launch.start("MODEL")

@@ -25,6 +25,12 @@ from enginegate.util.errors import CouldNotRun, UsageError, suggest
 MOST_SECONDS = 600
 
 
+class _OneCase(Check):
+    """Stands in for the finding's own check, which might send further requests."""
+
+    suite = name = "shrink"
+
+
 @dataclass(frozen=True)
 class Shrunk:
     finding: Finding
@@ -93,7 +99,7 @@ def shrink(judgement: Judgement, finding: Finding) -> Shrunk:
     occurrence, case, kind = _first_shrinkable_case(finding)
     deployment, plan = (
         occurrence.graded.deployment,
-        judgement.run.plan.model_copy(update={"baseline": None}),
+        judgement.run.plan.model_copy(update={"baseline": None, "fresh": True}),
     )
     baseline = (
         occurrence.baseline.deployment
@@ -107,7 +113,7 @@ def shrink(judgement: Judgement, finding: Finding) -> Shrunk:
 
         def attempt(case: Case, where: Deployment) -> Shrunk | None:
             def run(recorder: Recorder, on: Deployment) -> tuple[Batch, str | None]:
-                batch = recorder.record(Job(Check(), Cell(on, case.server), 0, (case,)), plan)
+                batch = recorder.record(Job(_OneCase(), Cell(on, case.server), 0, (case,)), plan)
                 if not batch.observations:
                     return batch, "did not run"
                 miss = expectation.miss(batch.observations[0])

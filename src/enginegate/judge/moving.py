@@ -38,6 +38,11 @@ def without_counterpart(graded: Graded, every: Sequence[Graded]) -> list[str]:
     return [flag for flag in unknown if flag and is_theirs(flag)]
 
 
+def _same(old: Sequence[str], new: Sequence[str]) -> bool:
+    name = flags.name(old)
+    return old == new or flags.value(old, name) == flags.value(new, name)
+
+
 def notices(every: Sequence[Graded]) -> Iterator[str]:
     moved = [each for each in every if each.deployment.engine.flags_from]
     # One for each deployment, and if possible one that knows which flags were refused.
@@ -46,12 +51,13 @@ def notices(every: Sequence[Graded]) -> Iterator[str]:
         own, lost = graded.deployment, without_counterpart(graded, every)
         label, adapter = own.engine.label, adapters.of(own.engine)
         groups = flags.grouped(flags.without(own.users_args, lost))
-        pairs = ((group, adapters.own_flags(own.engine, group)) for group in groups)
-        renamed = [
-            f"{flags.name(old)} as {shlex.join(new)}" for old, new in pairs if new and new != old
-        ]
-        if renamed:
-            yield f"{label} was given {', '.join(renamed)}."
+        pairs = [(old, adapters.own_flags(own.engine, old)) for old in groups]
+        renamed = [shlex.join(new) for old, new in pairs if new and not _same(old, new)]
+        needless = [flags.name(old) for old, new in pairs if not new]
+        said = [f"spells some of your flags as {' '.join(renamed)}"] * bool(renamed)
+        said += [f"needs no flag for {', '.join(needless)}"] * bool(needless)
+        if said:
+            yield f"{label} {', and '.join(said)}."
         prefix = adapters.ADAPTERS[str(own.engine.flags_from)].command_line.variable_prefix
         if lost := lost + [name for name in own.users_variables if name.startswith(prefix)]:
             yield f"We know no counterpart in {adapter.project.title} of {', '.join(lost)}."

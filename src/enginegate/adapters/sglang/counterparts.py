@@ -49,6 +49,7 @@ COUNTERPARTS = (
     *(Counterpart(flag, None) for flag in _BY_DEFAULT),
     Counterpart(None, "--enable-metrics"),
     Counterpart("--generation-config", "--sampling-defaults", {"auto": "model", "vllm": "openai"}),
+    Counterpart("--kv-cache-dtype", "--kv-cache-dtype", {"fp8": "fp8_e4m3"}),
     Counterpart("--scheduling-policy", "--enable-priority-scheduling", {"priority": True}),
     Counterpart(STRUCTURED, "--grammar-backend", _BACKENDS | {"outlines": "outlines"}, "backend"),
     Counterpart(
