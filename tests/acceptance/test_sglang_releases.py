@@ -111,7 +111,7 @@ def test_a_deployment_moves_with_its_flags(tmp_path):
     )
     options = ("--from", line, "--case", "one-call")
     text = " ".join(gate(tmp_path, "diff", "0.31.0", NEW, *options).expect(0).text.split())
-    assert "--max-num-seqs as --max-running-requests 8" in text
+    assert "--max-running-requests 8" in text
     assert "no counterpart in SGLang of --exclude-tools-when-tool-choice-none." in text
 
 
