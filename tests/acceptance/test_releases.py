@@ -11,10 +11,15 @@ from uv import find_uv_bin
 
 from enginegate import formats
 from enginegate.engines import index
+from enginegate.judge.verdict import judge
+from enginegate.report import screen
+from enginegate.store.run import Run
 
 pytestmark = pytest.mark.acceptance
 LOST = "required and named calls with strict unset fell from arguments to envelope"
 WEAKER = "enforcement.arguments-unconstrained"
+# With a later version, these two releases reject every chat request for Mistral's models.
+FOR_MISTRAL = ("--pin", "mistral_common==1.12.0")
 
 
 def test_0_31_loses_the_arguments_of_tools_that_do_not_say_strict(tmp_path):
@@ -27,12 +32,12 @@ def test_0_31_loses_the_arguments_of_tools_that_do_not_say_strict(tmp_path):
     assert "--tool-strict-level" in [
         c["name"] for c in outcome.summary["changed_defaults"]["0.31.0"]
     ]
-    assert len(outcome.text.partition("REGRESSED")[2].splitlines()) < 120
+    assert len(screen.render(judge(Run(outcome.out))).splitlines()) <= 40
 
 
 def test_one_flag_cures_it(tmp_path):
     cure = ("--candidate-args", "--tool-strict-level parameter", "--suite", "enforcement")
-    gate(tmp_path, "diff", "0.30.0", "0.31.0", *cure).expect(0)
+    gate(tmp_path, "diff", "0.30.0", "0.31.0", *cure, *FOR_MISTRAL).expect(0)
 
 
 def test_0_28_has_no_tool_grammar_beside_a_reasoning_parser(tmp_path):
