@@ -79,6 +79,14 @@ def test_a_variable_restores_what_the_older_release_does_not_enforce(tmp_path):
     assert "SGLANG_TOOL_STRICT_LEVEL" in json.dumps(remedy)
 
 
+def test_a_variable_restores_parallel_tool_calls_false(tmp_path):
+    command = ("diff", "0.31.0", NEW, "--format", "qwen3_coder", "--case", "parts-serial")
+    lost = gate(tmp_path, *command, "--no-remedy").expect(1)
+    assert "formats.chat.call-invented" in lost.findings("regressed")
+    cure = ("--candidate-env", "SGLANG_TOOL_STRICT_LEVEL=1")
+    gate(tmp_path, *command, *cure, "--no-remedy", out="cured").expect(0)
+
+
 def test_leaving_vllm_0_30_loses_enforcement(tmp_path):
     options = ("--format", "kimi_k2", "--suite", "enforcement")
     found = gate(tmp_path, "diff", "0.30.0", NEW, *options).expect(1).findings("regressed")

@@ -276,6 +276,14 @@ def test_a_server_that_does_not_echo_is_an_error_with_its_likely_cause(edit, cau
         sender(EchoEngine(edit=edit)).prove()
 
 
+def test_a_server_that_is_too_slow_is_not_said_to_have_the_wrong_model(monkeypatch):
+    slow = Exchange(broken="no whole reply in 300 s", timed_out=True)
+    own = sender(EchoEngine())
+    monkeypatch.setattr(own, "_post", lambda case, body: Observation(case=case, exchange=slow))
+    with pytest.raises(CouldNotRun, match=r"^The server gave no whole reply in 300 s.*overloaded"):
+        own.prove()
+
+
 @pytest.mark.parametrize(
     ("body", "scripted"),
     [

@@ -71,6 +71,10 @@ class EchoSender:
             with contextlib.suppress(NoScript):
                 scripted = self._with_script(case, body, group, distance)
             seen = self._post(case, scripted)
+            if seen.exchange.timed_out:
+                raise CouldNotRun(
+                    f"The server gave {seen.reply}, so nothing was judged. Is it overloaded?"
+                )
             count = reading.read(seen.exchange).generated
             if seen.reply.content.strip() != CONTROL or count not in (whole, whole - 1):
                 cause = self._likely_cause(seen, far=distance > layout.DISTANCES[0])
