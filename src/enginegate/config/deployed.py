@@ -20,6 +20,7 @@ from enginegate.model.cell import Engine, Model
 from enginegate.model.plan import Plan
 from enginegate.util.errors import UsageError
 
+# Each use of these flags adds a value, so an option does not replace the file's.
 REPEATABLE = {"--middleware"}
 _TEMPLATE_CHANGES = (
     "The chat template changes, and the model is assumed to write calls as before. If the model "

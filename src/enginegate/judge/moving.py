@@ -39,6 +39,7 @@ def without_counterpart(graded: Graded, every: Sequence[Graded]) -> list[str]:
 
 
 def _same(old: Sequence[str], new: Sequence[str]) -> bool:
+    """Whether a flag kept its name and value. `--a=b` and `--a b` count as the same."""
     name = flags.name(old)
     return old == new or flags.value(old, name) == flags.value(new, name)
 

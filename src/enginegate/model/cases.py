@@ -68,7 +68,7 @@ class Expect(ConfigModel):
     finish_reason: str | None = None
     status: int = 200
     may_be_rejected: bool | None = None
-    """Whether any HTTP 4xx passes too."""
+    """Whether HTTP 400, 413 and 422 pass too, and 404 in a case without `path`."""
     refused: bool | None = None
     """Whether the mask refuses the model's first want."""
     prompt: ExpectedPrompt | None = None

@@ -120,7 +120,7 @@ class Recorder:
         return batch
 
     def _may_keep(self, batch: Batch, cell: Cell) -> bool:
-        """A server reads its files once, so its results say nothing about a later edit."""
+        """False if a trial may have failed by chance, or the server's files have changed since."""
         if any(map(reuse.may_be_bad_luck, batch.observations)):
             return False
         with contextlib.suppress(CouldNotRun, UsageError, OSError):
