@@ -108,6 +108,39 @@ def test_what_a_server_did_is_not_kept_for_a_file_that_was_edited_since(
     assert reuse.read(reuse.of_job(first, plan))
 
 
+def test_nor_is_it_kept_if_a_job_that_is_never_cached_started_the_server(write):
+    template = write("template.jinja", "one")
+    plan = checking(direct.Settings(args=["--chat-template", str(template)]))
+    job, own = jobs(plan)[0], recorder.Recorder()
+    uncached = dataclasses.replace(job, trials=())
+    assert reuse.of_job(uncached, plan) is None
+    own.record(uncached, plan)
+    template.write_text("two")
+    own.record(job, plan)
+    assert reuse.read(reuse.of_job(job, plan)) is None
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_the_same_holds_for_a_single_reply_that_is_cached(write, monkeypatch, edited):
+    template = write("template.jinja", "one")
+    plan = checking(direct.Settings(args=["--chat-template", str(template)]), suites=["contract"])
+    job = next(job for job in jobs(plan) if any(each.about.unchanging for each in job.trials))
+    trial = next(each for each in job.trials if each.about.unchanging)
+
+    def run(own, *_):
+        template.write_text("two" if edited else "one")
+        recording = recorder.Recording(job, plan, own)
+        recording.batch = Batch
+        recording.session = SimpleNamespace(
+            observe=lambda sent: [Observation(case=e, exchange=Exchange(status=200)) for e in sent]
+        )
+        return recorder._send_trials(recording)
+
+    monkeypatch.setattr(recorder.Recorder, "_run", run)
+    recorder.Recorder().record(job, plan)
+    assert bool(reuse.read(reuse.of_trials(job, [trial]))) is not edited
+
+
 @pytest.mark.parametrize(
     ("failed", "hang_up_after", "kept"),
     [

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from enginegate import adapters
@@ -21,7 +22,7 @@ from enginegate.runner import line_check, reuse
 from enginegate.runner.hooks import Link, RecordsItself
 from enginegate.runner.server_session import ServerSession
 from enginegate.util import interrupt, secrets
-from enginegate.util.errors import CouldNotRun, NoSuchFlag, UsageError
+from enginegate.util.errors import CouldNotRun, NoSuchFlag
 
 MOST_LOG_CHARACTERS = 200_000
 
@@ -59,8 +60,9 @@ def _send_trials(recording: Recording) -> Batch:
     sent = iter(session.observe([trial for trial in job.trials if trial.key not in known]))
     observations = [known.get(trial.key) or next(sent) for trial in job.trials]
     for each in observations:
-        if each.case.key not in known and each.exchange.status == 200 and not each.exchange.broken:
-            reuse.write(files.get(each.case.key), Batch(observations=(each,)))
+        new = each.case.key in files and each.case.key not in known
+        if new and each.exchange.status == 200:
+            recording.recorder.keep(files[each.case.key], Batch(observations=(each,)))
     for _ in range(job.check.rounds if job.follows_up else 0):
         done = {observation.case.key for observation in observations}
         more = (trial for case in job.check.follow_up(observations) for trial in case.trials())
@@ -93,7 +95,7 @@ class Recorder:
         self._session: ServerSession | None = None
         self._failed: tuple[Cell, CouldNotRun] | None = None
         self._lines = line_check.LineChecker(self._pool)
-        self._inputs_at_start: dict[str, str | None] = {}
+        self._inputs = reuse.InputsWatch()
 
     def record(self, job: Job, plan: Plan) -> Batch:
         line: ParsedLine | None = None
@@ -106,8 +108,7 @@ class Recorder:
             if not plan.fresh and (earlier := reuse.read(cached)):
                 return earlier
             reuse.forget(cached)  # if this attempt fails, the next run must not reuse an older pass
-            if cached:
-                self._inputs_at_start.setdefault(repr(job.cell), reuse.of_server(job.cell))
+            self._inputs.watch(job.cell)  # a later job may use the server that this one starts
             line = self._lines.check(job.cell)
             started = dataclasses.replace(job, cell=line_check.startable(job.cell, line, plan))
             batch = self._run(started, plan, build.facts).model_copy(update={"parsed_line": line})
@@ -115,17 +116,14 @@ class Recorder:
             self._session = None
             problem = Problem(cause=secrets.scrub(failure.cause), log=failure.log)
             return Batch(problem=problem, parsed_line=line)
-        if cached and self._may_keep(batch, job.cell):
-            reuse.write(cached, batch)
+        self.keep(cached, batch)
         return batch
 
-    def _may_keep(self, batch: Batch, cell: Cell) -> bool:
-        """False if a trial may have failed by chance, or the server's files have changed since."""
-        if any(map(reuse.may_be_bad_luck, batch.observations)):
-            return False
-        with contextlib.suppress(CouldNotRun, UsageError, OSError):
-            return reuse.of_server(cell) == self._inputs_at_start[repr(cell)]
-        return False
+    def keep(self, path: Path | None, batch: Batch) -> None:
+        """Cache a batch of the current job, unless a later run could not trust it."""
+        by_chance = any(map(reuse.may_be_bad_luck, batch.observations))
+        if path and not by_chance and self._inputs.unchanged():
+            reuse.write(path, batch)
 
     def _run(self, job: Job, plan: Plan, facts: EngineFacts) -> Batch:
         cell, recording = job.cell, Recording(job, plan, self)

@@ -20,6 +20,7 @@ from enginegate.model.plan import Plan
 from enginegate.model.records import Batch, Observation
 from enginegate.runner import line_check
 from enginegate.runner.hooks import RecordsItself
+from enginegate.util.errors import CouldNotRun, UsageError
 from enginegate.util.files import cache, digest_files, harness_digest, write_atomically
 from enginegate.util.hashing import digest
 
@@ -76,6 +77,30 @@ def of_server(cell: Cell) -> str | None:
         return None
     named = [(path, digest_files([path])) for path in files]
     return digest(build.facts, recipe.recipe(cell), cell.env, named, line_check.question(cell))
+
+
+class InputsWatch:
+    """Notices an edit to a file that a running server has already read."""
+
+    def __init__(self) -> None:
+        self._first_seen: dict[str, str | None] = {}
+        self._cell: Cell | None = None
+
+    def watch(self, cell: Cell) -> None:
+        """Call this before each job, and so before its server starts."""
+        self._cell = cell
+        if repr(cell) not in self._first_seen:
+            self._first_seen[repr(cell)] = self._now()
+
+    def unchanged(self) -> bool:
+        """Whether the files of the latest job's cell are as they were before its first job."""
+        now = self._now()
+        return now is not None and now == self._first_seen[repr(self._cell)]
+
+    def _now(self) -> str | None:
+        with contextlib.suppress(CouldNotRun, UsageError, OSError):
+            return of_server(self._cell) if self._cell else None
+        return None
 
 
 def may_be_bad_luck(observation: Observation) -> bool:
