@@ -119,7 +119,9 @@ def test_a_deployment_moves_with_its_flags(tmp_path):
     )
     options = ("--from", line, "--case", "one-call")
     text = " ".join(gate(tmp_path, "diff", "0.31.0", NEW, *options).expect(0).text.split())
-    assert "--max-running-requests 8" in text
+    renamed = text.partition("spells some of your flags as ")[2].partition(", and")[0]
+    for flag in ("--max-running-requests 8", "--context-length 4096", "--tp-size 2"):
+        assert flag in renamed
     assert "no counterpart in SGLang of --exclude-tools-when-tool-choice-none." in text
 
 

@@ -214,8 +214,11 @@ def test_flags_with_no_counterpart_are_named_and_a_misspelt_one_fails(tmp_path):
 
     assert [finding.id for finding in judgement.findings if finding.fails] == ["startup.tpyo"]
     renamed, lost = judgement.notices
-    assert "--max-running-requests 8" in renamed
-    assert renamed.endswith("needs no flag for --enable-auto-tool-choice.")
+    assert renamed == (
+        "sglang-1.0.1 spells some of your flags as --tool-call-parser deepseekv31 --tp-size 2 "
+        "--max-running-requests 8 --reasoning-parser deepseek-v3, "
+        "and needs no flag for --enable-auto-tool-choice."
+    )
     assert lost.endswith("SGLang of --only-in-vllm, VLLM_ENFORCE_STRICT_TOOL_CALLING.")
 
 
@@ -427,10 +430,15 @@ def test_a_dotted_flag_keeps_its_key_and_so_its_secret_is_hidden():
         ("--middleware a.b", "--middleware c.d", False),
     ],
 )
-def test_an_option_replaces_the_files_value_for_that_engine(in_the_file, option, replaced):
+def test_an_option_replaces_the_files_value_for_that_engine(write, in_the_file, option, replaced):
+    line = f"vllm serve m --tool-call-parser hermes {in_the_file}"
+    matrix = write("m.yaml", f"engines: [0.31.0]\nmodels: [{{from: {line}, args: {option}}}]")
+    of_the_matrix = " ".join(load.load(matrix).deployments()[0].users_args)
+    assert (in_the_file in of_the_matrix, option in of_the_matrix) == (not replaced, True)
+
     own = direct.Settings(args=option.split())
     plan = direct.diff("0.30.0", "0.31.0", NOTHING, NOTHING, own)
-    serving = read_serving(f"vllm serve m --tool-call-parser hermes {in_the_file}")
+    serving = read_serving(line)
     old, new = deployed.plan_with(plan, [serving] * 2, (), {})[0].deployments()
     before, after = (" ".join(each.users_args) for each in (old, new))
     assert (in_the_file in before, option in before) == (True, False)

@@ -70,9 +70,21 @@ def model_entry(serving: Serving, entry: Mapping[str, Any], base: Path) -> dict[
     own = _usable(serving, entry)
     format, notes = _format(own, entry["format"], entry, base)
     given = {key: value for key, value in entry.items() if value is not None}
-    both = {"args": (*own.args, *entry["args"]), "env": own.env | entry["env"]}
-    found = {"format": format, "format_notes": notes, "origin": own.origin}
-    return _model(own, format) | given | both | found
+    both = _overridden(own, entry["args"], entry["env"])
+    return _model(own, format) | given | both | {"format": format, "format_notes": notes}
+
+
+def _overridden(own: Usable, args: Sequence[str], env: Mapping[str, str]) -> dict[str, Any]:
+    """Return the deployment's `args`, `env` and `origin`, with the user's own settings on top."""
+    # A flag replaces the file's value, which the engine might refuse. `--flag.key` adds to it.
+    whole = (each for each in flags.grouped(args) if "." not in each[0].split("=")[0])
+    replaced = set(map(flags.name, whole)) - REPEATABLE
+    unused = tuple(flags.without(own.origin.unused_args, replaced))
+    return {
+        "args": (*flags.without(own.args, replaced), *args),
+        "env": {**own.env, **env},
+        "origin": own.origin.model_copy(update={"unused_args": unused}),
+    }
 
 
 def has_one_format(servings: Sequence[Serving], chosen: Sequence[str]) -> bool:
@@ -164,15 +176,10 @@ def plan_with(
 def _with_settings(engine: Engine, own: Usable, of_one_side: Mapping[str, Any]) -> Engine:
     if engine.source.kind == "url":
         return engine
-    # An option replaces the file's value, which the engine might refuse. `--flag.key` adds to it.
-    replaced = {flags.name(e) for e in flags.grouped(engine.args) if "." not in e[0].split("=")[0]}
-    args = [*flags.without(own.args, replaced - REPEATABLE), *engine.args]
-    unused = flags.without(own.origin.unused_args, replaced - REPEATABLE)
-    origin = own.origin.model_copy(update={"unused_args": tuple(unused)})
+    settings = _overridden(own, engine.args, engine.env)
     for key, flag in (
         ("parser", own.launch.parser_flag),
         ("chat_template", own.launch.template_flag),
     ):
-        args += [str(flag), of_one_side[key]] if of_one_side.get(key) else []
-    settings = {"args": tuple(args), "env": own.env | engine.env, "origin": origin}
+        settings["args"] += (str(flag), of_one_side[key]) if of_one_side.get(key) else ()
     return for_deployment(engine.model_copy(update=settings), own.launch.name)
