@@ -11,5 +11,5 @@ BATCHES = sorted(path.stem for path in ROOT.glob("benchmarks/faults/*.yaml"))
 @pytest.mark.parametrize("batch", BATCHES)
 def test_full_catches_every_planted_fault_and_passes_every_harmless_change(batch):
     command = [sys.executable, "benchmarks/planted.py", f"benchmarks/faults/{batch}.yaml"]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=4 * 3600)
-    assert done.returncode == 0, done.stdout + done.stderr
+    # Left to pytest's own capture, so that -s shows the scores.
+    assert subprocess.run(command, cwd=ROOT, timeout=4 * 3600).returncode == 0
