@@ -25,6 +25,10 @@ from enginegate.model.results import Difference, Result
 
 REQUIRED = {"tool_choice": "required"}
 PROSE_OR_JSON = "response-format-beside-a-strict-tool"
+WHICH_STOP_TOKEN = (
+    "Whether the grammar admits a request's own stop token was not judged: if it is refused, "
+    "the echo model ends with its usual one, and the reply is the same."
+)
 THOUGHT = "Let me see."
 RETURNED, NOT_RETURNED = "the call is returned", "no call is returned"
 
@@ -188,6 +192,9 @@ class BesideTools(Check):
                 )
                 result = expectation.result(observation, fault, str(observation.refusal))
             yield result
+            if case.stop_token and context.deployment.model.echo:
+                unseen = expectation.unjudged(observation, WHICH_STOP_TOKEN)
+                yield dataclasses.replace(unseen, key=f"{unseen.key} ending")
 
 
 class CutOff(Check):

@@ -27,6 +27,12 @@ DRAWN: Json = {"temperature": 1, "max_tokens": DRAWS}
 ALL_THREE, TWO = "(?=.*Q)(?=.*X)(?=.*Z)[QXZ]+", "(?=.*Q)(?=.*X)[QX]+"
 CONTROL, LOGPROBS = "logit_bias", "logprobs"
 USUAL: Json = {CONTROL: BIAS, "top_p": 1}
+# The same three probabilities, from logits that are half as spread out. vLLM's top-p kernel for
+# GPUs underflows at the echo model's own spread, which is far wider than a trained model's.
+NARROWER: Json = DRAWN | {
+    "temperature": 2,
+    CONTROL: {token: 2 * bias - 100 for token, bias in BIAS.items()},
+}
 NO_BIAS = "The sampler was not judged: its cases need `logit_bias`, which has no effect."
 EXTENSION = "Sampling fields outside OpenAI's API have no effect, and this engine may lack them."
 OTHER_LOGPROBS = Fault("interactions.sampler.logprobs", "The same logits give other logprobs")
@@ -43,8 +49,8 @@ SAMPLINGS = {
     CONTROL: Sampling(GREEDY, "Q{9}"),
     "temperature/one": Sampling(DRAWN, ALL_THREE),
     "temperature/low": Sampling(DRAWN | {"temperature": 0.02}, "Q+"),
-    "top_p/one-token": Sampling(DRAWN | {"top_p": 0.4}, "Q+"),
-    "top_p/two-tokens": Sampling(DRAWN | {"top_p": 0.7}, TWO),
+    "top_p/one-token": Sampling(NARROWER | {"top_p": 0.4}, "Q+"),
+    "top_p/two-tokens": Sampling(NARROWER | {"top_p": 0.7}, TWO),
     "top_k/one": Sampling(DRAWN | {"top_k": 1}, "Q+", True),
     "top_k/two": Sampling(DRAWN | {"top_k": 2}, TWO, True),
     "min_p": Sampling(DRAWN | {"min_p": 0.5}, TWO, True),
@@ -117,6 +123,10 @@ class SamplerState(OnTheFirstFormat):
     name = "sampler-state"
     only_echo = True
 
+    def is_control(self, case: Case) -> bool:
+        """`sampler` judges the other fields. Here they only leave state behind."""
+        return case.id.rpartition("/")[2] not in (PLAIN, CONTROL)
+
     def cases(self, context: Context) -> Iterator[Case]:
         ours = context.deployment.configurable
         names = [name for name in STATEFUL if ours or not SAMPLINGS[name].extension]
@@ -140,7 +150,7 @@ class SamplerState(OnTheFirstFormat):
             text = observation.reply.reasoning + observation.reply.content
             right = not text if name == PLAIN else _is_right(name, {name: text})
             biased |= right and name == CONTROL
-            if name in (PLAIN, CONTROL):  # `sampler` judges the other fields
+            if not self.is_control(observation.case):
                 miss = expectation.failure(observation)
                 miss = miss or (None if right else expectation.Miss("content-altered", LEAKED))
                 topic, subject = "interactions.sampler.state", "After other sampling settings"

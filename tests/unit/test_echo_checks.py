@@ -3,15 +3,22 @@
 import json
 from collections import Counter, defaultdict
 
+import numpy
 import pytest
 
-from enginegate.checks import Context, all_checks
+from enginegate import formats
+from enginegate.checks import Context, all_checks, ledger
 from enginegate.config import direct
+from enginegate.echo import vocabulary, weights
 from enginegate.model.exchange import Exchange
 from enginegate.model.records import Observation
 
 
 def graded(check, reply):
+    return [each.status for each in settled(check, reply).values()]
+
+
+def settled(check, reply):
     """`reply` gives the text for a trial."""
     plan = direct.check("0.31.0", direct.Settings())
     plan = direct.with_model(plan, ["hermes"], {"echo": True, "reasoning": False})
@@ -25,7 +32,7 @@ def graded(check, reply):
             body = {"choices": [{"message": {"content": reply(trial)}, "finish_reason": "stop"}]}
             exchange = Exchange(status=200, body=json.dumps(body))
             observations.append(Observation(case=trial, exchange=exchange))
-    return [each.status for each in all_checks()[check].grade(observations, context)]
+    return ledger.settle(all_checks()[check], observations, context)
 
 
 @pytest.mark.parametrize(
@@ -54,3 +61,27 @@ def test_a_request_must_not_get_anothers_logit_bias(biased, plain, status):
     assert graded("sampler-state", lambda t: biased if "logit_bias" in t.request else plain) == [
         status
     ]
+
+
+def test_top_p_is_tried_on_logits_at_which_vllms_gpu_kernel_does_not_underflow():
+    """That kernel takes its softmax around the mean plus ten standard deviations, in float32."""
+    trials = []
+    graded("sampler", lambda trial: trials.append(trial) or "")
+    head = weights.tensors(vocabulary.of(formats.get("hermes")), ())["lm_head.weight"]
+    requests = [each.request for each in trials if each.request["top_p"] < 1]
+    assert len(requests) == 2
+    for request in requests:
+        logits = head[:, weights.CONSTANT] * weights.LARGE
+        for token, bias in request["logit_bias"].items():
+            logits[int(token)] += bias
+        logits /= request["temperature"]
+        shares = numpy.exp(logits - logits.mean() - 10 * logits.std())
+        assert shares.dtype == numpy.float32
+        likeliest = sorted(shares / shares.sum())[-3:]
+        assert likeliest == pytest.approx([0.19, 0.31, 0.51], abs=0.005)
+
+
+def test_it_says_that_it_cannot_see_which_token_ended_a_reply():
+    result = settled("beside-tools", lambda trial: "")["stop-token-after-a-call ending"]
+    assert result.status == "unjudged"
+    assert "own stop token was not judged" in result.detail
