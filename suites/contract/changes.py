@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from . import model_changes, moves, operator_changes, reply_changes
+from . import echoed, model_changes, moves, operator_changes, reply_changes
 from .pairs import Changed, TrialPair
 from .probes import BARE, ProbeName
 from .table import ABSENT, FactTable
@@ -61,6 +61,9 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
         return
     yield from operator_changes.of_trial(pair)
     model = list(model_changes.of_trial(pair, bare))
+    if pair.changed(echoed.SCRIPT):
+        yield from _with_one_off_its_script(pair, model)
+        return
     yield from model
     # Where this request alone gives the model other settings, other values in the reply follow.
     # The scripted model says the same after any prompt, unless that leaves it too little room.
@@ -73,6 +76,14 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
         if cramped or not each.cause.startswith("prompt")
     )
     yield from reply_changes.of_trial(pair, only_lost_fields=other_input)
+
+
+def _with_one_off_its_script(pair: TrialPair, model: list[Changed]) -> Iterator[Changed]:
+    """Only the types in that echo reply are known, and those differ from any value."""
+    counted = echoed.UNKNOWN_LENGTH not in pair.values("prompt")
+    yield from (each for each in model if counted or not each.cause.startswith("prompt"))
+    old, new = pair.values(echoed.SCRIPT)
+    yield Changed("reply.text", new == echoed.LEFT, "The generated text", old, new)
 
 
 def is_server_error(status: str) -> bool:

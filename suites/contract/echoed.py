@@ -17,6 +17,8 @@ UNSTEADY = re.compile(r"logprob|^deltas$|text_offset")
 # Requests share their scripts, so what is cached depends on which of them arrives first.
 CACHED = re.compile(r"cache|usage\.input_tokens$")
 RUNNING_COUNT = re.compile(r"usage.*tokens$")
+SCRIPT, FOLLOWED, LEFT = "script", "what the model was told to say", "another text"
+UNKNOWN_LENGTH = "of unknown length"
 
 
 def facts(observation: Observation) -> Facts:
@@ -24,7 +26,7 @@ def facts(observation: Observation) -> Facts:
     case, trace = observation.case, observation.trace
     steady = not any(case.request.get(name) for name in LEAVING_THE_SCRIPT)
     exact = bool(trace and trace.on_script and steady)
-    found = {}
+    found = {SCRIPT: FOLLOWED if exact else LEFT}
     for name, value in replies.facts(observation.exchange, values=exact).items():
         if CACHED.search(name) and not case.server.untouched:
             continue
@@ -33,4 +35,4 @@ def facts(observation: Observation) -> Facts:
         elif name.endswith("logprobs"):
             found[name] = ", ".join(sorted(set(value.split(", ")) - {"null"})) or "null"
     counted = trace and trace.prompt_tokens
-    return found | {"prompt": f"{counted} tokens" if counted else "of unknown length"}
+    return found | {"prompt": f"{counted} tokens" if counted else UNKNOWN_LENGTH}

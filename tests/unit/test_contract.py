@@ -4,7 +4,7 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from enginegate.suites.contract import metrics, openapi, replies, table
+from enginegate.suites.contract import changes, echoed, metrics, openapi, replies, table
 from enginegate.suites.contract.probes import API_NAMES, OPENAPI, ProbeName, listed_fields
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -479,3 +479,19 @@ def test_only_a_few_steps_past_a_stop_string_are_left_out_of_the_metrics(steps, 
         f"# TYPE vllm:iteration_tokens_total histogram\nvllm:iteration_tokens_total_sum {steps}\n"
     )
     assert metrics.increases("", page)["increase vllm:iteration_tokens_total_sum"] == str(shown)
+
+
+@pytest.mark.parametrize("on_the_candidate", [False, True])
+def test_an_echo_reply_that_leaves_its_script_on_one_side_is_one_change(on_the_candidate):
+    trials = (each for job in jobs(check_plan(suites=["contract"])) for each in job.trials)
+    case = next(each for each in trials if each.key == "fields/chat/bare")
+
+    def facts(text, trace):
+        reply = {"id": "chatcmpl-1", "choices": [{"message": {"content": text}}]}
+        exchange = Exchange(status=200, body=json.dumps(reply), headers=JSON)
+        seen = Observation(case=case, exchange=exchange, trace=trace)
+        return {case.key: {"status": "200"} | echoed.facts(seen)}
+
+    sides = [facts("Six<|im_end|>", None), facts("Six", Trace(prompt_tokens=23))]
+    found = changes.between(*(reversed(sides) if on_the_candidate else sides))
+    assert [(each.cause, each.regressed) for _, each in found] == [("reply.text", on_the_candidate)]
