@@ -27,6 +27,16 @@ def test_two_servers_that_are_broken_alike_give_no_verdict(tmp_path, answer):
         gate(tmp_path, "diff", old.url, new.url, "--no-remedy", "-n", "1").expect(3)
 
 
+def test_a_model_that_says_nothing_to_one_kind_of_request_is_not_said_to_get_errors(tmp_path):
+    def answer(number, body):
+        return chat_body(body.get("stream"), "" if body.get("tool_choice") == "none" else "Hi.")
+
+    with FakeServer(answer) as old, FakeServer(answer) as new:
+        options = ("--suite", "enforcement", "--no-remedy", "-n", "1")
+        text = " ".join(gate(tmp_path, "diff", old.url, new.url, *options).expect(3).text.split())
+    assert "`tool_choice: none` got an error or an empty reply." in text
+
+
 def test_one_new_500_among_many_good_replies_is_a_regression(tmp_path):
     requests_file(tmp_path / "r.jsonl", 400)
     with FakeServer(GOOD) as old, FakeServer(lambda n, b: 500 if n == 7 else GOOD(n, b)) as new:

@@ -83,7 +83,8 @@ def _mostly_unanswered(run: Run, graded: list[Graded], findings: list[Finding]) 
             yield f"Most requests of {suite} got an error or an empty reply. {cure}", label
         elif not is_baseline:
             broken = (part for part, answers in parts.items() if not any(answers))
-            yield from ((f"Every request of {part} got an error.", label) for part in broken)
+            got = "an error" if own[0].deployment.takes_scripts else "an error or an empty reply"
+            yield from ((f"Every request of {part} got {got}.", label) for part in broken)
         stored = [s for each in own for s in snapshots_of(each, [each.check.name])]
         if not own[0].check.written_by_user and mostly_errors(stored):
             yield f"The snapshots of {suite} come from a run that mostly failed.", label
