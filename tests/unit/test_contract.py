@@ -481,17 +481,23 @@ def test_only_a_few_steps_past_a_stop_string_are_left_out_of_the_metrics(steps, 
     assert metrics.increases("", page)["increase vllm:iteration_tokens_total_sum"] == str(shown)
 
 
-@pytest.mark.parametrize("on_the_candidate", [False, True])
-def test_an_echo_reply_that_leaves_its_script_on_one_side_is_one_change(on_the_candidate):
+def echo_facts(text, trace, **more):
     trials = (each for job in jobs(check_plan(suites=["contract"])) for each in job.trials)
     case = next(each for each in trials if each.key == "fields/chat/bare")
+    reply = {"id": "chatcmpl-1", "choices": [{"message": {"content": text}}], **more}
+    exchange = Exchange(status=200, body=json.dumps(reply), headers=JSON)
+    seen = Observation(case=case, exchange=exchange, trace=trace)
+    return {case.key: {"status": "200"} | echoed.facts(seen)}
 
-    def facts(text, trace):
-        reply = {"id": "chatcmpl-1", "choices": [{"message": {"content": text}}]}
-        exchange = Exchange(status=200, body=json.dumps(reply), headers=JSON)
-        seen = Observation(case=case, exchange=exchange, trace=trace)
-        return {case.key: {"status": "200"} | echoed.facts(seen)}
 
-    sides = [facts("Six<|im_end|>", None), facts("Six", Trace(prompt_tokens=23))]
+def test_a_baseline_that_leaves_its_script_hides_no_lost_field():
+    before = echo_facts("Six<|im_end|>", None, model="echo")
+    found = changes.between(before, echo_facts("Six", Trace(prompt_tokens=23)))
+    assert [each.cause for _, each in found if each.regressed] == ["reply.model"]
+
+
+@pytest.mark.parametrize("on_the_candidate", [False, True])
+def test_an_echo_reply_that_leaves_its_script_on_one_side_is_one_change(on_the_candidate):
+    sides = [echo_facts("Six<|im_end|>", None), echo_facts("Six", Trace(prompt_tokens=23))]
     found = changes.between(*(reversed(sides) if on_the_candidate else sides))
     assert [(each.cause, each.regressed) for _, each in found] == [("reply.text", on_the_candidate)]
