@@ -1,5 +1,6 @@
 """Which settings the search for a remedy tries, and the command line that it ends with."""
 
+import dataclasses
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,7 @@ from enginegate.config.selection import Selection
 from enginegate.explain import remedy, settings, trying
 from enginegate.explain.reproducer import Attempt, Reproducer
 from enginegate.explain.settings import Setting
+from enginegate.judge.findings import Impact
 from enginegate.model.exchange import Exchange
 from enginegate.model.records import Batch, Observation, Trace
 
@@ -92,3 +94,20 @@ def test_a_remedys_command_names_the_model_once(tmp_path, args, start):
     line = remedy._serve_line(plan.engines[1], finding)
     assert line.startswith(start)
     assert line.count("--model mine") == bool(args)
+
+
+def test_the_search_begins_with_what_affects_the_traffic(tmp_path, monkeypatch):
+    plan = diff(suites=["enforcement"])
+    judgement = judged(tmp_path, plan, STRICT, LAX)
+    worst = judgement.findings[0]
+    worst.impact = Impact(affects=False)
+    judgement.findings.append(dataclasses.replace(worst, id="milder", impact=Impact(affects=True)))
+    order = []
+
+    def try_settings(reproducers, *_):
+        order.extend(each.finding.id for each in reproducers)
+        return [trying.CureSearch(each, [], urgent=False) for each in reproducers]
+
+    monkeypatch.setattr(trying, "try_settings", try_settings)
+    remedy.search(judgement, plan, 60, 1)
+    assert order.index("milder") < order.index(worst.id)

@@ -42,7 +42,7 @@ def search(
     """Search for a remedy for each failing regression of a scripted engine, by finding id."""
     findings = [each for each in judgement.findings if each.fails and can_be_reproduced(each)]
     findings = [each for each in findings if each.example.baseline]
-    findings.sort(key=lambda each: each.severity)
+    findings.sort(key=lambda each: (each.spares_traffic, each.severity))
     if not findings:
         return {}
     with contextlib.closing(Recorder()) as recorder:
