@@ -1,5 +1,6 @@
 """From a user's traffic and flags to one decision."""
 
+import dataclasses
 import json
 import os
 
@@ -10,11 +11,12 @@ from invented import HOSTILE, LAX, STRICT, diff_plan, judged, saying
 from enginegate.checks.jobs import jobs
 from enginegate.config.tool_file import read_clients
 from enginegate.explain import advising, settings
+from enginegate.judge.findings import Impact
 from enginegate.model.origin import Origin
 from enginegate.model.records import ParsedLine, Remedy
 from enginegate.model.results import Difference, Fault, Result
 from enginegate.model.used_tool import count_tools
-from enginegate.report import markdown, screen, summary
+from enginegate.report import markdown, screen, summary, terminal
 
 LOST = "enforcement.arguments-unconstrained"
 TOOL = {"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}
@@ -229,3 +231,15 @@ def test_a_tool_that_is_sent_in_two_ways_counts_once(write):
     lines = (json.dumps(REQUIRED | {"tool_choice": each}) for each in ("auto", "required"))
     labels = [each.label for each in read_clients(write("log.jsonl", "\n".join(lines))).tools]
     assert (len(labels), count_tools([*labels, "g"])) == (2, 2)
+
+
+def test_verbose_lists_every_failing_finding_with_the_traffic_that_it_affects(tmp_path, write):
+    judgement = judged(tmp_path / "run", with_log(write, REQUIRED), STRICT, LAX)
+    first = judgement.findings[0]
+    impacts = [*(Impact(affects=True, requests=n) for n in range(2, 52)), Impact(affects=False)]
+    judgement.findings[:] = [dataclasses.replace(first, impact=each) for each in impacts]
+    assert "... and 43 more, listed by --verbose" in screen.render(judgement)
+    listed = terminal.render(judgement)
+    assert listed.count(f"--accept {LOST}") == 51
+    assert f"{LOST}  (your traffic: 51 requests)" in listed
+    assert f"{LOST}  (your traffic: not affected)" in listed

@@ -107,7 +107,7 @@ def _findings(findings: Sequence[Finding], most: int) -> list[Row]:
         rows.append((wording.affected(finding) if affects else wording.change_word(finding), title))
         rows += [("", wording.acceptance(finding))] * finding.fails
     more = f"... and {len(findings) - most} more" if most else counted(len(findings), "regression")
-    return [*rows, *[("", more)] * (len(findings) > most)]
+    return [*rows, *[("", f"{more}, listed by --verbose")] * (len(findings) > most)]
 
 
 def _remedies(findings: Sequence[Finding]) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""What `--verbose` prints: a few screens, with the rest left to the HTML report."""
+"""What `--verbose` prints: every failing finding, with most details left to the HTML report."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +18,6 @@ from enginegate.util.text import one_line, printable
 LONGEST_VALUE = 260
 MOST_IN_FULL = 3
 MOST_IN_BRIEF = 8
-MOST_FAILING = 36
 MOST_GAPS = 4
 MOST_DAMAGES = 2
 MOST_DEFAULTS = 4
@@ -113,7 +112,7 @@ def _findings(judgement: Judgement) -> Iterator[Iterator[str]]:
     passing = [finding for finding in judgement.findings if not finding.fails]
     # Changes first: what both engines get wrong is the least urgent.
     passing.sort(key=lambda each: bool(each.accepted) or each.change == "still-failing")
-    room = max(min(len(failing), MOST_FAILING) - MOST_IN_FULL, MOST_IN_BRIEF)
+    room = max(len(failing) - MOST_IN_FULL, MOST_IN_BRIEF)
     yield _in_brief([*failing[MOST_IN_FULL:], *passing], room)
 
 
@@ -127,7 +126,8 @@ def _in_brief(findings: list[Finding], room: int) -> Iterator[str]:
             line += f" Remedy: {finding.search.remedy.text}"
         yield from wrapped(line, " " * 14)
         if finding.fails:
-            yield one_line(" " * 14 + wording.acceptance(finding))
+            traffic = f"  (your traffic: {wording.affected(finding)})" * bool(finding.impact)
+            yield one_line(" " * 14 + wording.acceptance(finding) + traffic)
     if len(findings) > room:
         yield f"... and {len(findings) - room} more, in the report"
 
