@@ -34,7 +34,12 @@ def square_of(case: Case) -> Square | None:
 
 def can_meet(difference: Difference, case: Case, sent: RequestShape) -> bool:
     # Most cases are tried on chat alone, and say nothing about the other APIs.
-    if case.api != ("chat",) and sent.api not in (None, *case.api):
+    if case.api != ("chat",) and not sent.may_use(*case.api):
+        return False
+    serial = case.request.get("parallel_tool_calls") is False
+    # The Messages API asks for one call inside `tool_choice`, which a shape does not record.
+    may_be_serial = sent.may_send("parallel_tool_calls") or sent.may_use("messages")
+    if serial and difference.fault.kind == "call-invented" and not may_be_serial:
         return False
     given = {name for name, value in case.request.items() if value is not None}
     features = [names for names in FEATURE_FIELDS if given & set(names)]

@@ -51,6 +51,12 @@ class RequestShape(BaseModel):
     def squares(self) -> set[Square]:
         return {Square(self.tool_choice or "auto", strict) for strict in self.stricts}
 
+    def may_use(self, *apis: str) -> bool:
+        """A logged request of unknown API has `messages`, so it is for one of two."""
+        if self.api is None:
+            return not self.logged or bool({"chat", "messages"} & set(apis))
+        return self.api in apis
+
     def may_send(self, *names: str) -> bool:
         return self.fields is None or any(name in self.fields for name in names)
 
