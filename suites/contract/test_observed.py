@@ -35,6 +35,7 @@ NOT_SET = (
     *("tools", "tool_choice", "parallel_tool_calls"),
     *(each.script_field for each in adapters.ADAPTERS.values()),
 )
+WITH_FLAGS = "with the flags of the `overrides` group"
 LONGEST_IN_TITLE = 60
 LONGEST_EXCERPT = 36
 
@@ -153,11 +154,18 @@ class Observed(NotesGaps):
             places = "all APIs"
         notes = [places] * (places not in first.title.split())
         if others := [each for each in _places(differences) if each not in own]:
-            notes.append(f"it changes in another way on {', '.join(others)}")
-        groups = {ProbeName.of(each.after.trials[0]).group for each in differences}
-        if groups <= set(probes.WITH_OVERRIDES):
-            notes.append("seen with the flags of the `overrides` group")
+            elsewhere = [each for each in differences if set(_places([each])) & set(others)]
+            how = f" {WITH_FLAGS}" * (_need_flags(elsewhere) and not _need_flags(differences))
+            notes.append(f"it changes in another way on {', '.join(others)}{how}")
+        if _need_flags(differences):
+            notes.append(f"seen {WITH_FLAGS}")
         return f"{first.title} ({'; '.join(notes)})" if notes else first.title
+
+
+def _need_flags(differences: Sequence[Difference]) -> bool:
+    """Whether only the servers with our extra flags show the differences."""
+    trials = (trial for each in differences for trial in (each.after.trials[0], *each.other_trials))
+    return all(ProbeName.of(trial).group in probes.WITH_OVERRIDES for trial in trials)
 
 
 def _places(differences: Sequence[Difference]) -> list[str]:

@@ -198,6 +198,18 @@ def test_a_title_names_only_the_apis_on_which_its_values_hold(tmp_path):
     assert "is now 0.7 (chat; it changes in another way on completions, responses" in title
 
 
+def test_a_title_says_if_the_other_apis_change_only_with_our_own_flags(tmp_path):
+    def change(name, does):
+        if name.target == "completions":
+            does["sampling"] |= {"temperature": 0.7}
+        elif name.group == "overrides":
+            does["sampling"] |= {"temperature": 0.2}
+
+    title = found(tmp_path, change)[1]["sampling.temperature"]
+    assert "0.7 (completions; it changes in another way on chat" in title
+    assert title.endswith("messages with the flags of the `overrides` group)")
+
+
 def test_a_title_says_if_the_change_was_seen_with_our_own_flags_alone(tmp_path):
     change = where(lambda name: name.group == "overrides", sampling={"temperature": 0.7})
     assert "of the `overrides` group)" in found(tmp_path, change)[1]["sampling.temperature"]

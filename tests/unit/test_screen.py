@@ -13,7 +13,7 @@ from enginegate.config.tool_file import read_clients
 from enginegate.explain import advising, settings
 from enginegate.judge.findings import Impact
 from enginegate.model.origin import Origin
-from enginegate.model.records import ParsedLine, Remedy
+from enginegate.model.records import ParsedLine, Remedy, Search
 from enginegate.model.results import Difference, Fault, Result
 from enginegate.model.used_tool import count_tools
 from enginegate.report import markdown, screen, summary, terminal
@@ -21,6 +21,7 @@ from enginegate.report import markdown, screen, summary, terminal
 LOST = "enforcement.arguments-unconstrained"
 TOOL = {"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}
 REQUIRED = {"messages": [], "tools": [TOOL], "tool_choice": "required"}
+CHAT_OR_MESSAGES = {"tools": [], "max_tokens": 9}
 SYSTEM, USER = ({"role": role, "content": "a"} for role in ("system", "user"))
 REMEDY = Remedy(text="--level high", args=("--level", "high"), checked_on=("hermes",))
 
@@ -52,7 +53,7 @@ def test_the_requests_that_a_finding_affects_are_counted(tmp_path, write):
     sent = [*[{"tool_choice": "required"}] * 3, {"tool_choice": "none"}]
     judgement = judged(tmp_path / "run", with_log(write, *sent, gate_on="traffic"), STRICT, LAX)
     assert (lost(judgement)["affected"]["requests"], judgement.verdict) == (3, "regressed")
-    assert "3 requests" in screen.render(judgement)
+    assert "up to 3 requests" in screen.render(judgement)
     cured = judgement.findings[:1]
     assert advising.advise(REMEDY, cured, judgement).advised
     assert "break: x" in advising.advise(REMEDY, cured, judgement, ["x"]).why_not
@@ -98,6 +99,8 @@ def test_a_request_is_found_inside_a_logs_record(write, record):
     [
         ("sampling.x", "defaults/chat/bare", {}, True),
         ("reply.x", "defaults/responses/bare", {}, False),
+        ("reply.x", "defaults/messages/bare", CHAT_OR_MESSAGES, True),
+        ("reply.x", "defaults/responses/bare", CHAT_OR_MESSAGES, False),
         ("sampling.top_p", "fields/chat/top_p", {}, False),
         ("sampling.top_p", "fields/chat/top_p", {"top_p": 0.9}, True),
         ("constraint.x", "constraints/chat/bounds", {"response_format": {}}, True),
@@ -135,6 +138,33 @@ def test_a_fault_with_one_field_affects_the_requests_that_send_it(write, name, s
     job, case = next((job, e) for job in jobs(plan) for e in job.trials if e.id == f"{name}/auto")
     difference = Difference("regressed", Fault("interactions.x", ""), None, Result("", "ok"))
     assert job.check.concerns(difference, case, plan.shapes[0]) == affected
+
+
+@pytest.mark.parametrize(
+    ("kind", "sent", "affected"),
+    [
+        ("call-invented", {}, False),
+        ("call-invented", {"parallel_tool_calls": False}, True),
+        ("call-invented", {"system": "Be brief."}, True),  # the Messages API
+        ("call-lost", {}, True),
+    ],
+)
+def test_a_second_call_affects_only_requests_that_may_ask_for_one_call(write, kind, sent, affected):
+    plan = with_log(write, sent).model_copy(update={"suites": ("formats",)})
+    listed = ((job, case) for job in jobs(plan) for case in job.trials)
+    job, case = next(e for e in listed if (e[1].id, e[1].api) == ("parts-serial/auto", ("chat",)))
+    difference = Difference("regressed", Fault(f"formats.chat.{kind}", ""), None, Result("", "ok"))
+    assert job.check.concerns(difference, case, plan.shapes[0]) == affected
+
+
+@pytest.mark.parametrize("affects", [True, False])
+def test_giving_up_a_feature_is_shown_only_for_what_affects_the_traffic(tmp_path, write, affects):
+    judgement = judged(tmp_path / "run", with_log(write, REQUIRED), STRICT, LAX)
+    first = judgement.findings[0]
+    remedy = Remedy(text="do not stream", drop="streaming")
+    first.search = Search(remedy=remedy, tried=(), untried=0)
+    first.impact = Impact(affects=affects)
+    assert ("do not stream" in screen.render(judgement)) == affects
 
 
 def test_a_remedy_that_breaks_what_a_list_of_tools_says_nothing_about_is_harmful(tmp_path, write):
@@ -240,6 +270,7 @@ def test_verbose_lists_every_failing_finding_with_the_traffic_that_it_affects(tm
     judgement.findings[:] = [dataclasses.replace(first, impact=each) for each in impacts]
     assert "... and 43 more, listed by --verbose" in screen.render(judgement)
     listed = terminal.render(judgement)
-    assert listed.count(f"--accept {LOST}") == 51
-    assert f"{LOST}  (your traffic: 51 requests)" in listed
+    assert listed.count(f"--accept {LOST}") == 51 + 1
+    assert f"To accept them all: --accept {LOST}\n" in listed
+    assert f"{LOST}  (your traffic: up to 51 requests)" in listed
     assert f"{LOST}  (your traffic: not affected)" in listed

@@ -116,7 +116,12 @@ def _remedies(findings: Sequence[Finding]) -> Iterator[Row]:
             origins = finding.example.graded.deployment.origins
             places = (f", at {each.flag_places.get(flag, each.where)}" for each in origins)
             yield "remove", flag + next(places, "")
-    groups = advice.by_remedy(findings)
+    # Giving up a feature is not worth a line, where the finding does not affect the user.
+    groups = [
+        (remedy, cured)
+        for remedy, cured in advice.by_remedy(findings)
+        if not (remedy.drop and all(each.spares_traffic for each in cured))
+    ]
     for remedy, cured in groups[:MOST_REMEDIES]:
         if not remedy.advised:
             yield "not advised", f"{remedy.text}. {remedy.why_not}"

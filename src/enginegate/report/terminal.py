@@ -114,11 +114,14 @@ def _findings(judgement: Judgement) -> Iterator[Iterator[str]]:
     passing.sort(key=lambda each: bool(each.accepted) or each.change == "still-failing")
     room = max(len(failing) - MOST_IN_FULL, MOST_IN_BRIEF)
     yield _in_brief([*failing[MOST_IN_FULL:], *passing], room)
+    if len(failing) > MOST_IN_BRIEF:
+        options = dict.fromkeys(map(wording.acceptance, failing))
+        yield iter([one_line(f"To accept them all: {' '.join(options)}")])
 
 
 def _in_brief(findings: list[Finding], room: int) -> Iterator[str]:
     for finding in findings[:room]:
-        title = one_line(finding.title, WIDTH + 10)
+        title = one_line(finding.title, LONGEST_VALUE if finding.fails else WIDTH + 10)
         line = f"{wording.change_word(finding):<14}{title}"
         if len(finding.example.graded.run.plan.models) > 1:
             line += f" [{some(finding.formats, 2)}]"
@@ -129,7 +132,7 @@ def _in_brief(findings: list[Finding], room: int) -> Iterator[str]:
             traffic = f"  (your traffic: {wording.affected(finding)})" * bool(finding.impact)
             yield one_line(" " * 14 + wording.acceptance(finding) + traffic)
     if len(findings) > room:
-        yield f"... and {len(findings) - room} more, in the report"
+        yield f"... and {len(findings) - room} more that do not fail, in the report"
 
 
 def _defaults(judgement: Judgement) -> Iterator[str]:

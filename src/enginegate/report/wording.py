@@ -70,10 +70,12 @@ def change_word(finding: Finding) -> str:
 
 
 def amount(finding: Finding) -> str:
-    """How much of the user's traffic a finding affects, such as "12 requests"."""
+    """How much of the user's traffic a finding affects, such as "up to 12 requests"."""
     impact = finding.impact
     counts = ((impact.requests, "request"), (impact.tools, "tool")) if impact else ()
-    return ", ".join(counted(count, noun) for count, noun in counts if count)
+    # A request is counted where that is in doubt.
+    bound = "up to " * bool(impact and impact.requests)
+    return bound + ", ".join(counted(count, noun) for count, noun in counts if count)
 
 
 def affected(finding: Finding) -> str:
