@@ -79,15 +79,13 @@ def of_trial(pair: TrialPair, bare: TrialPair) -> Iterator[Changed]:
 
 
 def _with_one_off_its_script(pair: TrialPair, model: list[Changed]) -> Iterator[Changed]:
-    """An echo reply that left its script records only types, so values cannot be compared."""
+    """An echo reply that left its script records only types, so types alone are compared."""
     counted = echoed.UNKNOWN_LENGTH not in pair.values("prompt")
     yield from (each for each in model if counted or not each.cause.startswith("prompt"))
     old, new = pair.values(echoed.SCRIPT)
     yield Changed("reply.text", new == echoed.LEFT, "The generated text", old, new)
-    if old == echoed.LEFT:  # that is no regression, so it must not hide a field that is gone
-        found = reply_changes.of_trial(pair, only_lost_fields=True)
-        # A reply that followed its script lists all its events, and so has no `last event`.
-        yield from (each for each in found if each.regressed and each.cause != "reply.last event")
+    types = TrialPair(pair.name, *map(echoed.without_values, (pair.before, pair.after)))
+    yield from reply_changes.of_trial(types, only_lost_fields=False)
 
 
 def is_server_error(status: str) -> bool:

@@ -18,6 +18,7 @@ UNSTEADY = re.compile(r"logprob|^deltas$|text_offset")
 CACHED = re.compile(r"cache|usage\.input_tokens$")
 RUNNING_COUNT = re.compile(r"usage.*tokens$")
 SCRIPT, FOLLOWED, LEFT = "script", "what the model was told to say", "another text"
+TYPES = "types "
 UNKNOWN_LENGTH = "of unknown length"
 
 
@@ -26,13 +27,28 @@ def facts(observation: Observation) -> Facts:
     case, trace = observation.case, observation.trace
     steady = not any(case.request.get(name) for name in LEAVING_THE_SCRIPT)
     exact = bool(trace and trace.on_script and steady)
-    found = {SCRIPT: FOLLOWED if exact else LEFT}
-    for name, value in replies.facts(observation.exchange, values=exact).items():
-        if CACHED.search(name) and not case.server.untouched:
+    found = {SCRIPT: FOLLOWED if exact else LEFT} | _of_reply(observation, values=exact)
+    if exact:  # the other engine's reply may leave its script
+        found |= {TYPES + k: v for k, v in _of_reply(observation, values=False).items()}
+    counted = trace and trace.prompt_tokens
+    return found | {"prompt": f"{counted} tokens" if counted else UNKNOWN_LENGTH}
+
+
+def without_values(found: Facts) -> Facts:
+    """Return a reply's facts as they would be if it had left its script."""
+    if found[SCRIPT] == LEFT:
+        return found
+    types = {k.removeprefix(TYPES): v for k, v in found.items() if k.startswith(TYPES)}
+    return types | {"prompt": found["prompt"]}
+
+
+def _of_reply(observation: Observation, *, values: bool) -> Facts:
+    found = {}
+    for name, value in replies.facts(observation.exchange, values=values).items():
+        if CACHED.search(name) and not observation.case.server.untouched:
             continue
         if not UNSTEADY.search(name):
             found[name] = value.rpartition(", ")[2] if RUNNING_COUNT.search(name) else value
         elif name.endswith("logprobs"):
             found[name] = ", ".join(sorted(set(value.split(", ")) - {"null"})) or "null"
-    counted = trace and trace.prompt_tokens
-    return found | {"prompt": f"{counted} tokens" if counted else UNKNOWN_LENGTH}
+    return found

@@ -502,9 +502,30 @@ def echo_facts(text, trace, **more):
     return {case.key: {"status": "200"} | echoed.facts(seen)}
 
 
-def test_a_baseline_that_leaves_its_script_hides_no_lost_field():
-    before = echo_facts("Six<|im_end|>", None, model="echo")
-    found = changes.between(before, echo_facts("Six", Trace(prompt_tokens=23)))
+@pytest.mark.parametrize("on_the_candidate", [False, True])
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [({"usage": {}}, "reply.model"), ({"model": "echo", "usage": None}, "reply.usage")],
+)
+def test_a_reply_that_leaves_its_script_hides_no_lost_field(on_the_candidate, fields, cause):
+    sides = [("Six<|im_end|>", None), ("Six", Trace(prompt_tokens=23))]
+    old, new = reversed(sides) if on_the_candidate else sides
+    found = changes.between(echo_facts(*old, model="echo", usage={}), echo_facts(*new, **fields))
+    assert {each.cause for _, each in found if each.regressed} - {"reply.text"} == {cause}
+
+
+def test_nor_does_it_hide_a_field_that_an_event_has_lost():
+    trials = (each for job in jobs(check_plan(suites=["contract"])) for each in job.trials)
+    case = next(each for each in trials if each.id == "defaults/messages/streamed")
+
+    def facts(trace, **message):
+        events = [{"type": "message_start", "message": message}, {"type": "message_stop"}]
+        body = "".join(f"data: {json.dumps(each)}\n\n" for each in events)
+        exchange = Exchange(status=200, body=body, headers={"content-type": "text/event-stream"})
+        seen = Observation(case=case, exchange=exchange, trace=trace)
+        return echo_facts("Six", None) | {case.key: {"status": "200"} | echoed.facts(seen)}
+
+    found = changes.between(facts(None, model="echo"), facts(Trace(prompt_tokens=23)))
     assert [each.cause for _, each in found if each.regressed] == ["reply.model"]
 
 
