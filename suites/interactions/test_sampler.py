@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from enginegate.checks import Context, expectation
 from enginegate.model.about import About
-from enginegate.model.cases import Case, Json
+from enginegate.model.cases import Case, Expect, Json
 from enginegate.model.records import Observation
 from enginegate.model.results import Difference, Fault, Result
 
@@ -139,6 +139,7 @@ class SamplerState(OnTheFirstFormat):
                 stream=False,
                 messages=({"role": "user", "content": "Q"},),
                 request=GREEDY if name == PLAIN else USUAL | SAMPLINGS[name].request,
+                expect=Expect(content="") if name == PLAIN else Expect(),
                 about=About(together=24),
             )
 

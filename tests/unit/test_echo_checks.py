@@ -63,6 +63,15 @@ def test_a_request_must_not_get_anothers_logit_bias(biased, plain, status):
     ]
 
 
+def test_an_empty_reply_that_is_expected_counts_as_an_answer():
+    trials = []
+    graded("sampler-state", lambda trial: trials.append(trial) or "")
+    body = json.dumps({"choices": [{"message": {"content": ""}, "finish_reason": "stop"}]})
+    seen = (Observation(case=each, exchange=Exchange(status=200, body=body)) for each in trials)
+    answered = {each.case.id.rpartition("/")[2] for each in seen if not ledger.unanswered(each)}
+    assert answered == {"plain"}
+
+
 def test_top_p_is_tried_on_logits_at_which_vllms_gpu_kernel_does_not_underflow():
     """That kernel takes its softmax around the mean plus ten standard deviations, in float32."""
     trials = []

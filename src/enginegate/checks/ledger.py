@@ -35,7 +35,8 @@ def unanswered(observation: Observation) -> bool:
     if expectation.rejected_as_allowed(observation):
         return False
     said = reply.calls or (reply.content + reply.reasoning).strip()
-    empty = not (case.wants or said or reply.finish_reason == "length")
+    may_be_empty = case.wants or case.expect.content == "" or reply.finish_reason == "length"
+    empty = not (said or may_be_empty)
     return empty or reply.status != 200 or bool(expectation.server_fault(observation))
 
 
