@@ -108,6 +108,18 @@ def test_what_a_server_did_is_not_kept_for_a_file_that_was_edited_since(
     assert reuse.read(reuse.of_job(first, plan))
 
 
+def test_nor_is_it_kept_once_the_edit_is_undone(write):
+    template = write("template.jinja", "one")
+    plan = checking(direct.Settings(args=["--chat-template", str(template)]), suites=["formats"])
+    first, second, third = [job for job in jobs(plan) if job.cell == jobs(plan)[0].cell][:3]
+    own = recorder.Recorder()
+    for job, text in ((first, "one"), (second, "two"), (third, "one")):
+        template.write_text(text)
+        own.record(job, plan)
+    assert reuse.read(reuse.of_job(first, plan))
+    assert reuse.read(reuse.of_job(third, plan)) is None
+
+
 def test_nor_is_it_kept_if_a_job_that_is_never_cached_started_the_server(write):
     template = write("template.jinja", "one")
     plan = checking(direct.Settings(args=["--chat-template", str(template)]))

@@ -122,7 +122,7 @@ class Recorder:
     def keep(self, path: Path | None, batch: Batch) -> None:
         """Cache a batch of the current job, unless a later run could not trust it."""
         by_chance = any(map(reuse.may_be_bad_luck, batch.observations))
-        if path and not by_chance and self._inputs.unchanged():
+        if self._inputs.unchanged() and path and not by_chance:
             reuse.write(path, batch)
 
     def _run(self, job: Job, plan: Plan, facts: EngineFacts) -> Batch:

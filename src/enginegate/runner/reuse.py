@@ -94,8 +94,10 @@ class InputsWatch:
 
     def unchanged(self) -> bool:
         """Whether the files of the latest job's cell are as they were before its first job."""
-        now = self._now()
-        return now is not None and now == self._first_seen[repr(self._cell)]
+        key = repr(self._cell)
+        if self._now() != self._first_seen[key]:
+            self._first_seen[key] = None  # for good: a server may keep an edit that is undone
+        return self._first_seen[key] is not None
 
     def _now(self) -> str | None:
         with contextlib.suppress(CouldNotRun, UsageError, OSError):
