@@ -274,3 +274,17 @@ def test_verbose_lists_every_failing_finding_with_the_traffic_that_it_affects(tm
     assert f"To accept them all: --accept {LOST}\n" in listed
     assert f"{LOST}  (your traffic: up to 51 requests)" in listed
     assert f"{LOST}  (your traffic: not affected)" in listed
+
+
+def test_verbose_lists_every_regression_that_the_gate_on_traffic_lets_through(tmp_path):
+    judgement = judged(tmp_path, diff_plan(), STRICT, LAX)
+    spared = dataclasses.replace(judgement.findings[0], impact=Impact(affects=False), ungated=True)
+    judgement.findings[:] = [spared] * 12
+    assert terminal.render(judgement).count("affected)") == 12
+
+
+def test_the_options_that_accept_all_include_a_lost_flag(tmp_path):
+    after = saying_of_its_flags(LAX, refused={"--old": "unrecognized"})
+    judgement = judged(tmp_path, diff_plan(), saying_of_its_flags(STRICT), after)
+    judgement.findings.extend([judgement.findings[1]] * 9)
+    assert f"them all: --accept startup.old --accept {LOST}" in terminal.render(judgement)

@@ -56,6 +56,11 @@ class Finding:
         return self.impact is not None and not self.impact.affects
 
     @property
+    def let_through(self) -> bool:
+        """A regression that fails nothing, since the gate is on the user's traffic."""
+        return self.ungated and self.change == "regressed"
+
+    @property
     def severity(self) -> tuple[bool, int, int, int, str]:
         """A key that sorts the worst finding first."""
         shown = self.example.difference

@@ -37,7 +37,7 @@ def decision(judgement: Judgement) -> str:
         return f"Deploy with the advised settings, which cure all the findings {kind}."
     if failing:
         return "No regression affects the traffic that you gave. --gate-on traffic passes this."
-    if ungated := sum(e.ungated and e.change == "regressed" for e in judgement.findings):
+    if ungated := sum(each.let_through for each in judgement.findings):
         return f"Only your traffic was gated. Regressions that do not affect it remain: {ungated}."
     known = sum(each.change in ("still-failing", "regressed") for each in judgement.findings)
     also = f" Known or accepted faults remain: {known}." * bool(known)

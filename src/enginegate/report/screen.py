@@ -63,11 +63,7 @@ def _blocks(judgement: Judgement, folder: Path) -> Iterator[Block]:
         terminal.verdict_line(judgement),
         [("", advice.decision(judgement)), ("", wording.basis(judgement))],
     )
-    failing = [
-        each
-        for each in judgement.findings
-        if each.fails or (each.ungated and each.change == "regressed")
-    ]
+    failing = [each for each in judgement.findings if each.fails or each.let_through]
     breaking = [each for each in failing if not each.spares_traffic]
     sparing = [each for each in failing if each.spares_traffic]
     room = MOST_SPARING * (len(breaking) < MOST_BREAKING - 1)

@@ -111,11 +111,11 @@ def _findings(judgement: Judgement) -> Iterator[Iterator[str]]:
     yield from map(finding_lines, failing[:MOST_IN_FULL])
     passing = [finding for finding in judgement.findings if not finding.fails]
     # Changes first: what both engines get wrong is the least urgent.
-    passing.sort(key=lambda each: bool(each.accepted) or each.change == "still-failing")
-    room = max(len(failing) - MOST_IN_FULL, MOST_IN_BRIEF)
-    yield _in_brief([*failing[MOST_IN_FULL:], *passing], room)
+    passing.sort(key=lambda e: (not e.let_through, bool(e.accepted) or e.change == "still-failing"))
+    always_listed = len(failing[MOST_IN_FULL:]) + sum(each.let_through for each in passing)
+    yield _in_brief([*failing[MOST_IN_FULL:], *passing], max(always_listed, MOST_IN_BRIEF))
     if len(failing) > MOST_IN_BRIEF:
-        options = dict.fromkeys(map(wording.acceptance, failing))
+        options = dict.fromkeys(wording.acceptance(e) for e in judgement.findings if e.fails)
         yield iter([one_line(f"To accept them all: {' '.join(options)}")])
 
 
@@ -127,6 +127,7 @@ def _in_brief(findings: list[Finding], room: int) -> Iterator[str]:
             line += f" [{some(finding.formats, 2)}]"
         if finding.search and finding.search.remedy:
             line += f" Remedy: {finding.search.remedy.text}"
+        line += " (your traffic: not affected)" * finding.let_through
         yield from wrapped(line, " " * 14)
         if finding.fails:
             traffic = f"  (your traffic: {wording.affected(finding)})" * bool(finding.impact)
