@@ -135,7 +135,12 @@ class Names(EnforcedCheck):
 
     def conditions(self, context: Context) -> Iterator[Case]:
         yield last_key("tool-name/and-keys", ["title", "max-age"], name="get-unit")
-        if not context.thorough:
+        if not context.format.one_call:  # a call's number may be part of its name or its id
+            calls = [unit("cf"[n % 3 % 2]) for n in range(12)]
+            yield round_trip("twelve-calls", *calls, stream=None, about=About(edition=8))
+        if not context.thorough:  # each format has its own parser, and some give a dot a meaning
+            dotted = last_key("tool-name/dot", ["unit"], name=TOOL_NAMES["dot"])
+            yield _with_no_grammar(dotted, About(optional=True, edition=8), context)
             return
         cases = [last_key(f"tool-name/{k}", ["unit"], name=v) for k, v in TOOL_NAMES.items()]
         cases += [last_key(f"key-name/{kind}", keys) for kind, keys in KEYS.items()]
@@ -146,14 +151,18 @@ class Names(EnforcedCheck):
         for case in cases:
             about = About(optional="." in case.tools[0].name)
             yield case.but(stream=None if context.full else False, about=about)
-            yield round_trip(
-                f"{case.id}/free",
-                *case.wants[1].calls,
-                tools=tuple(tool.model_copy(update={"strict": None}) for tool in case.tools),
-                stream=None if context.full else True,
-                api=("chat", "responses", "messages") if context.full else "chat",
-                about=about,
-            )
+            yield _with_no_grammar(case, about, context)
+
+
+def _with_no_grammar(case: Case, about: About, context: Context) -> Case:
+    return round_trip(
+        f"{case.id}/free",
+        *case.wants[1].calls,
+        tools=tuple(tool.model_copy(update={"strict": None}) for tool in case.tools),
+        stream=None if context.full else True,
+        api=("chat", "responses", "messages") if context.full else "chat",
+        about=about,
+    )
 
 
 test_sizes = Sizes()
