@@ -153,13 +153,24 @@ class Observed(NotesGaps):
         if set(own) == set(probes.API_NAMES):
             places = "all APIs"
         notes = [places] * (places not in first.title.split())
-        if others := [each for each in _places(differences) if each not in own]:
-            elsewhere = [each for each in differences if set(_places([each])) & set(others)]
-            how = f" {WITH_FLAGS}" * (_need_flags(elsewhere) and not _need_flags(differences))
-            notes.append(f"it changes in another way on {', '.join(others)}{how}")
+        notes += _elsewhere(differences, own)
         if _need_flags(differences):
             notes.append(f"seen {WITH_FLAGS}")
         return f"{first.title} ({'; '.join(notes)})" if notes else first.title
+
+
+def _elsewhere(differences: Sequence[Difference], described: list[str]) -> Iterator[str]:
+    """Say how the same thing changes on each API that the title's values do not describe."""
+    places = defaultdict(list)
+    for place in (each for each in _places(differences) if each not in described):
+        there = (each for each in differences if _places([each]) == [place])
+        shown = min(there, key=lambda each: _need_flags([each]))
+        values = shown.values or ("", "")
+        short = all(0 < len(each) <= LONGEST_EXCERPT for each in values)
+        how = f"{values[0]} is now {values[1]}" if short else "it changes in another way"
+        flags = f" {WITH_FLAGS}" * (_need_flags([shown]) and not _need_flags(differences))
+        places[how, flags].append(place)
+    yield from (f"{how} on {', '.join(own)}{flags}" for (how, flags), own in places.items())
 
 
 def _need_flags(differences: Sequence[Difference]) -> bool:

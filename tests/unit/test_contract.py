@@ -195,7 +195,7 @@ def test_a_title_names_only_the_apis_on_which_its_values_hold(tmp_path):
         does["sampling"] |= {"temperature": 0.7 if name.target == "chat" else 0.2}
 
     title = found(tmp_path, change)[1]["sampling.temperature"]
-    assert "is now 0.7 (chat; it changes in another way on completions, responses" in title
+    assert "is now 0.7 (chat; 1 is now 0.2 on completions, responses" in title
 
 
 def test_a_title_says_if_the_other_apis_change_only_with_our_own_flags(tmp_path):
@@ -206,7 +206,7 @@ def test_a_title_says_if_the_other_apis_change_only_with_our_own_flags(tmp_path)
             does["sampling"] |= {"temperature": 0.2}
 
     title = found(tmp_path, change)[1]["sampling.temperature"]
-    assert "0.7 (completions; it changes in another way on chat" in title
+    assert "0.7 (completions; 1 is now 0.2 on chat" in title
     assert title.endswith("messages with the flags of the `overrides` group)")
 
 

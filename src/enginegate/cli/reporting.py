@@ -28,7 +28,10 @@ WITH_TEXT = click.option(
 def report(
     folders: Sequence[Path], site: Path | None, accept: Sequence[str], gate_on: Any, with_text: bool
 ) -> int:
-    """Judge recorded runs again, with no engine. With several, or --out, make a history site."""
+    """Judge a recorded run again, with no engine, and rewrite its reports.
+
+    With several runs, or --out, make a history site.
+    """
     from enginegate.config.selection import accept_everywhere, gated_on
     from enginegate.judge.verdict import judge
     from enginegate.report.history.site import add
