@@ -29,7 +29,7 @@ def can_meet(cause: str, case: Case, sent: RequestShape) -> bool:
     if name.entry.startswith(COMBINATION):  # a cause that is named for one of its fields
         needed = needed & set(subject.split(".")) or needed
     needed |= {alias for names in FEATURE_FIELDS if needed & set(names) for alias in names}
-    if sent.may_use(name.target) and (sent.api or name.target != "completions"):
+    if sent.may_use(name.target):
         return not needed or sent.may_send(*needed)
     # Some requests are sent only as chat, so what its model receives may hold for any API.
     only_as_chat = not needed or name.group in ONLY_A_BARE_CHAT

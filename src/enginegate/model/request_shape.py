@@ -52,10 +52,12 @@ class RequestShape(BaseModel):
         return {Square(self.tool_choice or "auto", strict) for strict in self.stricts}
 
     def may_use(self, *apis: str) -> bool:
-        """A logged request of unknown API has `messages`, so it is for one of two."""
-        if self.api is None:
-            return not self.logged or bool({"chat", "messages"} & set(apis))
-        return self.api in apis
+        """Whether these requests may go to any of the given APIs."""
+        if self.api is not None:
+            return self.api in apis
+        # A logged request is in doubt only if it has `messages`. A list of tools fits all three.
+        possible = {"chat", "messages"} if self.logged else {"chat", "messages", "responses"}
+        return not possible.isdisjoint(apis)
 
     def may_send(self, *names: str) -> bool:
         return self.fields is None or any(name in self.fields for name in names)

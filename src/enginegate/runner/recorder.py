@@ -122,6 +122,7 @@ class Recorder:
     def keep(self, path: Path | None, batch: Batch) -> None:
         """Cache a batch of the current job, unless a later run could not trust it."""
         by_chance = any(map(reuse.may_be_bad_luck, batch.observations))
+        # Asked first, even if nothing is cached, so that the watch remembers any edit.
         if self._inputs.unchanged() and path and not by_chance:
             reuse.write(path, batch)
 

@@ -93,10 +93,10 @@ class InputsWatch:
             self._first_seen[repr(cell)] = self._now()
 
     def unchanged(self) -> bool:
-        """Whether the files of the latest job's cell are as they were before its first job."""
+        """Whether the files of the latest job's cell were unchanged at every check so far."""
         key = repr(self._cell)
         if self._now() != self._first_seen[key]:
-            self._first_seen[key] = None  # for good: a server may keep an edit that is undone
+            self._first_seen[key] = None  # a server may still use an edit that was undone
         return self._first_seen[key] is not None
 
     def _now(self) -> str | None:
