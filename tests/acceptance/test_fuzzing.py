@@ -46,7 +46,8 @@ def test_it_finds_twelve_of_fifteen_planted_faults(batch):
     faults = [each.id for each in planted.Batch.read(batch).faults]
     command = [sys.executable, "benchmarks/planted.py", batch, "--depth", "fuzz", *faults]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=4 * 3600)
-    assert re.search(r"caught 1[2-5] of 15 faults", done.stdout), done.stdout + done.stderr
+    print(done.stdout)  # so that -s shows the score
+    assert re.search(r"caught 1[2-5] of 15 faults", done.stdout), done.stderr
 
 
 def test_it_and_the_suites_reach_85_percent_of_the_changed_parser_and_api_lines(tmp_path):
