@@ -46,7 +46,7 @@ class FuzzAbout(About):
     may_be_rejected: bool = False
     """An engine or a chat template may rightly reject the request."""
     cut: bool = False
-    """The reply may end early, at `max_tokens` or a stop string."""
+    """The reply may end early, at `max_tokens`, a stop string or a stop token."""
     altered: bool = False
     """A request field changes what a right reply holds."""
     unforeseeable: bool = False
@@ -160,8 +160,11 @@ class InputMaker:
         scene.must_be_refused &= not unforeseeable
         # A round lasts as long as its longest reply.
         is_long = len(self.format.spell(wants[0])) > LONGEST_IN_SMALL_TOKENS
-        size = choose.pick("token-bytes", () if is_long else ("1", "2", "5"), 0.2, Role.SETTING)
-        ending, about["cut"] = self._ending(choose, scene, wants, int(size or BYTES_PER_TOKEN))
+        if rare and api == "chat" and not is_long and (token := _stop_token(choose, scene)):
+            size, ending, about["cut"] = "1", self._room(scene, wants) | token, True
+        else:
+            size = choose.pick("token-bytes", () if is_long else ("1", "2", "5"), 0.2, Role.SETTING)
+            ending, about["cut"] = self._ending(choose, scene, wants, int(size or BYTES_PER_TOKEN))
         if api == "chat" and choose.flag("max_completion_tokens", 0.1):
             ending |= {"max_completion_tokens": ending["max_tokens"], "max_tokens": None}
         if stream and choose.flag("cancelled", 0.04):
@@ -210,18 +213,23 @@ class InputMaker:
         reasoning = maker.reasoning()
         return tuple(each.model_copy(update=reasoning) for each in wants)
 
+    def _room(self, scene: Scene, wants: Sequence[Want]) -> Json:
+        ways = self.format.spellings(wants[0], scene.request.get("tool_choice"))
+        return {"max_tokens": max(len("".join(each).encode()) for each in ways) + SPARE_TOKENS}
+
     def _ending(
         self, choose: Chooser, scene: Scene, wants: Sequence[Want], token_bytes: int
     ) -> tuple[Json, bool]:
         """Return the fields that end the reply, and whether they may cut it short."""
-        said = self.format.spell(wants[0])
-        ways = self.format.spellings(wants[0], scene.request.get("tool_choice"))
-        room = {"max_tokens": max(len("".join(each).encode()) for each in ways) + SPARE_TOKENS}
+        said, room = self.format.spell(wants[0]), self._room(scene, wants)
         if scene.stop:
             return room | {"stop": [scene.stop]}, True
         if not (ending := choose.pick("ending", ("max_tokens", "stop"), 0.18)):
             return room, False
-        at = int(len(said) * choose.one_of("ending.where", FRACTIONS))
+        if choose.flag("ending.near-the-end", 0.3):  # one step may then hold both ways to end
+            at = max(0, len(said) - choose.one_of("ending.near-the-end.where", (3, 2, 5)))
+        else:
+            at = int(len(said) * choose.one_of("ending.where", FRACTIONS))
         is_plain_text = said == scene.expect.get("content")
         scene.expect = {}
         if ending == "max_tokens":
@@ -242,6 +250,17 @@ class InputMaker:
         kind: Any = choose.pick("drafts", kinds, 0.5, Role.SETTING) or "right"
         position = choose.one_of("drafts.position", range(window)) if kind in kinds[:2] else 0
         return Drafts(kind=kind, position=position, shift=choose.one_of(SHIFT, range(window + 1)))
+
+
+def _stop_token(choose: Chooser, scene: Scene) -> Json:
+    """Return the field that ends free text at one of its bytes. A grammar would mask that token."""
+    is_free = not scene.tools and "response_format" not in scene.request
+    text = scene.expect.get("content", "").encode() if is_free else b""
+    if not (text and choose.flag("stop-token", 0.3)):
+        return {}
+    scene.expect = {}
+    # In the scripted model's tokenizer, a single byte is its own id.
+    return {"stop_token_ids": [text[int(len(text) * choose.one_of("stop-token.where", FRACTIONS))]]}
 
 
 def _before_a_stop(said: str, stops: Sequence[str]) -> str | None:

@@ -13,6 +13,14 @@ PATHS = {
     "rare-parts": "user-text.rare-part",
     "rare-turns": "rare-turn",
 }
+FREE_TEXT = dict.fromkeys(
+    (
+        *("call0", "call1", "call2", "call3", "unused-tool", "response-format", "text"),
+        *("field0", "field1", "field2", "thinking-off"),
+    ),
+    "",
+)
+"""The choices to leave out for a plain reply in words."""
 
 
 def each() -> Iterator[Choices]:
@@ -26,6 +34,8 @@ def _on(api: str) -> Iterator[Choices]:
     for section, path in PATHS.items():
         for name in fields.for_api(section, api):
             yield {path: name} | (call if section == "rare-tools" else {})
+    for stream in ("", YES) if api == "chat" else ():
+        yield FREE_TEXT | {"stop-token": YES, "stream": stream, "drafts": ""}
     for way in declarations.WAYS.get(api, ()):
         yield call | {"declared": way}
     for kind in declarations.KINDS if api == "responses" else ():

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,7 +30,13 @@ JSON_STYLES = {
     "ascii": Notation(escapes="ascii"),
 }
 MANY_TOOLS = 10
-SLIPS = ("unknown-tool", "broken-json", "unclosed-call", "quoted-arguments")
+# Another tool's name, made from that of a called tool, for engines that match names loosely.
+SIMILAR_NAMES: dict[str, Callable[[str], str]] = {
+    "start": lambda name: name[: len(name) // 2 + 1],
+    "end": lambda name: name[len(name) // 2 :],
+    "longer": lambda name: f"my_{name[:40]}_too",
+}
+SLIPS = ("unknown-tool", "broken-json", "unclosed-call", "quoted-arguments", "semicolon")
 
 
 @dataclass
@@ -107,8 +113,10 @@ class ReplyMaker:
         changes: Json = {"strict": choose.flag("unused-tool.strict-neighbour", 0.25) or None}
         if other := choose.pick("unused-tool.same-keys", ("integer", "string"), 0.3):
             changes["parameters"] = closed_object(**{key: {"type": other} for key in values.KEYS})
+        similar = choose.pick("unused-tool.similar-name", SIMILAR_NAMES if tools else (), 0.5)
+        stem = SIMILAR_NAMES[similar](tools[0].name) if similar else UNUSED.name
         for number in range(MANY_TOOLS if choose.flag("unused-tool.many-tools", 0.1) else 1):
-            name = _unused_name(UNUSED.name + "s" * number, tools)
+            name = _unused_name(stem + "s" * number, tools)
             tools.insert(place, UNUSED.model_copy(update=changes | {"name": name}))
 
     def _call(self, slot: str, earlier: list[tuple[Tool, Sample]]) -> tuple[Tool, Sample]:
@@ -314,6 +322,7 @@ class ReplyMaker:
                 quoted = spell_json(spell_json(last.arguments))
                 last = Call(name=last.name, arguments={VERBATIM: quoted})
             raw = format.spell(Want(text=scene.want.text, calls=(*calls[:-1], last)))
+            raw += "; " + format.spell(Want(calls=(last,))) if slip == "semicolon" else ""
             closers = (raw.rfind(each) for each in format.closers if slip == "unclosed-call")
             end = max(closers, default=-1)
             scene.forbidden = Want(raw=raw[:end] if end > 0 else raw)

@@ -32,8 +32,9 @@ WORDS = (
 
 
 def as_far_as_seen(observation: Observation) -> Observation:
-    """Leave out what the model said after a stop string, which is a matter of timing."""
-    trace, stops = observation.trace, observation.case.request.get("stop")
+    """Leave out what the model said after a stop, which is a matter of timing."""
+    trace, request = observation.trace, observation.case.request
+    stops = request.get("stop", [] if "stop_token_ids" in request else None)
     if not (trace and isinstance(stops, list) and FuzzAbout.of(observation.case.about).cut):
         return observation
     seen = tuple(each for each in trace.refusals if not any(str(s) in each.said for s in stops))
@@ -87,7 +88,7 @@ def with_expectation(observation: Observation, expect: Expect) -> Observation:
 def expected(observation: Observation) -> Expect:
     """Only the trace shows whether `max_tokens` came before the model's own end."""
     case, trace = observation.case, observation.trace
-    by_length = FuzzAbout.of(case.about).cut and "stop" not in case.request
+    by_length = FuzzAbout.of(case.about).cut and not {"stop", "stop_token_ids"} & {*case.request}
     if by_length and trace and trace.said is None:
         return Expect(finish_reason="length")
     return case.expect

@@ -266,3 +266,29 @@ def test_a_reference_on_chat_has_a_format_only_if_the_messages_request_has(kind,
     own, reference = made("hermes", f"api=messages,response-format={kind},ending=max_tokens")
     assert ("output_config" in own.request) is constrained
     assert ("response_format" in reference.request) is constrained
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [("start", "get_we"), ("end", "eather"), ("longer", "my_get_weather_too")]
+)
+def test_an_unused_tool_may_be_named_like_the_called_one(kind, name):
+    (case,) = made("qwen3_coder", f"call0,unused-tool=first,unused-tool.similar-name={kind}")
+    assert [tool.name for tool in case.tools] == [name, "get_weather"]
+    assert [call.name for call in case.expect.calls] == ["get_weather"]
+
+
+def test_a_stop_token_is_one_that_the_model_says_and_drafts_must_not_move_the_end():
+    case, reference = made("hermes", "stop-token", -1)
+    assert (case.request["stop_token_ids"], case.token_bytes) == ([ord(" ")], 1)
+    assert (case.drafts.kind, reference.drafts.kind) == ("right", "wrong")
+    assert reference.request == case.request
+
+
+@pytest.mark.parametrize("more", ["response-format=object", "unused-tool=first", "api=messages"])
+def test_no_stop_token_is_sent_where_a_grammar_may_mask_it_or_the_api_has_none(more):
+    assert "stop_token_ids" not in made("hermes", f"stop-token,{more}")[0].request
+
+
+def test_a_stop_string_may_come_just_before_the_end_of_the_reply():
+    (case,) = made("hermes", "ending=stop,ending.near-the-end")
+    assert (case.request["stop"], case.expect.content) == (["rm."], "It is wa")
