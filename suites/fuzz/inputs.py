@@ -19,6 +19,8 @@ from .replies import NAMES, ReplyMaker, Scene
 SERVER = "server"
 """In an input's id, the key of the server's label."""
 SHIFT = "shift"
+STOP_TOKEN = "stop-token"
+"""The choice that ends a reply at a stop token which the model says."""
 REFERENCE = "/reference"
 SPARE_TOKENS = 40
 """Beyond one for each byte. A model that has been refused improvises, which is slow."""
@@ -256,7 +258,7 @@ def _stop_token(choose: Chooser, scene: Scene) -> Json:
     """Return the field that ends free text at one of its bytes. A grammar would mask that token."""
     is_free = not scene.tools and "response_format" not in scene.request
     text = scene.expect.get("content", "").encode() if is_free else b""
-    if not (text and choose.flag("stop-token", 0.3)):
+    if not (text and choose.flag(STOP_TOKEN, 0.3)):
         return {}
     scene.expect = {}
     # In the scripted model's tokenizer, a single byte is its own id.

@@ -13,7 +13,7 @@ from enginegate.model.records import Observation
 from enginegate.model.reply import UNREADABLE, Reply, ToolCall
 
 from ..formats import protocol
-from .inputs import FuzzAbout
+from .inputs import STOP_TOKEN, FuzzAbout
 
 DISAGREES = "disagrees"
 WORDS = (
@@ -33,9 +33,11 @@ WORDS = (
 
 def as_far_as_seen(observation: Observation) -> Observation:
     """Leave out what the model said after a stop, which is a matter of timing."""
-    trace, request = observation.trace, observation.case.request
-    stops = request.get("stop", [] if "stop_token_ids" in request else None)
-    if not (trace and isinstance(stops, list) and FuzzAbout.of(observation.case.about).cut):
+    trace, about = observation.trace, FuzzAbout.of(observation.case.about)
+    stops = observation.case.request.get("stop")
+    if STOP_TOKEN in about.conditions:
+        stops = stops or []
+    if not (trace and isinstance(stops, list) and about.cut):
         return observation
     seen = tuple(each for each in trace.refusals if not any(str(s) in each.said for s in stops))
     known = trace.model_copy(update={"refusals": seen, "said": None, "tokens": None})
@@ -88,7 +90,8 @@ def with_expectation(observation: Observation, expect: Expect) -> Observation:
 def expected(observation: Observation) -> Expect:
     """Only the trace shows whether `max_tokens` came before the model's own end."""
     case, trace = observation.case, observation.trace
-    by_length = FuzzAbout.of(case.about).cut and not {"stop", "stop_token_ids"} & {*case.request}
+    about = FuzzAbout.of(case.about)
+    by_length = about.cut and "stop" not in case.request and STOP_TOKEN not in about.conditions
     if by_length and trace and trace.said is None:
         return Expect(finish_reason="length")
     return case.expect

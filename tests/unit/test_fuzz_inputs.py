@@ -6,7 +6,7 @@ import sys
 from random import Random
 
 import pytest
-from enginegate.suites.fuzz import changed_lines, corpus, fields, rare_options, values
+from enginegate.suites.fuzz import changed_lines, corpus, fields, rare_options, rules, values
 from enginegate.suites.fuzz.choices import parsed, without
 from enginegate.suites.fuzz.inputs import FuzzAbout, InputMaker
 from enginegate.suites.fuzz.shrinking import Shrinker
@@ -19,6 +19,7 @@ from enginegate.client import script
 from enginegate.config import direct
 from enginegate.config.selection import Selection
 from enginegate.model.cases import Case
+from enginegate.model.records import Observation, Trace
 from enginegate.schemas.oracle import Oracle, schema_fault
 
 WORDS = ["\t", "a/b,c=d", "512", "name", "<function="]
@@ -292,3 +293,16 @@ def test_no_stop_token_is_sent_where_a_grammar_may_mask_it_or_the_api_has_none(m
 def test_a_stop_string_may_come_just_before_the_end_of_the_reply():
     (case,) = made("hermes", "ending=stop,ending.near-the-end")
     assert (case.request["stop"], case.expect.content) == (["rm."], "It is wa")
+
+
+@pytest.mark.parametrize(
+    ("id", "reason"), [("field0=stop_token_ids,ending=max_tokens", "length"), ("stop-token", None)]
+)
+def test_a_stop_token_that_is_never_said_does_not_excuse_a_wrong_finish_reason(id, reason):
+    case, unfinished = (
+        made("hermes", id)[0],
+        Trace.model_construct(said=None, tokens=3, refusals=()),
+    )
+    seen = rules.as_far_as_seen(Observation.model_construct(case=case, trace=unfinished))
+    assert rules.expected(seen).finish_reason == reason
+    assert seen.trace.tokens == (3 if reason else None)
