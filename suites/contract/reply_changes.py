@@ -14,6 +14,7 @@ _WRAPPERS = {"choices", "message", "delta", "response", "item", "output", "part"
 # Routes whose replies are like no other's, so that their fields are named after them.
 SMALL_ROUTE = re.compile(r"tokenize|count_tokens|models|version|load|health|ping")
 _REPEATS_THE_PROMPT = re.compile(r"prompt_(text|token_ids|logprobs)|offset|^token(s|_strs)\[")
+_ABOUT_CACHED_TOKENS = re.compile(r"cached|cache_read|prompt_tokens_details")
 _FOLLOWS_THE_REASONING = re.compile(r"reasoning_tokens$|message\.content$")
 
 
@@ -92,6 +93,21 @@ def _reasoning_moved(pair: TrialPair) -> bool:
     )
 
 
+def _needs_a_cache_hit(pair: TrialPair, path: str) -> bool:
+    """Whether a field may be missing only because that side had nothing cached.
+
+    Outside the `cache` group, a hit can depend on which request came first.
+    """
+    counts, values = pair.values("tokens cached"), pair.values(f"reply {path}")
+    missing = (n for n, value in zip(counts, values, strict=True) if value in (ABSENT, "null"))
+    uncounted = counts == (ABSENT, ABSENT)  # as with the echo model
+    return (
+        pair.name.group != "cache"
+        and bool(_ABOUT_CACHED_TOKENS.search(f"{pair.name.topic} {path}"))
+        and any(uncounted or (count == "0" and pair.differs("tokens cached")) for count in missing)
+    )
+
+
 def _is_an_effect(pair: TrialPair, path: str) -> bool:
     """Whether a field only reflects something else that has changed, and that is reported."""
     event, _, own = path.rpartition(IN_EVENT)
@@ -102,6 +118,7 @@ def _is_an_effect(pair: TrialPair, path: str) -> bool:
         event in old ^ new
         or (old != new and own.endswith("index"))
         or pair.changed(parameter)
+        or _needs_a_cache_hit(pair, path)
         or (
             own.endswith("total_tokens")
             and any(map(_is_part_of_the_total, pair.differing("reply")))

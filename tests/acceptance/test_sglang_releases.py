@@ -100,6 +100,14 @@ def test_a_release_against_itself_has_no_difference(tmp_path, attempt):
     outcome.expect(0)
 
 
+@pytest.mark.parametrize("attempt", range(2))
+def test_a_release_that_reports_cached_tokens_does_not_differ_from_itself(tmp_path, attempt):
+    options = ("--format", "hermes", "--args=--enable-cache-report", "--fresh", "--no-remedy")
+    outcome = gate(tmp_path, "diff", NEW, NEW, *options)
+    assert outcome.findings("regressed", "changed", "fixed") == {}
+    outcome.expect(0)
+
+
 def test_the_formats_that_are_judged(tmp_path):
     options = ("--format", ",".join(JUDGED), "--suite", "enforcement", "--case", "auto-strict-*")
     judgement = judge(Run(gate(tmp_path, "check", NEW, *options).out))

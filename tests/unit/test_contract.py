@@ -225,6 +225,44 @@ def test_what_varies_between_runs_is_no_difference(tmp_path):
     assert (judgement.verdict, titles) == ("pass", {})
 
 
+HIT = {"details": {"prompt_tokens_details": {"cached_tokens": 1}}}
+NO_HIT = {"details": {"prompt_tokens_details": None}}
+
+
+@pytest.mark.parametrize(
+    ("group", "cached", "regresses"),
+    [
+        ("fields", (1, 0), False),
+        ("fields", (1, 2), True),
+        ("fields", (0, 0), True),
+        ("fields", (0, 1), True),
+        ("cache", (1, 0), True),
+    ],
+)
+def test_a_count_of_cached_tokens_may_be_left_out_after_a_chance_miss(
+    tmp_path, group, cached, regresses
+):
+    before = entry(group, "bare", cached=cached[0], reply=lambda old: old | HIT)
+    after = entry(group, "bare", cached=cached[1], reply=lambda old: old | NO_HIT)
+    _, titles = found(tmp_path, after, before)
+    assert ("reply.details.prompt_tokens_details" in titles) == regresses
+    assert bool(titles) == regresses
+
+
+@pytest.mark.parametrize("counted", [True, False], ids=["scripted", "echo"])
+@pytest.mark.parametrize(
+    ("field", "causes"),
+    [("return_cached_tokens_details", []), ("return_routed_experts", ["reply.sglext"])],
+)
+def test_a_chance_miss_excuses_only_a_field_about_cached_tokens(counted, field, causes):
+    def side(cached, **more):
+        facts = {"status": "200"} | ({"tokens cached": cached} if counted else {}) | more
+        return {f"fields/completions/{field}/True": facts}
+
+    lost = changes.between(side("1", **{"reply sglext": "an object"}), side("0"))
+    assert [each.cause for _, each in lost] == causes
+
+
 def test_a_request_that_was_refused_and_is_accepted_passes(tmp_path):
     judgement, titles = found(tmp_path, always(), before=entry("limits", "nulls/more", status=400))
     assert (judgement.verdict, list(titles)) == ("pass", ["newly-accepted:changed"])
