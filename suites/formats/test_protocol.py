@@ -5,12 +5,17 @@ from collections.abc import Iterator, Sequence
 
 from enginegate.checks import Check, Context, expectation
 from enginegate.checks.builders import round_trip, save, unit
+from enginegate.model.about import About
 from enginegate.model.apis import APIS
 from enginegate.model.cases import Case, Expect, Server, Want, named
 from enginegate.model.records import Observation
-from enginegate.model.results import Fault, Result
+from enginegate.model.request_shape import RequestShape
+from enginegate.model.results import Difference, Fault, Result
 
 from . import protocol
+
+NAMED = "named-call"
+FINISH_REASON = "formats.named-call.finish-reason"
 
 
 def replies(context: Context) -> Iterator[Case]:
@@ -19,13 +24,16 @@ def replies(context: Context) -> Iterator[Case]:
     text = "Let me see." * format.text_beside_calls
     yield round_trip("parts-text", text="It is warm.\n\nIt is 日.")
     yield round_trip("parts-calls", *calls, text=text)
+    # Engines differ in its finish reason, so that is only compared.
+    one = Expect(calls=calls[:1], content="")
+    by_name = {"tool_choice": named("save")}
+    yield round_trip(NAMED, calls[0], request=by_name, expect=one, about=About(edition=9))
     if not format.one_call:
         # Each API spells `tool_choice` and `parallel_tool_calls` its own way; Messages joins them.
         wants = (Want(calls=calls), Want(calls=calls[:1]))
         for name, choice in (("auto", "auto"), ("required", "required"), ("named", named("save"))):
             serial = {"tool_choice": choice, "parallel_tool_calls": False}
-            first = Expect(calls=calls[:1], content="")
-            yield round_trip(f"parts-serial/{name}", request=serial, wants=wants, expect=first)
+            yield round_trip(f"parts-serial/{name}", request=serial, wants=wants, expect=one)
         parallel = {"tool_choice": "required", "parallel_tool_calls": True}
         yield round_trip("parts-calls/required", *calls, request=parallel)
     if True in context.reasoning_modes:
@@ -60,6 +68,8 @@ class Protocol(Check):
             yield expectation.grade(observation, topic, f"{name}, {observation.case.group}")
             if observation.skipped or expectation.failure(observation):
                 continue
+            if observation.case.id == NAMED and observation.reply.calls:
+                yield _finish_reason(observation)
             try:
                 rules = protocol.kept(observation) | {"shape": True}
             except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
@@ -69,6 +79,22 @@ class Protocol(Check):
                 fault = None if kept else Fault(f"{topic}.{rule}", f"{name}, a reply: {words}")
                 result = expectation.result(observation, fault)
                 yield dataclasses.replace(result, key=f"{rule} {result.key}", paired=False)
+
+    def compare(self, before: Result, after: Result) -> Difference | None:
+        if before.value == after.value:
+            return super().compare(before, after)
+        title = f"The finish reason of a named call was {before.value}, and is now {after.value}"
+        return Difference("regressed", Fault(FINISH_REASON, title), before, after)
+
+    def concerns(self, difference: Difference, case: Case, sent: RequestShape) -> bool:
+        if difference.fault.id == FINISH_REASON and sent.tool_choice != "named":
+            return False
+        return super().concerns(difference, case, sent)
+
+
+def _finish_reason(observation: Observation) -> Result:
+    result, value = expectation.result(observation, None), f"`{observation.reply.finish_reason}`"
+    return dataclasses.replace(result, key=f"finish {result.key}", value=value, paired=False)
 
 
 test_protocol = Protocol()
