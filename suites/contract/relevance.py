@@ -1,11 +1,14 @@
 """Whether a user's requests can meet a difference that one of the suite's requests shows."""
 
-from enginegate.checks.relevance import FEATURE_FIELDS
+from enginegate.checks.relevance import FEATURE_FIELDS, flags_lacking
+from enginegate.model import flags
 from enginegate.model.cases import VERBATIM, Case
+from enginegate.model.cell import Deployment
 from enginegate.model.request_shape import RequestShape, fields_of
 
-from .probes import API_NAMES, COMBINATION, ONLY_A_BARE_CHAT, ProbeName
+from .probes import API_NAMES, COMBINATION, ONLY_A_BARE_CHAT, OVERRIDES, WITH_OVERRIDES, ProbeName
 
+OVERRIDE_FLAGS = "the flags of the `overrides` group"
 # Any of our requests may have these. Each has requests of its own too.
 INCIDENTAL = {
     *("model", "messages", "prompt", "input", "stream", "system", "instructions", VERBATIM),
@@ -35,3 +38,20 @@ def can_meet(cause: str, case: Case, sent: RequestShape) -> bool:
     only_as_chat = not needed or name.group in ONLY_A_BARE_CHAT
     only_as_chat |= name.group == "fields" and sent.may_send(*needed)
     return name.target == "chat" and only_as_chat and kind not in ("reply", "events", "header")
+
+
+def seen_only_with(case: Case, sent: RequestShape, deployment: Deployment) -> str:
+    name = ProbeName.of(case.key)
+    if name.invalid:
+        return "an invalid request"
+    needs_our_flags = name.group in WITH_OVERRIDES and name.topic != "near-the-context"
+    if needs_our_flags and not _has_an_override(deployment):
+        return OVERRIDE_FLAGS
+    features = (names for names in FEATURE_FIELDS if not sent.may_send(*names))
+    return next((f"`{each}`" for names in features for each in names if each in case.request), "")
+
+
+def _has_an_override(deployment: Deployment) -> bool:
+    # Every deployment has a context length, so that flag says nothing.
+    ours = flags.without(OVERRIDES, {"--max-model-len"})
+    return len(flags_lacking(deployment, ours)) < len(list(flags.grouped(ours)))

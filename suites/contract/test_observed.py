@@ -14,6 +14,7 @@ from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded
 from enginegate.judge.hooks import NotesGaps
 from enginegate.model.cases import Case
+from enginegate.model.cell import Deployment
 from enginegate.model.records import Observation
 from enginegate.model.request_shape import RequestShape
 from enginegate.model.results import Difference, Fault, Result
@@ -35,7 +36,7 @@ NOT_SET = (
     *("tools", "tool_choice", "parallel_tool_calls"),
     *(each.script_field for each in adapters.ADAPTERS.values()),
 )
-WITH_FLAGS = "with the flags of the `overrides` group"
+WITH_FLAGS = f"with {relevance.OVERRIDE_FLAGS}"
 LONGEST_IN_TITLE = 60
 LONGEST_EXCERPT = 36
 
@@ -131,6 +132,9 @@ class Observed(NotesGaps):
 
     def concerns(self, difference: Difference, case: Case, sent: RequestShape) -> bool:
         return relevance.can_meet(difference.fault.id.removeprefix("contract."), case, sent)
+
+    def seen_only_with(self, case: Case, sent: RequestShape, deployment: Deployment) -> str:
+        return relevance.seen_only_with(case, sent, deployment)
 
     def validate_value(self, value: str) -> None:
         for key, found in table.decode(value).items() if value else ():

@@ -1,6 +1,7 @@
 """What no format affects: grammar backends, the order of requests, and a scheduler under load."""
 
 import json
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,9 +10,12 @@ from pydantic import Field
 from enginegate.checks import Check, Context, expectation
 from enginegate.checks.builders import closed_object, kelvin_then_c, response_format, round_trip
 from enginegate.checks.enforced import enforced_case
+from enginegate.checks.relevance import flags_lacking
 from enginegate.model.about import About
 from enginegate.model.cases import Call, Case, Expect, Server, Tool, Want
+from enginegate.model.cell import Deployment
 from enginegate.model.records import Observation
+from enginegate.model.request_shape import RequestShape
 from enginegate.model.results import Result
 
 BACKENDS: dict[str, dict[str, Any]] = {
@@ -104,6 +108,9 @@ class Backends(OnTheFirstFormat):
             name, _, what = observation.case.id.partition("/")
             topic, subject = f"interactions.{name}.{what}", f"A constrained {what} under {name}"
             yield grade_json_or_call(observation, topic, subject)
+
+    def seen_only_with(self, case: Case, sent: RequestShape, deployment: Deployment) -> str:
+        return shlex.join(case.server.args) if flags_lacking(deployment, case.server.args) else ""
 
 
 class RequestOrder(OnTheFirstFormat):

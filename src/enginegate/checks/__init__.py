@@ -194,6 +194,10 @@ class Check:
             self.quotes_user or self.written_by_user or relevance.can_meet(difference, case, sent)
         )
 
+    def seen_only_with(self, case: Case, sent: RequestShape, deployment: Deployment) -> str:
+        """Name what `case` has and the user seems to lack. Such findings are listed later."""
+        return ""
+
     def take_strict(self, results: Iterable[Result]) -> dict[str, bool]:
         """For each of the user's tools that was tried with `strict: true`: whether it works."""
         return {}

@@ -3,7 +3,12 @@
 The answer is no only where there is a reason, since a gate may rest on it.
 """
 
+from collections.abc import Sequence
+
+from enginegate import adapters
+from enginegate.model import flags
 from enginegate.model.cases import Case
+from enginegate.model.cell import Deployment
 from enginegate.model.request_shape import RequestShape
 from enginegate.model.results import Difference
 from enginegate.model.squares import Square, Strict
@@ -30,6 +35,13 @@ def square_of(case: Case) -> Square | None:
     if not own and any(tool.strict for tool in case.tools):
         strict = "mixed"
     return Square(case.tool_choice, strict)  # type: ignore[arg-type]
+
+
+def flags_lacking(deployment: Deployment, args: Sequence[str]) -> list[str]:
+    """Name the flags among `args` that the user's deployment does not set."""
+    own = deployment.users_args
+    given = set(map(flags.name, flags.grouped([*own, *adapters.own_flags(deployment.engine, own)])))
+    return [name for name in map(flags.name, flags.grouped(args)) if name not in given]
 
 
 def can_meet(difference: Difference, case: Case, sent: RequestShape) -> bool:

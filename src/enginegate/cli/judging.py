@@ -120,11 +120,13 @@ def show(run: "Run", judged: "Judgement | None" = None, *, with_text: bool = Fal
 
 
 def conclude(judgement: "Judgement", folder: Path, *, with_text: bool) -> int:
-    from enginegate.report import screen, terminal
+    from enginegate.report import finding_in_full, screen, terminal
     from enginegate.report.github import actions
 
     context = click.get_current_context(silent=True)
-    if context and context.meta.get("verbose"):
+    if context and (ids := context.meta.get("findings")):
+        click.echo(finding_in_full.render(judgement, ids))
+    elif context and context.meta.get("verbose"):
         click.echo(terminal.render(judgement, folder))
     else:
         screen.show(judgement, folder)

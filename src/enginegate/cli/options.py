@@ -35,7 +35,7 @@ VERBOSE = click.option(
     envvar="ENGINEGATE_VERBOSE",
     expose_value=False,
     callback=lambda context, option, given: context.meta.update(verbose=given),
-    help="Print examples, grids and changed defaults too.",
+    help="List every failing finding, with grids and changed defaults.",
 )
 
 

@@ -23,6 +23,14 @@ WITH_TEXT = click.option(
 )
 @options.ACCEPT
 @options.GATE_ON
+@click.option(
+    "--finding",
+    metavar="ID",
+    multiple=True,
+    expose_value=False,
+    callback=lambda context, option, given: context.meta.update(findings=given),
+    help="Print this finding in full, with an example of each case. Takes a glob.",
+)
 @options.VERBOSE
 @WITH_TEXT
 def report(

@@ -30,6 +30,10 @@ class Impact(NamedTuple):
     tools: int = 0
     seen: bool = False
     """It was seen with the `tool_choice` and `strict` that they send, and not only inferred."""
+    occurrences: tuple[Occurrence, ...] = ()
+    """Those that the traffic can meet, each with a trial that shows it."""
+    seen_only_with: str = ""
+    """What our requests or servers had, and theirs seem to lack."""
 
 
 @dataclass
@@ -54,6 +58,19 @@ class Finding:
     @property
     def spares_traffic(self) -> bool:
         return self.impact is not None and not self.impact.affects
+
+    @property
+    def title_for_traffic(self) -> str:
+        """The title of the part that the user's traffic can meet."""
+        if not (self.impact and self.impact.occurrences):
+            return self.title
+        met, condition = self.impact.occurrences, self.impact.seen_only_with
+        title = _title(met, self.conditions) if len(met) < len(self.occurrences) else self.title
+        return title if condition in title else f"{title} (seen only with {condition})"
+
+    def narrowed_to(self, occurrence: Occurrence) -> "Finding":
+        title = occurrence.difference.listed or _title([occurrence])
+        return dataclasses.replace(self, title=title, occurrences=[occurrence])
 
     @property
     def let_through(self) -> bool:
@@ -199,13 +216,8 @@ def _finding(
 ) -> Finding:
     found = sorted(found, key=_example_order)
     first = found[0]
-    same_check = [each.difference for each in found if each.graded.check is first.graded.check]
-    title = first.graded.check.headline(same_check)
-    if first.difference.fault.kind == "server-error":
-        title += f" ({_how_it_failed(found)})"
     conditions = _conditions(found)
-    if conditions:
-        title += f" (only with {listed(conditions)})"
+    title = _title(found, conditions)
     # One cause can regress in one format and be fixed in another, so the ids of findings that
     # neither regressed nor fail get a suffix.
     bare = change == "regressed" or any(each.fails for each in found)
@@ -213,6 +225,15 @@ def _finding(
         cause if bare else f"{cause}:{change}", change, title, found, conditions, accepted
     )
     return dataclasses.replace(finding, reproduce=_command(first, plan))
+
+
+def _title(found: Sequence[Occurrence], conditions: Sequence[str] = ()) -> str:
+    first = found[0]
+    same_check = [each.difference for each in found if each.graded.check is first.graded.check]
+    title = first.graded.check.headline(same_check)
+    if first.difference.fault.kind == "server-error":
+        title += f" ({_how_it_failed(found)})"
+    return f"{title} (only with {listed(conditions)})" if conditions else title
 
 
 def _how_it_failed(found: Sequence[Occurrence]) -> str:

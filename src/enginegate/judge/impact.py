@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from enginegate import adapters
 from enginegate.checks import expectation
 from enginegate.checks.relevance import square_of
+from enginegate.judge.comparison import Occurrence
 from enginegate.judge.findings import Finding, Impact
 from enginegate.judge.grading import Graded
 from enginegate.model import flags
@@ -33,11 +35,13 @@ def assess(findings: list[Finding], every: Sequence[Graded], plan: Plan) -> None
         finding.impact = _impact(finding, shapes)
         demanded = any(each.difference.after.demanded for each in finding.occurrences)
         finding.ungated = plan.gate_on == "traffic" and finding.spares_traffic and not demanded
-    findings.sort(key=lambda each: (not each.fails, each.spares_traffic, not _is_counted(each)))
+    findings.sort(key=_likeliest_first)
 
 
-def _is_counted(finding: Finding) -> bool:
-    return bool(finding.impact and (finding.impact.requests or finding.impact.tools))
+def _likeliest_first(finding: Finding) -> tuple[bool, ...]:
+    impact = finding.impact or Impact(affects=True)
+    counted = impact.requests or impact.tools
+    return not finding.fails, not impact.affects, bool(impact.seen_only_with), not counted
 
 
 def _without_a_grammar(every: Sequence[Graded]) -> set[Square | None]:
@@ -53,6 +57,7 @@ def _without_a_grammar(every: Sequence[Graded]) -> set[Square | None]:
 def _impact(finding: Finding, shapes: Sequence[RequestShape]) -> Impact:
     met: set[RequestShape] = set()
     tools, seen, possibly = set(), False, False
+    shown: dict[str, list[Occurrence]] = defaultdict(list)  # by what the user seems to lack
     streams = Feature.STREAMING in finding.conditions
     unstreamed = Feature.NOT_STREAMING in finding.conditions
     possible = [
@@ -64,20 +69,32 @@ def _impact(finding: Finding, shapes: Sequence[RequestShape]) -> Impact:
             tools.add(difference.after.case)
             continue
         first = difference.trial or next(iter(difference.after.trials), "")
+        trials: dict[str, str] = {}
         for trial in (first, *difference.other_trials):
             if (observation := each.graded.observation(trial)) is None:
                 met |= set(shapes)
                 seen = True
+                trials.setdefault("", trial)
             elif _deploys(each.graded.deployment, case := observation.case, finding):
                 own = [sent for sent in possible if check.concerns(difference, case, sent)]
                 possibly |= bool(own)
                 seen |= any(square_of(case) in (None, *sent.squares) for sent in own)
                 # A list of tools does not say what else its clients send, so it is not counted.
                 met |= {sent for sent in own if sent.logged or case.tools}
+                for sent in own:
+                    lacking = check.seen_only_with(case, sent, each.graded.deployment)
+                    trials.setdefault(lacking, trial)
+        for lacking, trial in trials.items():
+            shown[lacking].append(each if trial == first else _shown_by(each, trial))
     if tools:
         return Impact(affects=True, tools=count_tools(tools), seen=True)
     requests, listed = (sum(s.count for s in met if s.logged == kind) for kind in (True, False))
-    return Impact(possibly or bool(met), requests, listed, seen)
+    lacking = "" if "" in shown else next(iter(shown), "")
+    return Impact(possibly or bool(met), requests, listed, seen, tuple(shown[lacking]), lacking)
+
+
+def _shown_by(occurrence: Occurrence, trial: str) -> Occurrence:
+    return replace(occurrence, difference=replace(occurrence.difference, trial=trial))
 
 
 def _deploys(deployment: Deployment, case: Case, finding: Finding) -> bool:

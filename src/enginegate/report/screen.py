@@ -84,7 +84,8 @@ def _blocks(judgement: Judgement, folder: Path) -> Iterator[Block]:
         yield from ((line, []) for line in lines)
     yield f"Report: {folder / 'report.html'}", []
     again = f"enginegate report {shlex.quote(str(judgement.run.folder))}"
-    yield f"With no engine: {again} [--verbose] [--accept ID]{' [--gate-on traffic]' * known}", []
+    options = "[--verbose] [--finding ID] [--accept ID]" + " [--gate-on traffic]" * known
+    yield f"With no engine: {again} {options}", []
 
 
 def _limited(rows: list[Row], most: int) -> list[Row]:
@@ -94,9 +95,8 @@ def _limited(rows: list[Row], most: int) -> list[Row]:
 def _findings(findings: Sequence[Finding], most: int) -> list[Row]:
     rows: list[Row] = []
     for finding in findings[:most]:
-        title = one_line(
-            finding.title, None if finding.example.graded.check is startup.CHECK else LONGEST_TITLE
-        )
+        whole = finding.example.graded.check is startup.CHECK
+        title = wording.shortened(finding.title_for_traffic, None if whole else LONGEST_TITLE)
         if len(finding.example.graded.run.plan.models) > 1:
             title += f" [{some(finding.formats, 2)}]"
         affects = finding.example.graded.run.plan.shapes and not finding.spares_traffic

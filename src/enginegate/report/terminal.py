@@ -68,18 +68,11 @@ def error_lines(error: Error) -> Iterator[str]:
     yield from (f"  | {one_line(line)}" for line in error.log.splitlines())
 
 
-def finding_lines(finding: Finding) -> Iterator[str]:
-    def field(label: str, text: str, width: int | None = LONGEST_VALUE) -> str:
-        return f"  {label:<9} {one_line(text, width)}"
+def field(label: str, text: str, width: int | None = LONGEST_VALUE) -> str:
+    return f"  {label:<9} {one_line(text, width)}"
 
-    yield one_line(f"{wording.change_word(finding)}  {finding.id}")
-    yield from wrapped(f"  {finding.title}", "  ")
-    if finding.formats != [UNKNOWN_FORMAT]:
-        yield field("formats", some(finding.formats, 14))
-    if len(finding.example.graded.run.plan.engines) > 2:
-        yield field("engines", some(finding.engines))
-    if finding.impact:
-        yield field("traffic", wording.affected(finding))
+
+def example_lines(finding: Finding, diff: list[str]) -> Iterator[str]:
     if shown := example(finding):
         yield field("request", shown.request_in_brief)
         if shown.observation.wanted:
@@ -89,10 +82,24 @@ def finding_lines(finding: Finding) -> Iterator[str]:
             if refusal := side.observation.refusal:
                 yield field("", f"({refusal})")
     detail = finding.detail
-    if detail and not (shown and detail == shown.sides[-1].outcome):
+    if detail not in ("", finding.title, shown and shown.sides[-1].outcome):
         yield field("detail", detail)
-    for line in value_diff(finding)[:8]:
+    for line in diff[:8]:
         yield field("diff", line)
+
+
+def finding_lines(finding: Finding) -> Iterator[str]:
+    yield one_line(f"{wording.change_word(finding)}  {finding.id}")
+    yield from wrapped(f"  {finding.title}", "  ")
+    if finding.formats != [UNKNOWN_FORMAT]:
+        yield field("formats", some(finding.formats, 14))
+    if len(finding.example.graded.run.plan.engines) > 2:
+        yield field("engines", some(finding.engines))
+    if finding.impact:
+        yield field("traffic", wording.affected(finding))
+        if finding.title_for_traffic != finding.title:
+            yield field("", finding.title_for_traffic, None)
+    yield from example_lines(finding, value_diff(finding))
     notes = list(wording.remedy_notes(finding))
     more = [note for note in notes if note[0] == "damages"][MOST_DAMAGES:]
     for label, note in notes:
@@ -121,7 +128,8 @@ def _findings(judgement: Judgement) -> Iterator[Iterator[str]]:
 
 def _in_brief(findings: list[Finding], room: int) -> Iterator[str]:
     for finding in findings[:room]:
-        title = one_line(finding.title, LONGEST_VALUE if finding.fails else WIDTH + 10)
+        width = LONGEST_VALUE if finding.fails else WIDTH + 10
+        title = wording.shortened(finding.title_for_traffic, width)
         line = f"{wording.change_word(finding):<14}{title}"
         if len(finding.example.graded.run.plan.models) > 1:
             line += f" [{some(finding.formats, 2)}]"

@@ -84,6 +84,13 @@ def affected(finding: Finding) -> str:
     return (amount(finding) or "may be affected") if finding.impact.affects else "not affected"
 
 
+def shortened(title: str, width: int | None) -> str:
+    """Cut a long title, and keep the conditions at its end."""
+    found = re.search(r" \((seen )?only with .*\)$", title)
+    ending = found[0] if found else ""
+    return one_line(title.removesuffix(ending), width) + one_line(ending)
+
+
 def acceptance(finding: Finding) -> str:
     return f"--accept {shlex.quote(finding.example.difference.fault.id)}"
 

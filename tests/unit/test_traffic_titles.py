@@ -1,0 +1,127 @@
+"""What a finding says to a user who gave a log of requests."""
+
+import json
+
+import pytest
+from commands import ENGINEGATE, run
+from invented import HOSTILE, chat_body, diff_plan, judged, observe, with_exchange
+from invented_contract import engine, observed, where
+
+from enginegate.checks.jobs import jobs
+from enginegate.model.records import Batch
+from enginegate.report import screen, wording
+
+TOOL = {"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}
+BY_NAME = {"tool_choice": {"type": "function", "function": {"name": "f"}}}
+FINISH = "formats.named-call.finish-reason"
+GUIDANCE = ("--structured-outputs-config.backend", "guidance")
+
+
+def with_log(write, suite, request=(), args=(), **chosen):
+    line = json.dumps({"messages": [], "tools": [TOOL]} | dict(request))
+    plan = diff_plan(tool_files=[write("log.jsonl", line)], **chosen)
+    models = (plan.models[0].model_copy(update={"args": args}),)
+    return plan.model_copy(update={"suites": (suite,), "models": models})
+
+
+def contract_diff(tmp_path, write, *changes, **chosen):
+    def all_of(name, does):
+        for change in changes:
+            change(name, does)
+
+    plan = with_log(write, "contract", **chosen)
+    return judged(tmp_path / "run", plan, engine(), engine(all_of), only=observed)
+
+
+def temperature(condition, value):
+    return where(condition, sampling=lambda old: old | {"temperature": value})
+
+
+def test_a_title_gives_the_values_on_the_users_own_api(tmp_path, write):
+    on_chat = temperature(lambda name: name.target == "chat", 0.25)
+    elsewhere = temperature(lambda name: name.target != "chat", 0.5)
+    judgement = contract_diff(tmp_path, write, on_chat, elsewhere)
+    finding = next(each for each in judgement.findings if each.id.endswith("sampling.temperature"))
+    assert "0.5" in finding.title
+    assert "is now 0.25 (chat)" in screen.render(judgement)
+    assert "0.5" not in finding.title_for_traffic
+
+
+def test_what_was_seen_only_with_an_invalid_request_comes_last_and_still_fails(tmp_path, write):
+    crash = where(lambda name: name.entry == "not-an-object", status=500)
+    lost = where(lambda name: True, reply=lambda old: {"id": old["id"], "extra": None})
+    judgement = contract_diff(tmp_path, write, crash, lost, gate_on="traffic")
+    first, last = (each for each in judgement.findings if each.fails)
+    assert first.id == "contract.reply.created"
+    assert last.title_for_traffic.endswith("(seen only with an invalid request)")
+
+
+@pytest.mark.parametrize(
+    ("suite", "id", "request_", "args", "lacking"),
+    [
+        ("interactions", "guidance/call", {}, (), "guidance"),
+        ("interactions", "guidance/call", {}, GUIDANCE, ""),
+        ("contract", "overrides/chat/bare", {}, ("--max-model-len", "9000"), "overrides"),
+        ("contract", "overrides/chat/bare", {}, ("--enable-request-id-headers",), ""),
+        ("contract", "overrides/chat/near-the-context/no-room", {}, (), ""),
+        ("contract", "constraints/chat/beside-no-tools", {}, (), "structured_outputs"),
+        ("contract", "constraints/chat/beside-no-tools", {"response_format": {}}, (), ""),
+        ("contract", "defaults/chat/bare", {}, (), ""),
+    ],
+)
+def test_what_a_case_has_and_the_user_lacks(write, suite, id, request_, args, lacking):
+    plan = with_log(write, suite, request_, args)
+    job, case = next((job, e) for job in jobs(plan) for e in job.trials if e.id == id)
+    found = job.check.seen_only_with(case, plan.shapes[0], job.cell.deployment)
+    assert lacking in found
+    assert bool(found) == bool(lacking)
+
+
+def test_a_long_title_keeps_its_conditions():
+    title = "x" * 200 + " (only with streaming) (seen only with `stop`)"
+    assert wording.shortened(title, 9) == "xxxxxx... (only with streaming) (seen only with `stop`)"
+
+
+def finishing(reason):
+    def reply(case):
+        seen, own = observe(case), (case.id, case.api) == ("named-call", ("chat",))
+        body = chat_body(case.stream, calls=case.wants[0].calls, finish_reason=reason)
+        return with_exchange(seen, status=200, body=body) if own else seen
+
+    return lambda job: Batch(observations=list(map(reply, job.trials)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "sent", "affected"),
+    [
+        ("stop", "tool_calls", BY_NAME, [True]),
+        ("tool_calls", "stop", {}, [False]),
+        ("stop", "stop", BY_NAME, []),
+        ("tool_calls", "tool_calls", BY_NAME, []),
+    ],
+)
+def test_a_named_call_may_finish_either_way_but_not_change(
+    tmp_path, write, old, new, sent, affected
+):
+    plan, engines = with_log(write, "formats", sent), map(finishing, (old, new))
+    judgement = judged(tmp_path / "run", plan, *engines, only=lambda e: e.check.name == "protocol")
+    found = [each for each in judgement.findings if each.id.startswith(FINISH)]
+    assert [each.impact.affects for each in found if each.fails] == affected
+    assert all(f"was `{old}`, and is now `{new}`" in each.title for each in found)
+
+
+def test_report_prints_each_case_of_one_finding_and_the_users_first(tmp_path, write):
+    def edited(target, text):
+        return where(lambda name: name.target == target, prompt=lambda old: f"{text}\n{old}")
+
+    changes = edited("responses", "for-responses"), edited("chat", f"for-chat {HOSTILE}")
+    contract_diff(tmp_path, write, *changes)
+    text = run([*ENGINEGATE, "report", "run", "--finding", "contract.prompt.b*"], tmp_path).text
+    yours, others = text.partition("What your traffic can meet:")[2].split("The other cases:")
+    assert "+for-chat" in yours
+    assert "for-responses" not in yours
+    assert "+for-responses" in others
+    assert "\x1b" not in text
+    assert "\n::error" not in text
+    missing = run([*ENGINEGATE, "report", "run", "--finding", "nothing"], tmp_path).expect(2)
+    assert "--finding nothing: the run has no such finding" in missing.text
