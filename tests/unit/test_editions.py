@@ -5,6 +5,7 @@ import json
 import pytest
 from invented import STRICT, check_plan, observe, record
 
+from enginegate.checks.jobs import jobs
 from enginegate.judge.verdict import judge
 from enginegate.model.records import Batch
 from enginegate.runner.approve import approve
@@ -64,3 +65,34 @@ def test_a_snapshot_of_today_excuses_no_check_that_it_left_out(tmp_path):
     grid = record(tmp_path / "grid", plan, ENGINE, lambda job: job.check.name == "grid")
     approve(grid, tmp_path / "snapshots")
     assert judge(record(tmp_path / "new", plan, ENGINE, unless_api_grids)).verdict == "regressed"
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["old-to-new", "new-to-old"])
+@pytest.mark.parametrize(("edition", "verdict"), [(7, "pass"), (8, "inconclusive")])
+def test_a_case_that_is_newer_than_one_run_is_not_judged(
+    tmp_path, monkeypatch, order, edition, verdict
+):
+    def echoing(job):
+        return Batch(observations=list(map(observe, job.trials)))
+
+    def recorded(name):
+        plan = check_plan(suites=["formats"])
+        return record(tmp_path / name, plan, {"0.31.0": echoing}, lambda job: job.check is check)
+
+    cases = (
+        (job.check, case) for job in jobs(check_plan(suites=["formats"])) for case in job.trials
+    )
+    check = next(check for check, case in cases if case.id == "twelve-calls")
+    new, every = recorded("new"), check.cases
+    with monkeypatch.context() as older:
+        older.setattr(
+            check, "cases", lambda context: (e for e in every(context) if e.id != "twelve-calls")
+        )
+        older.setattr("enginegate.runner.writer.newest_edition", lambda: edition)
+        old = recorded("old")
+    judgement = judge(merge(*[old, new][::order], tmp_path / "both"))
+    reasons = {each.reason for each in judgement.gaps}
+    assert judgement.verdict == verdict
+    assert ("formats.twelve-calls is newer than one of the recorded runs." in reasons) == (
+        edition == 7
+    )

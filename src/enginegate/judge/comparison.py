@@ -266,6 +266,8 @@ class _Side:
         if after.edition > self.snapshot_edition and not baseline:
             self._gap(f"{check.suite}.{after.case} {NEWER}", blocking=False)
             return
+        if baseline and self._newer_than_one_run(after):
+            return
         excused = baseline and (
             self.graded.server_of(after) in baseline.absent or baseline.problems
         )
@@ -279,6 +281,13 @@ class _Side:
                 unknown = BASELINE_UNKNOWN
             yield self._occurs(found, fails=not self.compared, undecided=unknown)
 
+    def _newer_than_one_run(self, result: Result) -> bool:
+        """Whether one of two merged runs is older than a case. If so, note it as not judged."""
+        if newer := result.edition > self.graded.run.header.edition:
+            name = f"{self.graded.check.suite}.{result.case}"
+            self._gap(f"{name} is newer than one of the recorded runs.", blocking=False)
+        return newer
+
     def _note_lacking(self, explained: set[str]) -> None:
         own, baseline = self.graded, self.baseline
         if (
@@ -291,6 +300,7 @@ class _Side:
                 and key not in own.results
                 and before.case not in explained
                 and baseline.server_of(before) not in own.absent
+                and not self._newer_than_one_run(before)
                 for key, before in baseline.results.items()
             )
         ):
