@@ -9,6 +9,8 @@ from enginegate.model.request_shape import RequestShape, fields_of
 from .probes import API_NAMES, COMBINATION, ONLY_A_BARE_CHAT, OVERRIDES, WITH_OVERRIDES, ProbeName
 
 OVERRIDE_FLAGS = "the flags of the `overrides` group"
+# That group also has its own chat template and a short context, which explain other causes.
+SET_BY_OVERRIDES = ("sampling", "header", "events", "reply.usage")
 # Any of our requests may have these. Each has requests of its own too.
 INCIDENTAL = {
     *("model", "messages", "prompt", "input", "stream", "system", "instructions", VERBATIM),
@@ -40,11 +42,11 @@ def can_meet(cause: str, case: Case, sent: RequestShape) -> bool:
     return name.target == "chat" and only_as_chat and kind not in ("reply", "events", "header")
 
 
-def seen_only_with(case: Case, sent: RequestShape, deployment: Deployment) -> str:
+def seen_only_with(cause: str, case: Case, sent: RequestShape, deployment: Deployment) -> str:
     name = ProbeName.of(case.key)
     if name.invalid:
         return "an invalid request"
-    needs_our_flags = name.group in WITH_OVERRIDES and name.topic != "near-the-context"
+    needs_our_flags = name.group in WITH_OVERRIDES and cause.startswith(SET_BY_OVERRIDES)
     if needs_our_flags and not _has_an_override(deployment):
         return OVERRIDE_FLAGS
     features = (names for names in FEATURE_FIELDS if not sent.may_send(*names))

@@ -93,6 +93,16 @@ def _reasoning_moved(pair: TrialPair) -> bool:
     )
 
 
+def _holds_only_cached_tokens(pair: TrialPair, path: str) -> bool:
+    """Whether a field is such a count, or an object that a request for such counts adds."""
+    parts = (fact for fact in pair.before | pair.after if fact.startswith(f"reply {path}."))
+    return bool(_ABOUT_CACHED_TOKENS.search(path)) or (
+        bool(_ABOUT_CACHED_TOKENS.search(pair.name.topic))
+        and "an object" in pair.values(f"reply {path}")
+        and all(map(_ABOUT_CACHED_TOKENS.search, parts))
+    )
+
+
 def _needs_a_cache_hit(pair: TrialPair, path: str) -> bool:
     """Whether a field may be missing only because that side had nothing cached.
 
@@ -103,7 +113,7 @@ def _needs_a_cache_hit(pair: TrialPair, path: str) -> bool:
     uncounted = counts == (ABSENT, ABSENT)  # as with the echo model
     return (
         pair.name.group != "cache"
-        and bool(_ABOUT_CACHED_TOKENS.search(f"{pair.name.topic} {path}"))
+        and _holds_only_cached_tokens(pair, path)
         and any(uncounted or (count == "0" and pair.differs("tokens cached")) for count in missing)
     )
 

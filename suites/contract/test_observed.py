@@ -121,7 +121,8 @@ class Observed(NotesGaps):
             return []
         shown_by = defaultdict(list)
         for trial, change in changes.between(table.decode(before.value), table.decode(after.value)):
-            same = change.cause, change.regressed, change.subject, ProbeName.of(trial).target
+            titles = _title(change), _title(change.original or change)
+            same = change.cause, change.regressed, titles, ProbeName.of(trial).target
             shown_by[same].append((trial, change))
         return [
             dataclasses.replace(
@@ -133,8 +134,12 @@ class Observed(NotesGaps):
     def concerns(self, difference: Difference, case: Case, sent: RequestShape) -> bool:
         return relevance.can_meet(difference.fault.id.removeprefix("contract."), case, sent)
 
-    def seen_only_with(self, case: Case, sent: RequestShape, deployment: Deployment) -> str:
-        return relevance.seen_only_with(case, sent, deployment)
+    def seen_only_with(
+        self, difference: Difference, case: Case, sent: RequestShape, deployment: Deployment
+    ) -> str:
+        return relevance.seen_only_with(
+            difference.fault.id.removeprefix("contract."), case, sent, deployment
+        )
 
     def validate_value(self, value: str) -> None:
         for key, found in table.decode(value).items() if value else ():

@@ -16,7 +16,7 @@ from enginegate.model.cases import Call, Case, Expect, Server, Tool, Want
 from enginegate.model.cell import Deployment
 from enginegate.model.records import Observation
 from enginegate.model.request_shape import RequestShape
-from enginegate.model.results import Result
+from enginegate.model.results import Difference, Result
 
 BACKENDS: dict[str, dict[str, Any]] = {
     "guidance": {"backend": "guidance"},
@@ -109,7 +109,9 @@ class Backends(OnTheFirstFormat):
             topic, subject = f"interactions.{name}.{what}", f"A constrained {what} under {name}"
             yield grade_json_or_call(observation, topic, subject)
 
-    def seen_only_with(self, case: Case, sent: RequestShape, deployment: Deployment) -> str:
+    def seen_only_with(
+        self, difference: Difference, case: Case, sent: RequestShape, deployment: Deployment
+    ) -> str:
         return shlex.join(case.server.args) if flags_lacking(deployment, case.server.args) else ""
 
 

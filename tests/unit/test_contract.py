@@ -185,6 +185,13 @@ def test_a_chance_miss_excuses_only_a_field_about_cached_tokens(counted, field, 
     assert [each.cause for _, each in lost] == causes
 
 
+def test_a_request_for_cached_tokens_excuses_no_other_lost_field():
+    key, status = "fields/completions/return_cached_tokens_details/True", {"status": "200"}
+    fields = {"reply model": '"m"', "reply usage": "an object", "reply usage.total_tokens": "2"}
+    lost = changes.between({key: status | fields}, {key: status})
+    assert [each.cause for _, each in lost] == ["reply.model", "reply.usage"]
+
+
 def test_a_request_that_was_refused_and_is_accepted_passes(tmp_path):
     judgement, titles = found(tmp_path, always(), before=entry("limits", "nulls/more", status=400))
     assert (judgement.verdict, list(titles)) == ("pass", ["newly-accepted:changed"])

@@ -9,6 +9,7 @@ from invented_contract import engine, observed, where
 
 from enginegate.checks.jobs import jobs
 from enginegate.model.records import Batch
+from enginegate.model.results import Difference, Fault, Result
 from enginegate.report import screen, wording
 
 TOOL = {"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}
@@ -57,29 +58,51 @@ def test_what_was_seen_only_with_an_invalid_request_comes_last_and_still_fails(t
 
 
 @pytest.mark.parametrize(
-    ("suite", "id", "request_", "args", "lacking"),
+    ("cause", "id", "request_", "args", "lacking"),
     [
         ("interactions", "guidance/call", {}, (), "guidance"),
         ("interactions", "guidance/call", {}, GUIDANCE, ""),
-        ("contract", "overrides/chat/bare", {}, ("--max-model-len", "9000"), "overrides"),
-        ("contract", "overrides/chat/bare", {}, ("--enable-request-id-headers",), ""),
-        ("contract", "overrides/chat/near-the-context/no-room", {}, (), ""),
-        ("contract", "constraints/chat/beside-no-tools", {}, (), "structured_outputs"),
-        ("contract", "constraints/chat/beside-no-tools", {"response_format": {}}, (), ""),
-        ("contract", "defaults/chat/bare", {}, (), ""),
+        ("contract.header.x", "overrides/chat/bare", {}, ("--max-model-len", "9000"), "overrides"),
+        ("contract.header.x", "overrides/chat/bare", {}, ("--enable-request-id-headers",), ""),
+        ("contract.prompt.x", "overrides/chat/bare", {}, (), ""),
+        ("contract.header.x", "constraints/chat/beside-no-tools", {}, (), "structured_outputs"),
+        ("contract.header.x", "constraints/chat/beside-no-tools", {"response_format": {}}, (), ""),
+        ("contract.header.x", "defaults/chat/bare", {}, (), ""),
     ],
 )
-def test_what_a_case_has_and_the_user_lacks(write, suite, id, request_, args, lacking):
+def test_what_a_case_has_and_the_user_lacks(write, cause, id, request_, args, lacking):
+    suite = cause.partition(".")[0]
     plan = with_log(write, suite, request_, args)
     job, case = next((job, e) for job in jobs(plan) for e in job.trials if e.id == id)
-    found = job.check.seen_only_with(case, plan.shapes[0], job.cell.deployment)
+    difference = Difference("regressed", Fault(cause, ""), None, Result("", "ok"))
+    found = job.check.seen_only_with(difference, case, plan.shapes[0], job.cell.deployment)
     assert lacking in found
     assert bool(found) == bool(lacking)
 
 
-def test_a_long_title_keeps_its_conditions():
-    title = "x" * 200 + " (only with streaming) (seen only with `stop`)"
-    assert wording.shortened(title, 9) == "xxxxxx... (only with streaming) (seen only with `stop`)"
+@pytest.mark.parametrize("end", [" (only with a) (seen only with `b`)", "; seen with our flags)"])
+def test_a_long_title_keeps_its_conditions(end):
+    assert wording.shortened("x" * 200 + end, 9) == f"xxxxxx...{end}"
+
+
+def test_a_title_gives_the_values_of_the_users_own_request(tmp_path, write):
+    def adding(field, value):
+        own = ("fields", "chat", field)
+        return where(lambda e: (e.group, e.target, e.topic) == own, reply=lambda old: old | value)
+
+    changes = adding("seed", {"created": "a"}), adding("top_p", {"created": "b"})
+    for field, value in (("seed", "a"), ("top_p", "b")):
+        (finding,) = contract_diff(tmp_path / field, write, *changes, request={field: 1}).findings
+        assert f'is now "{value}"' in finding.title_for_traffic
+
+
+def test_a_part_that_needs_nothing_hides_none_that_may_need_our_flags(tmp_path, write):
+    plain = temperature(lambda name: name.group == "defaults", 0.25)
+    flagged = temperature(lambda name: name.group == "overrides", 0.5)
+    findings = contract_diff(tmp_path, write, plain, flagged).findings
+    impact = next(e.impact for e in findings if e.id == "contract.sampling.temperature")
+    assert [each.difference.values[1] for each in impact.occurrences] == ["0.25", "0.5"]
+    assert not impact.seen_only_with
 
 
 def finishing(reason):

@@ -194,7 +194,9 @@ class Check:
             self.quotes_user or self.written_by_user or relevance.can_meet(difference, case, sent)
         )
 
-    def seen_only_with(self, case: Case, sent: RequestShape, deployment: Deployment) -> str:
+    def seen_only_with(
+        self, difference: Difference, case: Case, sent: RequestShape, deployment: Deployment
+    ) -> str:
         """Name what `case` has and the user seems to lack. Such findings are listed later."""
         return ""
 

@@ -29,7 +29,7 @@ WITH_TEXT = click.option(
     multiple=True,
     expose_value=False,
     callback=lambda context, option, given: context.meta.update(findings=given),
-    help="Print this finding in full, with an example of each case. Takes a glob.",
+    help="Print the cases of this finding, with examples. Takes a glob.",
 )
 @options.VERBOSE
 @WITH_TEXT

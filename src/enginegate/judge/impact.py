@@ -57,7 +57,7 @@ def _without_a_grammar(every: Sequence[Graded]) -> set[Square | None]:
 def _impact(finding: Finding, shapes: Sequence[RequestShape]) -> Impact:
     met: set[RequestShape] = set()
     tools, seen, possibly = set(), False, False
-    shown: dict[str, list[Occurrence]] = defaultdict(list)  # by what the user seems to lack
+    shown: list[tuple[str, Occurrence]] = []  # each with what the user seems to lack
     streams = Feature.STREAMING in finding.conditions
     unstreamed = Feature.NOT_STREAMING in finding.conditions
     possible = [
@@ -82,15 +82,19 @@ def _impact(finding: Finding, shapes: Sequence[RequestShape]) -> Impact:
                 # A list of tools does not say what else its clients send, so it is not counted.
                 met |= {sent for sent in own if sent.logged or case.tools}
                 for sent in own:
-                    lacking = check.seen_only_with(case, sent, each.graded.deployment)
+                    lacking = check.seen_only_with(difference, case, sent, each.graded.deployment)
                     trials.setdefault(lacking, trial)
-        for lacking, trial in trials.items():
-            shown[lacking].append(each if trial == first else _shown_by(each, trial))
+        if trials:
+            lacking, trial = min(trials.items())
+            shown.append((lacking, each if trial == first else _shown_by(each, trial)))
     if tools:
         return Impact(affects=True, tools=count_tools(tools), seen=True)
     requests, listed = (sum(s.count for s in met if s.logged == kind) for kind in (True, False))
-    lacking = "" if "" in shown else next(iter(shown), "")
-    return Impact(possibly or bool(met), requests, listed, seen, tuple(shown[lacking]), lacking)
+    shown.sort(key=lambda each: bool(each[0]))
+    conditions = dict.fromkeys(lacking for lacking, _ in shown)
+    only_with = "" if "" in conditions else " or ".join(conditions)
+    occurrences = tuple(each for _, each in shown)
+    return Impact(possibly or bool(met), requests, listed, seen, occurrences, only_with)
 
 
 def _shown_by(occurrence: Occurrence, trial: str) -> Occurrence:

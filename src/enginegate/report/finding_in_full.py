@@ -32,7 +32,7 @@ def _is_named(finding: Finding, patterns: Sequence[str]) -> bool:
 
 
 def _blocks(finding: Finding) -> Iterator[Iterator[str]]:
-    yield terminal.finding_lines(finding)
+    yield terminal.finding_lines(finding, whole_diff=True)
     if len(finding.occurrences) == 1:
         return
     shown: set[str] = set()

@@ -18,6 +18,7 @@ from enginegate.util.text import one_line, printable
 LONGEST_VALUE = 260
 MOST_IN_FULL = 3
 MOST_IN_BRIEF = 8
+MOST_DIFF_LINES = 8
 MOST_GAPS = 4
 MOST_DAMAGES = 2
 MOST_DEFAULTS = 4
@@ -84,11 +85,10 @@ def example_lines(finding: Finding, diff: list[str]) -> Iterator[str]:
     detail = finding.detail
     if detail not in ("", finding.title, shown and shown.sides[-1].outcome):
         yield field("detail", detail)
-    for line in diff[:8]:
-        yield field("diff", line)
+    yield from (field("diff", line) for line in diff)
 
 
-def finding_lines(finding: Finding) -> Iterator[str]:
+def finding_lines(finding: Finding, *, whole_diff: bool = False) -> Iterator[str]:
     yield one_line(f"{wording.change_word(finding)}  {finding.id}")
     yield from wrapped(f"  {finding.title}", "  ")
     if finding.formats != [UNKNOWN_FORMAT]:
@@ -99,7 +99,10 @@ def finding_lines(finding: Finding) -> Iterator[str]:
         yield field("traffic", wording.affected(finding))
         if finding.title_for_traffic != finding.title:
             yield field("", finding.title_for_traffic, None)
-    yield from example_lines(finding, value_diff(finding))
+    diff = value_diff(finding)
+    if not whole_diff and (rest := len(diff[MOST_DIFF_LINES:])):
+        diff = [*diff[:MOST_DIFF_LINES], f"... and {rest} more, printed by --finding"]
+    yield from example_lines(finding, diff)
     notes = list(wording.remedy_notes(finding))
     more = [note for note in notes if note[0] == "damages"][MOST_DAMAGES:]
     for label, note in notes:

@@ -86,7 +86,7 @@ def affected(finding: Finding) -> str:
 
 def shortened(title: str, width: int | None) -> str:
     """Cut a long title, and keep the conditions at its end."""
-    found = re.search(r" \((seen )?only with .*\)$", title)
+    found = re.search(r"( \((seen )?only with |; seen with ).*\)$", title)
     ending = found[0] if found else ""
     return one_line(title.removesuffix(ending), width) + one_line(ending)
 
