@@ -20,7 +20,7 @@ def render(judgement: Judgement, patterns: Sequence[str]) -> str:
     for pattern in patterns:
         if not any(_is_named(each, [pattern]) for each in judgement.findings):
             raise UsageError(
-                f"--finding {pattern}: the run has no such finding. `--verbose` lists their ids."
+                f"--finding {pattern}: the run has no such finding. Its report.html has every id."
             )
     chosen = (each for each in judgement.findings if _is_named(each, patterns))
     blocks = ["\n".join(lines) for finding in chosen for lines in _blocks(finding)]
