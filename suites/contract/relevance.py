@@ -1,6 +1,6 @@
 """Whether a user's requests can meet a difference that one of the suite's requests shows."""
 
-from enginegate.checks.relevance import FEATURE_FIELDS, flags_lacking
+from enginegate.checks.relevance import FEATURE_FIELDS, users_flags
 from enginegate.model import flags
 from enginegate.model.cases import VERBATIM, Case
 from enginegate.model.cell import Deployment
@@ -55,5 +55,5 @@ def seen_only_with(cause: str, case: Case, sent: RequestShape, deployment: Deplo
 
 def _has_an_override(deployment: Deployment) -> bool:
     # Every deployment has a context length, so that flag says nothing.
-    ours = flags.without(OVERRIDES, {"--max-model-len"})
-    return len(flags_lacking(deployment, ours)) < len(list(flags.grouped(ours)))
+    ours = set(map(flags.name, flags.grouped(OVERRIDES))) - {"--max-model-len"}
+    return bool(ours & users_flags(deployment))

@@ -10,7 +10,8 @@ from pydantic import Field
 from enginegate.checks import Check, Context, expectation
 from enginegate.checks.builders import closed_object, kelvin_then_c, response_format, round_trip
 from enginegate.checks.enforced import enforced_case
-from enginegate.checks.relevance import flags_lacking
+from enginegate.checks.relevance import users_flags
+from enginegate.model import flags
 from enginegate.model.about import About
 from enginegate.model.cases import Call, Case, Expect, Server, Tool, Want
 from enginegate.model.cell import Deployment
@@ -112,7 +113,8 @@ class Backends(OnTheFirstFormat):
     def seen_only_with(
         self, difference: Difference, case: Case, sent: RequestShape, deployment: Deployment
     ) -> str:
-        return shlex.join(case.server.args) if flags_lacking(deployment, case.server.args) else ""
+        args = case.server.args
+        return "" if flags.name(args) in users_flags(deployment) else shlex.join(args)
 
 
 class RequestOrder(OnTheFirstFormat):

@@ -3,8 +3,6 @@
 The answer is no only where there is a reason, since a gate may rest on it.
 """
 
-from collections.abc import Sequence
-
 from enginegate import adapters
 from enginegate.model import flags
 from enginegate.model.cases import Case
@@ -37,11 +35,11 @@ def square_of(case: Case) -> Square | None:
     return Square(case.tool_choice, strict)  # type: ignore[arg-type]
 
 
-def flags_lacking(deployment: Deployment, args: Sequence[str]) -> list[str]:
-    """Name the flags among `args` that the user's deployment does not set."""
-    own = deployment.users_args
-    given = set(map(flags.name, flags.grouped([*own, *adapters.own_flags(deployment.engine, own)])))
-    return [name for name in map(flags.name, flags.grouped(args)) if name not in given]
+def users_flags(deployment: Deployment) -> set[str]:
+    """Name the flags that the user's deployment sets, as given and as this engine spells them."""
+    given = deployment.users_args
+    both = [*given, *adapters.own_flags(deployment.engine, given)]
+    return set(map(flags.name, flags.grouped(both)))
 
 
 def can_meet(difference: Difference, case: Case, sent: RequestShape) -> bool:

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from enginegate import adapters
 from enginegate.checks import expectation
-from enginegate.checks.relevance import square_of
+from enginegate.checks.relevance import square_of, users_flags
 from enginegate.judge.comparison import Occurrence
 from enginegate.judge.findings import Finding, Impact
 from enginegate.judge.grading import Graded
-from enginegate.model import flags
 from enginegate.model.cases import Case
 from enginegate.model.cell import Deployment
 from enginegate.model.plan import Plan
@@ -106,5 +105,4 @@ def _deploys(deployment: Deployment, case: Case, finding: Finding) -> bool:
     if not (deployment.origins and case.server.drafts and Feature.DRAFTS in finding.conditions):
         return True
     drafting = adapters.of(deployment.engine).command_line.drafting
-    given = [*deployment.users_args, *adapters.own_flags(deployment.engine, deployment.users_args)]
-    return any(drafting.fullmatch(flags.name(each)) for each in flags.grouped(given))
+    return any(map(drafting.fullmatch, users_flags(deployment)))
