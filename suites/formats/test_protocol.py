@@ -24,7 +24,7 @@ def replies(context: Context) -> Iterator[Case]:
     text = "Let me see." * format.text_beside_calls
     yield round_trip("parts-text", text="It is warm.\n\nIt is 日.")
     yield round_trip("parts-calls", *calls, text=text)
-    # Engines differ in its finish reason, so that is only compared.
+    # `_finish_reason` judges how it ends, since chat completions allows two ways.
     one = Expect(calls=calls[:1], content="")
     by_name = {"tool_choice": named("save")}
     yield round_trip(NAMED, calls[0], request=by_name, expect=one, about=About(edition=9))
@@ -68,7 +68,8 @@ class Protocol(Check):
             yield expectation.grade(observation, topic, f"{name}, {observation.case.group}")
             if observation.skipped or expectation.failure(observation):
                 continue
-            if observation.case.id == NAMED and observation.reply.calls:
+            # The other APIs allow one finish reason, which the check `apis` requires.
+            if (observation.case.id, api) == (NAMED, "chat") and observation.reply.calls:
                 yield _finish_reason(observation)
             try:
                 rules = protocol.kept(observation) | {"shape": True}
@@ -81,7 +82,7 @@ class Protocol(Check):
                 yield dataclasses.replace(result, key=f"{rule} {result.key}", paired=False)
 
     def compare(self, before: Result, after: Result) -> Difference | None:
-        if before.value == after.value:
+        if before.fault or after.fault or before.value == after.value:
             return super().compare(before, after)
         title = f"The finish reason of a named call was {before.value}, and is now {after.value}"
         return Difference("regressed", Fault(FINISH_REASON, title), before, after)
@@ -93,7 +94,10 @@ class Protocol(Check):
 
 
 def _finish_reason(observation: Observation) -> Result:
-    result, value = expectation.result(observation, None), f"`{observation.reply.finish_reason}`"
+    reason = observation.reply.finish_reason
+    wrong = Fault(FINISH_REASON, "A named call finishes with neither `stop` nor `tool_calls`")
+    result = expectation.result(observation, None if reason in ("stop", "tool_calls") else wrong)
+    value = f"`{reason}`"
     return dataclasses.replace(result, key=f"finish {result.key}", value=value, paired=False)
 
 

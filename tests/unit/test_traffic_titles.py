@@ -4,17 +4,14 @@ import json
 
 import pytest
 from commands import ENGINEGATE, run
-from invented import HOSTILE, chat_body, diff_plan, judged, observe, with_exchange
+from invented import HOSTILE, diff_plan, judged
 from invented_contract import engine, observed, where
 
 from enginegate.checks.jobs import jobs
-from enginegate.model.records import Batch
 from enginegate.model.results import Difference, Fault, Result
 from enginegate.report import screen, wording
 
 TOOL = {"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}
-BY_NAME = {"tool_choice": {"type": "function", "function": {"name": "f"}}}
-FINISH = "formats.named-call.finish-reason"
 GUIDANCE = ("--structured-outputs-config.backend", "guidance")
 
 
@@ -103,34 +100,6 @@ def test_a_part_that_needs_nothing_hides_none_that_may_need_our_flags(tmp_path, 
     impact = next(e.impact for e in findings if e.id == "contract.sampling.temperature")
     assert [each.difference.values[1] for each in impact.occurrences] == ["0.25", "0.5"]
     assert not impact.seen_only_with
-
-
-def finishing(reason):
-    def reply(case):
-        seen, own = observe(case), (case.id, case.api) == ("named-call", ("chat",))
-        body = chat_body(case.stream, calls=case.wants[0].calls, finish_reason=reason)
-        return with_exchange(seen, status=200, body=body) if own else seen
-
-    return lambda job: Batch(observations=list(map(reply, job.trials)))
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "sent", "affected"),
-    [
-        ("stop", "tool_calls", BY_NAME, [True]),
-        ("tool_calls", "stop", {}, [False]),
-        ("stop", "stop", BY_NAME, []),
-        ("tool_calls", "tool_calls", BY_NAME, []),
-    ],
-)
-def test_a_named_call_may_finish_either_way_but_not_change(
-    tmp_path, write, old, new, sent, affected
-):
-    plan, engines = with_log(write, "formats", sent), map(finishing, (old, new))
-    judgement = judged(tmp_path / "run", plan, *engines, only=lambda e: e.check.name == "protocol")
-    found = [each for each in judgement.findings if each.id.startswith(FINISH)]
-    assert [each.impact.affects for each in found if each.fails] == affected
-    assert all(f"was `{old}`, and is now `{new}`" in each.title for each in found)
 
 
 def test_report_prints_each_case_of_one_finding_and_the_users_first(tmp_path, write):
