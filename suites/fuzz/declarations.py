@@ -19,6 +19,8 @@ WAYS = {
     "responses": ("deferred", "searched", "added"),
     "messages": ("deferred", "searched", "added", "removed"),
 }
+ALSO_LISTED = ("same", "sibling")
+"""What the request may list beside a tool that is loaded late."""
 NAMESPACE, SEARCH = "files", "tool_search"
 PREFIX = f"{NAMESPACE}__"
 ASKING: Json = {"role": "user", "content": "Find a tool."}
@@ -78,7 +80,7 @@ def _on_responses(choose: Chooser, tools: list[Json], way: str) -> Declared:
     searches = [each for each in tools if each["type"] == SEARCH]
     late = [each for each in tools if each not in searches]
     listed = list(map(_deferred, late)) if way == "deferred" else []
-    if way != "deferred" and (also := choose.pick("also-listed", ("same", "sibling"), 0.5)):
+    if way != "deferred" and (also := choose.pick("also-listed", ALSO_LISTED, 0.5)):
         sibling = _spelled(Tool(name="list_all", parameters={"type": "object"}), "namespaced")
         listed = late if also == "same" else [sibling]
     if way == "added":

@@ -42,3 +42,9 @@ def _on(api: str) -> Iterator[Choices]:
         for stream in ("", YES):
             yield call | {"call0.tool-kind": kind, "stream": stream}
         yield call | {"call0.tool-kind": kind, "tool_choice": "named"}
+    if api == "responses":
+        # A tool that is loaded late may belong to a namespace that the request already has.
+        namespaced = call | {"call0.tool-kind": "namespaced"}
+        yield namespaced | {"declared": "deferred"}
+        for also in declarations.ALSO_LISTED:
+            yield namespaced | {"declared": "searched", "also-listed": also}

@@ -306,3 +306,18 @@ def test_a_stop_token_that_is_never_said_does_not_excuse_a_wrong_finish_reason(i
     seen = rules.as_far_as_seen(Observation.model_construct(case=case, trace=unfinished))
     assert rules.expected(seen).finish_reason == reason
     assert seen.trace.tokens == (3 if reason else None)
+
+
+def test_a_namespace_is_always_tried_both_listed_and_loaded_by_a_search():
+    found = set()
+    for input in makers("hermes")[0].with_each_rare_option(1):
+        body = script.plain_request(input.trials[0], "m")
+        if input.choices.get("declared") == "searched" and "input" in body:
+            loaded = [tool for item in body["input"] for tool in item.get("tools", ())]
+            found |= {
+                listed == late
+                for listed in body["tools"]
+                for late in loaded
+                if listed["type"] == late["type"] == "namespace"
+            }
+    assert found == {True, False}
