@@ -55,6 +55,7 @@ def test_it_and_the_suites_reach_85_percent_of_the_changed_parser_and_api_lines(
     suites = ("--suite", "enforcement,formats,interactions,contract")
     options = ("--format", formats, *suites, "--candidate-env", "ENGINEGATE_COVERAGE=1")
     outcome = gate(tmp_path, "fuzz", "0.30.0", "0.35.0", *options, *TEN_MINUTES).expect(1)
+    assert outcome.summary["errors"] == []
     (fuzzed,) = outcome.summary["fuzz"].values()
     parts = [fuzzed["parts"][name] for name in ("parsers", "APIs")]
     assert sum(p["reached"] for p in parts) >= 0.85 * sum(p["changed_lines"] for p in parts) > 0

@@ -50,6 +50,14 @@ def test_every_input_is_a_valid_case_that_its_id_builds_again(format):
                 json.dumps(script.request(case, script.script(case, maker.format, False), "m"))
 
 
+@pytest.mark.parametrize("beside", ["plain", "call0", "response-format=schema"])
+def test_every_rare_option_makes_a_valid_case(beside):
+    maker = makers("hermes")[0]
+    for option in rare_options.each():
+        for case in maker.of(parsed(beside) | option).trials:
+            Case.model_validate(case.model_dump())
+
+
 @pytest.mark.parametrize("format", ["hermes", "qwen3_coder"])
 def test_what_must_come_back_is_valid_and_what_must_be_refused_is_not(format):
     maker, counts = makers(format, WORDS)[0], {"valid": 0, "refused": 0}
