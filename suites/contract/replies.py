@@ -23,6 +23,7 @@ LONGEST = 160
 TOO_LONG = "maximum context length"
 LAST_IDS = 12
 PROMPT_IDS = re.compile(r"^tokens$|prompt_token_ids$")
+CHOICE = re.compile(r"^choices\[(\d+)\]")
 DEEPEST = 12
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 DELTA_TEXT = re.compile(
@@ -129,7 +130,8 @@ def _shared_ids(fields: dict[str, list[Any]]) -> Facts:
     """Say of each id field whether it repeats an id that came earlier in the reply."""
     found: Facts = {}
     known: set[str] = set()
-    for path, seen in fields.items():
+    # Choices interleave by chance, so they are read in the order of their index.
+    for path, seen in sorted(fields.items(), key=lambda field: CHOICE.findall(field[0])):
         if path.endswith(("id", "_id")) and (ids := {each for each in seen if type(each) is str}):
             found[f"id {path}"] = "an earlier id" if ids <= known else "a new id"
             known |= ids

@@ -266,6 +266,30 @@ def test_how_a_stream_is_split_changes_only_the_count_of_events():
     assert replies.facts(stream("S", id="b"), values=True)["reply id of each chunk"] == "another"
 
 
+def calls_of_three_choices(order, ids):
+    """Each choice sends its role, a call and its finish reason, when `order` names it."""
+    left = [
+        [
+            {"delta": {"role": "assistant"}},
+            {"delta": {"tool_calls": [{"index": 0, "id": id, "function": {"name": "f"}}]}},
+            {"delta": {}, "finish_reason": "tool_calls"},
+        ]
+        for id in ids
+    ]
+    chunks = ({"id": "a", "choices": [{"index": n, **left[n].pop(0)}]} for n in order)
+    body = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
+    return replies.facts(Exchange(status=200, body=body, headers=EVENTS), values=True)
+
+
+@given(st.permutations([0, 1, 2] * 3))
+def test_how_choices_interleave_changes_no_fact(order):
+    ids = ("functions.f:0", "functions.f:0", "functions.f:1")
+    found = calls_of_three_choices(order, ids)
+    assert found == calls_of_three_choices(sorted(order), ids)
+    repeats = [found[f"id choices[{n}].delta.tool_calls[0].id"] for n in range(3)]
+    assert repeats == ["a new id", "an earlier id", "a new id"]
+
+
 def test_an_error_inside_a_stream_is_its_status():
     assert replies.status(stream("S", error={"code": 400})) == "400 in a stream"
     assert replies.status(Exchange(status=200, broken="closed")) == "0"
