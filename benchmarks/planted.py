@@ -100,7 +100,8 @@ def try_change(change: Change, depth: str, out: Path, batch: Batch) -> tuple[str
         verdict, cause = _try_on(part_of_all_formats(change.format), change, "quick", out, batch)
         if verdict == "regressed":
             return verdict, cause
-    return _try_on(formats.defaults(), change, "quick", out, batch)
+    # No format is named: it is an error to name one in which the batch's suite has no case.
+    return _try_on([], change, "quick", out, batch)
 
 
 def _try_on(
@@ -113,7 +114,8 @@ def _try_on(
     report.unlink(missing_ok=True)
     command = [sys.executable, "-m", "enginegate", FUZZ if depth == FUZZ else "diff"]
     command += [batch.engine, batch.engine, "--no-remedy", "--candidate-patch", str(patch)]
-    command += ["--format", ",".join(names), "-n", "1", "--out", str(folder)]
+    command += ["-n", "1", "--out", str(folder)]
+    command += ["--format", ",".join(names)] if names else []
     started = time.monotonic()
     if depth == FUZZ:
         status, said = _run([*command, *FUZZ_OPTIONS], stop_at=FOUND)
