@@ -19,7 +19,7 @@ from enginegate.checks.builders import (
 )
 from enginegate.checks.expectation import Miss
 from enginegate.model.about import About
-from enginegate.model.cases import Case, Expect, Server, Want
+from enginegate.model.cases import Case, Expect, Server, Tool, Want, named
 from enginegate.model.records import Observation
 from enginegate.model.results import Difference, Result
 
@@ -40,9 +40,13 @@ class FeatureAbout(About):
 
 def _about(case: Case, *, may_stay_reasoning: bool = False) -> Case:
     subject = case.group.replace("-", " ").capitalize()
-    return case.but(
-        about=FeatureAbout(topic=case.group, subject=subject, may_stay_reasoning=may_stay_reasoning)
+    about = FeatureAbout(
+        topic=case.group,
+        subject=subject,
+        may_stay_reasoning=may_stay_reasoning,
+        edition=case.about.edition,
     )
+    return case.but(about=about)
 
 
 class Reasoning(Check):
@@ -123,6 +127,26 @@ def _whether_returned(observation: Observation) -> Result:
     )
 
 
+def _parallel_calls(tools: tuple[Tool, ...]) -> Iterator[Case]:
+    off, one = {"parallel_tool_calls": False}, (unit("c"),)
+    wants = (Want(calls=(*one, save("x"))), Want(calls=one))
+    yield round_trip("parallel-calls-off", *one, wants=wants, tools=tools, request=off)
+
+    # Each format builds its own grammar for a forced call, and must pass the flag on to it.
+    forced = {"tools": tools, "stream": False, "about": About(edition=10)}
+    twice = (*one, unit("f"))
+    for name, choice in (("required", "required"), ("named", named(SET_UNIT.name))):
+        case = round_trip(
+            f"parallel-calls-off/{name}",
+            wants=(Want(calls=twice), Want(calls=one)),
+            request=off | {"tool_choice": choice},
+            expect=Expect(calls=one, content=""),
+        )
+        yield case.but(**forced)
+    on = REQUIRED | {"parallel_tool_calls": True}
+    yield round_trip("parallel-calls-on", *twice, request=on).but(**forced)
+
+
 class BesideTools(Check):
     """`response_format`, `parallel_tool_calls` and stop conditions, beside tools."""
 
@@ -156,13 +180,7 @@ class BesideTools(Check):
             "call-beside-a-response-format", unit("c"), request=response_format(), stream=False
         )
         if not context.format.one_call:
-            yield round_trip(
-                "parallel-calls-off",
-                unit("c"),
-                wants=(Want(calls=(unit("c"), save("x"))), Want(calls=(unit("c"),))),
-                tools=tools,
-                request={"parallel_tool_calls": False},
-            )
+            yield from _parallel_calls(tools)
         yield round_trip(
             "stop-string-in-text",
             text="It is",
