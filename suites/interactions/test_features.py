@@ -133,18 +133,19 @@ def _parallel_calls(tools: tuple[Tool, ...]) -> Iterator[Case]:
     yield round_trip("parallel-calls-off", *one, wants=wants, tools=tools, request=off)
 
     # Each format builds its own grammar for a forced call, and must pass the flag on to it.
+    # These cases have their own name, so that accepting a fault of `auto` hides nothing here.
     forced = {"tools": tools, "stream": False, "about": About(edition=10)}
     twice = (*one, unit("f"))
     for name, choice in (("required", "required"), ("named", named(SET_UNIT.name))):
         case = round_trip(
-            f"parallel-calls-off/{name}",
+            f"forced-call-with-parallel-calls-off/{name}",
             wants=(Want(calls=twice), Want(calls=one)),
             request=off | {"tool_choice": choice},
             expect=Expect(calls=one, content=""),
         )
         yield case.but(**forced)
     on = REQUIRED | {"parallel_tool_calls": True}
-    yield round_trip("parallel-calls-on", *twice, request=on).but(**forced)
+    yield round_trip("forced-call-with-parallel-calls-on", *twice, request=on).but(**forced)
 
 
 class BesideTools(Check):
