@@ -7,12 +7,13 @@ from invented import STRICT, check_plan, observe, record
 
 from enginegate.checks.jobs import jobs
 from enginegate.judge.verdict import judge
-from enginegate.model.records import Batch
+from enginegate.model.records import Batch, Exchange
 from enginegate.runner.approve import approve
 from enginegate.runner.merge import merge
 from enginegate.store.run import Run
 
 CASES = {"suites": ["enforcement,formats"], "only_cases": ["required-strict-true", "large-enum"]}
+FORCED = "forced-call-with-parallel-calls-off/required"
 
 
 def loses_large_enums(job):
@@ -96,3 +97,38 @@ def test_a_case_that_is_newer_than_one_run_is_not_judged(
     assert ("formats.twelve-calls is newer than one of the recorded runs." in reasons) == (
         edition == 7
     )
+
+
+def beside_tools(folder, plan, *, lax=(), broken=()):
+    """Record an engine that constrains no case in `lax`, and answers 500 to those in `broken`."""
+
+    def answer(case):
+        if case.id in broken:
+            return observe(case).model_copy(update={"exchange": Exchange(status=500, body="{}")})
+        return observe(case, len(case.wants) > 1 and case.id not in lax)
+
+    engine = {"0.31.0": lambda job: Batch(observations=list(map(answer, job.trials)))}
+    return record(folder, plan, engine, lambda job: job.check.name == "beside-tools")
+
+
+@pytest.mark.parametrize(("edition", "change"), [(9, "still-failing"), (10, "regressed")])
+def test_a_server_fault_fails_and_is_no_regression_from_a_snapshot_older_than_its_case(
+    tmp_path, edition, change
+):
+    plan = check_plan(suites=["interactions"])
+    approve(beside_tools(tmp_path / "old", plan), folder := tmp_path / "snapshots")
+    stored = json.loads((path := folder / "hermes.beside-tools.json").read_bytes())
+    path.write_text(json.dumps(stored | {"edition": edition}))
+    plan = plan.model_copy(update={"snapshots": str(folder)})
+    judgement = judge(beside_tools(tmp_path / "new", plan, broken=[FORCED]))
+    (found,) = (each for each in judgement.findings if "server-error" in each.id)
+    assert [(each.difference.change, each.fails) for each in found.occurrences] == [(change, True)]
+
+
+def test_accepting_an_older_cases_fault_does_not_accept_that_of_a_forced_call(tmp_path):
+    plan, auto = check_plan(suites=["interactions"]), "parallel-calls-off"
+    old = beside_tools(tmp_path / "old", plan)
+    accept = [f"interactions.{auto}.call-invented"]
+    for name, lax, verdict in (("auto", [auto], "pass"), ("both", [auto, FORCED], "regressed")):
+        new = beside_tools(tmp_path / name, plan, lax=lax)
+        assert judge(merge(old, new, tmp_path / f"{name}-diff", accept=accept)).verdict == verdict

@@ -196,6 +196,8 @@ class _Side:
         stored = self.reference.get(self.graded.server_of(after), {}).values()
         if before or baseline or self.only_drift or not stored:
             return before
+        if after.edition > self.snapshot_edition:
+            return None
         if self.snapshot_edition >= SERVER_FAULTS_EDITION:
             return answered
         return next((each for each in stored if each.fault == after.fault), None)
