@@ -484,13 +484,33 @@ def test_only_a_few_steps_past_a_stop_string_are_left_out_of_the_metrics(steps, 
     assert metrics.increases("", page)["increase vllm:iteration_tokens_total_sum"] == str(shown)
 
 
-def echo_facts(text, trace, **more):
+def echo_facts(text, trace, id="fields/chat/bare", **more):
     trials = (each for job in jobs(check_plan(suites=["contract"])) for each in job.trials)
-    case = next(each for each in trials if each.key == "fields/chat/bare")
+    case = next(each for each in trials if each.id == id)
     reply = {"id": "chatcmpl-1", "choices": [{"message": {"content": text}}], **more}
     exchange = Exchange(status=200, body=json.dumps(reply), headers=JSON)
     seen = Observation(case=case, exchange=exchange, trace=trace)
     return {case.key: {"status": "200"} | echoed.facts(seen)}
+
+
+@pytest.mark.parametrize("miss", [{"cached_tokens": 0}, None])
+@pytest.mark.parametrize(
+    ("id", "compared"),
+    [
+        ("cache/chat/warm", True),
+        ("cache/completions/warm/prompts", False),
+        ("cache/chat/warm/choices", False),
+    ],
+)
+def test_the_echo_models_cache_hits_are_compared_only_for_a_single_sequence(id, compared, miss):
+    trace = Trace(prompt_tokens=150)
+    hit, missed = (
+        echo_facts("Six", trace, "cache/chat/bare")
+        | echo_facts("Six", trace, id, usage={"prompt_tokens_details": details})
+        for details in ({"cached_tokens": 128}, miss)
+    )
+    assert any(each.regressed for _, each in changes.between(hit, missed)) == compared
+    assert bool(list(changes.between(missed, hit))) == compared
 
 
 @pytest.mark.parametrize("on_the_candidate", [False, True])
