@@ -54,9 +54,6 @@ SAMPLINGS = {
     "top_k/one": Sampling(DRAWN | {"top_k": 1}, "Q+", True),
     "top_k/two": Sampling(DRAWN | {"top_k": 2}, TWO, True),
     "min_p": Sampling(DRAWN | {"min_p": 0.5}, TWO, True),
-    "seed/first": Sampling(DRAWN | {"seed": 7}, ALL_THREE),
-    "seed/again": Sampling(DRAWN | {"seed": 7}, ALL_THREE),
-    "seed/another": Sampling(DRAWN | {"seed": 8}, ALL_THREE),
     # The prompt has a Q, which only the repetition penalty counts.
     "presence_penalty": Sampling(GREEDY | {"presence_penalty": 2}, "QXZQ{6}"),
     "frequency_penalty": Sampling(GREEDY | {"frequency_penalty": 2}, "(QXZ){3}"),
@@ -66,6 +63,10 @@ SAMPLINGS = {
     "bad_words/word": Sampling(GREEDY | {"bad_words": ["QQQ"]}, "(QQX){3}", True),
     "min_tokens": Sampling(GREEDY | {"min_tokens": 5, CONTROL: {str(ord("Q")): 20}}, "Q{5}", True),
     LOGPROBS: Sampling(GREEDY | {"logprobs": True, "top_logprobs": 2, "max_tokens": 2}, "QQ"),
+    # Sent last, so that they move to other rows of the batch when the short requests end.
+    "seed/first": Sampling(DRAWN | {"seed": 7}, ALL_THREE),
+    "seed/again": Sampling(DRAWN | {"seed": 7}, ALL_THREE),
+    "seed/another": Sampling(DRAWN | {"seed": 8}, ALL_THREE),
 }
 # Fields for which an engine keeps state in each row of its batch.
 STATEFUL = (CONTROL, "frequency_penalty", "allowed_token_ids", "bad_words/letter", "min_tokens")

@@ -72,6 +72,14 @@ def test_an_empty_reply_that_is_expected_counts_as_an_answer():
     assert answered == {"plain"}
 
 
+def test_seeded_requests_are_sent_after_the_short_ones():
+    """Only then do they move to another row of the batch, which can lose a seed."""
+    trials = []
+    graded("sampler", lambda trial: trials.append(trial) or "")
+    assert ["seed" in each.request for each in trials[-4:]] == [False, True, True, True]
+    assert trials[-4].request["max_tokens"] < trials[-1].request["max_tokens"] / 10
+
+
 def test_top_p_is_tried_on_logits_at_which_vllms_gpu_kernel_does_not_underflow():
     """That kernel takes its softmax around the mean plus ten standard deviations, in float32."""
     trials = []
