@@ -2,7 +2,6 @@
 
 import re
 
-from enginegate.model.cases import Case
 from enginegate.model.records import Observation
 
 from . import replies
@@ -17,12 +16,11 @@ LEAVING_THE_SCRIPT = (
 UNSTEADY = re.compile(r"logprob|^deltas$|text_offset")
 # Requests share their scripts, so what is cached depends on which of them arrives first.
 CACHED = re.compile(r"cache|usage\.input_tokens$")
-# The sequences of one request can hit each other's blocks, and usage may report any one's hits.
-CACHED_OR_DETAILS = re.compile(rf"{CACHED.pattern}|prompt_tokens_details")
 RUNNING_COUNT = re.compile(r"usage.*tokens$")
 SCRIPT, FOLLOWED, LEFT = "script", "what the model was told to say", "another text"
 TYPES = "types "
 UNKNOWN_LENGTH = "of unknown length"
+SEVERAL_PROMPTS = "several-prompts"
 
 
 def facts(observation: Observation) -> Facts:
@@ -33,6 +31,9 @@ def facts(observation: Observation) -> Facts:
     found = {SCRIPT: FOLLOWED if exact else LEFT} | _of_reply(observation, values=exact)
     if exact:  # the other engine's reply may leave its script
         found |= {TYPES + k: v for k, v in _of_reply(observation, values=False).items()}
+    prompts = case.request.get("prompt")
+    if isinstance(prompts, list) and sum(not isinstance(each, int) for each in prompts) > 1:
+        found[SEVERAL_PROMPTS] = "yes"
     counted = trace and trace.prompt_tokens
     return found | {"prompt": f"{counted} tokens" if counted else UNKNOWN_LENGTH}
 
@@ -45,18 +46,10 @@ def without_values(found: Facts) -> Facts:
     return types | {"prompt": found["prompt"]}
 
 
-def _has_several_sequences(case: Case) -> bool:
-    prompt = case.request.get("prompt")
-    prompts = [p for p in prompt if not isinstance(p, int)] if isinstance(prompt, list) else []
-    return len(prompts) > 1 or case.request.get("n") not in (None, 1)
-
-
 def _of_reply(observation: Observation, *, values: bool) -> Facts:
-    found, several = {}, _has_several_sequences(observation.case)
+    found = {}
     for name, value in replies.facts(observation.exchange, values=values).items():
         if CACHED.search(name) and not observation.case.server.untouched:
-            continue
-        if several and CACHED_OR_DETAILS.search(name):
             continue
         if not UNSTEADY.search(name):
             found[name] = value.rpartition(", ")[2] if RUNNING_COUNT.search(name) else value

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from .echoed import SEVERAL_PROMPTS
 from .pairs import Changed, TrialPair
 from .replies import GENERATED_TEXT, IN_EVENT
 from .table import ABSENT
@@ -118,6 +119,11 @@ def _needs_a_cache_hit(pair: TrialPair, path: str) -> bool:
     )
 
 
+def _is_a_hit_among_prompts(pair: TrialPair, path: str) -> bool:
+    """With the echo model, a request's prompts hit each other's blocks in any order."""
+    return SEVERAL_PROMPTS in pair.before | pair.after and _holds_only_cached_tokens(pair, path)
+
+
 def _is_an_effect(pair: TrialPair, path: str) -> bool:
     """Whether a field only reflects something else that has changed, and that is reported."""
     event, _, own = path.rpartition(IN_EVENT)
@@ -129,6 +135,7 @@ def _is_an_effect(pair: TrialPair, path: str) -> bool:
         or (old != new and own.endswith("index"))
         or pair.changed(parameter)
         or _needs_a_cache_hit(pair, path)
+        or _is_a_hit_among_prompts(pair, path)
         or (
             own.endswith("total_tokens")
             and any(map(_is_part_of_the_total, pair.differing("reply")))

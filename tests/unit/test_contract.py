@@ -499,10 +499,10 @@ def echo_facts(text, trace, id="fields/chat/bare", **more):
     [
         ("cache/chat/warm", True),
         ("cache/completions/warm/prompts", False),
-        ("cache/chat/warm/choices", False),
+        ("cache/chat/warm/choices", True),
     ],
 )
-def test_the_echo_models_cache_hits_are_compared_only_for_a_single_sequence(id, compared, miss):
+def test_the_echo_models_cache_hits_are_compared_only_for_a_single_prompt(id, compared, miss):
     trace = Trace(prompt_tokens=150)
     hit, missed = (
         echo_facts("Six", trace, "cache/chat/bare")
@@ -511,6 +511,10 @@ def test_the_echo_models_cache_hits_are_compared_only_for_a_single_sequence(id, 
     )
     assert any(each.regressed for _, each in changes.between(hit, missed)) == compared
     assert bool(list(changes.between(missed, hit))) == compared
+
+    older_snapshot = {key: without(echoed.SEVERAL_PROMPTS)(facts) for key, facts in hit.items()}
+    assert list(changes.between(older_snapshot, hit)) == []
+    assert bool(list(changes.between(older_snapshot, missed))) == compared
 
 
 @pytest.mark.parametrize("on_the_candidate", [False, True])
