@@ -73,7 +73,7 @@ def test_an_empty_reply_that_is_expected_counts_as_an_answer():
 
 
 def test_seeded_requests_are_sent_after_the_short_ones():
-    """Only then do they move to another row of the batch, which can lose a seed."""
+    """They then move to other rows of the batch, which is where an engine can lose a seed."""
     trials = []
     graded("sampler", lambda trial: trials.append(trial) or "")
     assert ["seed" in each.request for each in trials[-4:]] == [False, True, True, True]
