@@ -12,6 +12,15 @@ from commands import ENGINEGATE, alive, gate, wait_for
 pytestmark = pytest.mark.engine
 GRID = ("--format", "hermes", "--suite", "enforcement")
 ONE_SQUARE = (*GRID, "--case", "auto-strict-true", "--no-reasoning")
+DRAFTED_CALL = """
+cases:
+  - id: drafted-calls
+    server: {drafts: 3}
+    tools: [{name: f, parameters: {type: object, properties: {unit: {enum: [c]}}}}]
+    request: {tool_choice: required}
+    wants: [{calls: &right [{name: f, arguments: {unit: c}}]}]
+    expect: {calls: *right}
+"""
 SABOTAGE = """
 from enginegate_inside.scripted_model import ScriptedModel
 ScriptedModel.step = lambda *arguments: 1 / 0
@@ -31,6 +40,15 @@ def test_the_upgrade_to_0_31_loses_enforcement(tmp_path):
     for engine in outcome.summary["engines"]:
         assert list(engine["versions"]) == ["vllm", "xgrammar", "transformers", "torch"]
         assert engine["commands"][f"{engine['label']}-hermes"][:2] == ["vllm", "serve"]
+
+
+def test_drafts_are_judged_where_a_flag_gives_every_call_a_grammar(tmp_path, write):
+    """The metrics leave out a draft that a grammar forbids, so these cases show no rejection."""
+    write("cases.yaml", DRAFTED_CALL)
+    cases = ("--cases", "cases.yaml", "--suite", "cases,interactions", "--case", "drafted-calls")
+    server = ("--format", "hermes", "--no-reasoning", "--args", "--tool-strict-level parameter")
+    outcome = gate(tmp_path, "check", "0.31.0", *cases, *server).expect(0)
+    assert "metrics do not show" not in str(outcome.summary)
 
 
 def test_a_diff_that_is_run_again_reuses_both_sides_and_says_so(tmp_path):

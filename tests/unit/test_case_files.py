@@ -1,7 +1,8 @@
 import pytest
 from invented import chat_body, check_plan, judged, observe
 
-from enginegate.checks import expectation
+from enginegate import adapters
+from enginegate.checks import drafts, expectation
 from enginegate.config.case_file import read_cases
 from enginegate.model.cases import Call
 from enginegate.model.exchange import Exchange
@@ -64,6 +65,19 @@ def test_drafts_that_the_metrics_do_not_show_prove_nothing(tmp_path, write):
 
     plan = check_plan(case_files=[write("cases.yaml", CASES + "    server: {drafts: 2}\n")])
     assert judged(tmp_path / "run", plan, None, engine).verdict == "inconclusive"
+
+
+def test_the_control_for_drafts_is_sent_last_and_has_no_result(tmp_path, write):
+    def engine(job):
+        assert [case.id for case in job.trials][-2:] == ["mine", drafts.CONTROL]
+        metrics = adapters.DEFAULT.metrics
+        counters = {metrics.drafts_accepted: 1, metrics.drafts_proposed: 2}
+        return Batch(observations=[observe(c, refused=True) for c in job.trials], counters=counters)
+
+    plan = check_plan(case_files=[write("cases.yaml", CASES + "    server: {drafts: 2}\n")])
+    judgement = judged(tmp_path / "run", plan, None, engine)
+    cases = {result.case for each in judgement.graded for result in each.results.values()}
+    assert (judgement.verdict, cases) == ("pass", {"mine"})
 
 
 @pytest.mark.parametrize(

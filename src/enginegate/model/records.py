@@ -15,7 +15,7 @@ from enginegate.model.reply import Reply
 
 FORMAT_VERSION = 1
 # The least edition of a run that is recorded now. A bundled check may have a higher one.
-EDITION = 10
+EDITION = 11
 
 
 def without_dates(prompt: str) -> str:
