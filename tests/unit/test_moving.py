@@ -445,6 +445,15 @@ def test_an_option_replaces_the_files_value_for_that_engine(write, in_the_file, 
     assert (in_the_file in after, option in after) == (not replaced, True)
 
 
+@pytest.mark.parametrize(("more", "warned"), [("", True), ("--api-key k", False)])
+def test_a_move_that_would_drop_the_api_key_says_so(tmp_path, more, warned):
+    line = f"VLLM_API_KEY=s3cret-1 vllm serve m --tool-call-parser hermes {more}"
+    said = str(judged_move(tmp_path, planned("0.31.0", "sglang:1.0.1", line), refusing()).notices)
+    assert ("ignores VLLM_API_KEY. Give it --api-key" in said) == warned
+    assert "s3cret" not in said
+    assert "no counterpart" not in said
+
+
 def test_a_flag_that_keeps_its_name_and_value_is_not_called_translated(tmp_path):
     plan = planned("0.31.0", "sglang:1.0.1", "vllm serve m --tool-call-parser=qwen3_coder -tp 2")
     assert judged_move(tmp_path, plan, refusing()).notices[0].endswith(" flags as --tp-size 2.")
