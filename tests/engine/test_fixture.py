@@ -49,6 +49,15 @@ def test_anthropic(engine, stream):
     assert [block.input for block in message.content if block.type == "tool_use"] == [{"unit": "f"}]
 
 
+@pytest.mark.enginegate("0.31.0", format="hermes", args="--served-model-name support help")
+def test_the_deployments_own_model_name(engine):
+    client = openai.OpenAI(base_url=f"{engine.url}/v1", api_key="x")
+    engine.will_say(Want(text="Yes."))
+    assert client.responses.create(model="help", input="Go.").output_text == "Yes."
+    with pytest.raises(openai.NotFoundError):
+        client.chat.completions.create(model="another", messages=ASK)
+
+
 def test_a_script_that_is_not_used(engine):
     engine.will_say(Want(text="Left over."))
 
@@ -98,7 +107,7 @@ def test_unmodified_clients_get_the_scripted_replies(tmp_path, write):
     text = run(PYTEST, tmp_path).expect(1).text
     found = outcomes(text)
     assert found.pop("test_that_kills_the_engine[0.31.0-hermes]") == "FAILED"
-    assert list(found.values()) == ["PASSED"] * 7
+    assert list(found.values()) == ["PASSED"] * 8
     assert "The engine died during this test." in text
     assert "Unused replies: 1" in text
 

@@ -12,6 +12,7 @@ from enginegate.client import script
 from enginegate.client.relay import Relay
 from enginegate.config import direct
 from enginegate.config.models import can_derive
+from enginegate.model import flags
 from enginegate.model.apis import APIS
 from enginegate.model.cases import Case, Json, Server, Want, named
 from enginegate.model.cell import Cell, Deployment
@@ -39,7 +40,7 @@ class EngineUnderTest:
         self._replies: deque[tuple[Want, ...]] = deque()
         self._unscripted: CouldNotRun | None = None
         takes_scripts = session.cell.deployment.takes_scripts and session.server.restartable
-        self._relay = Relay(session.server.url, self._add_script) if takes_scripts else None
+        self._relay = Relay(session.server.url, self._rewrite) if takes_scripts else None
         self.url: str = self._relay.url if self._relay else session.server.url
         """The server's base URL, without `/v1`."""
         self.model: str = session.server.model
@@ -60,6 +61,13 @@ class EngineUnderTest:
         if self._session.echo and len(wants) > 2:
             pytest.fail("With the echo model, will_say takes one or two of Want.")
         self._replies.append(wants)
+
+    def _rewrite(self, path: str, body: Json) -> Json:
+        # Our server has a model name of its own, and an agent may have its deployment's built in.
+        names = flags.value(self._session.cell.deployment.users_args, "--served-model-name") or ""
+        if body.get("model") in (names, *names.split()) and names:
+            body = body | {"model": self.model}
+        return self._add_script(path, body)
 
     def _add_script(self, path: str, body: Json) -> Json:
         if path not in GENERATING_PATHS:
