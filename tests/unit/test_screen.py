@@ -95,6 +95,20 @@ def test_a_request_is_found_inside_a_logs_record(write, record):
 
 
 @pytest.mark.parametrize(
+    ("route", "api"),
+    [
+        ({"path": "/v1/chat/completions"}, "chat"),
+        ({"url": "https://example.org/v1/messages?beta=true"}, "messages"),
+        ({"path": ["/other"]}, None),
+    ],
+)
+def test_a_logged_route_settles_the_api_where_the_body_does_not(write, route, api):
+    record = route | {"body": {"messages": [], "max_tokens": 9}}
+    (shape,) = read_clients(write("log.jsonl", json.dumps(record))).shapes
+    assert shape.api == api
+
+
+@pytest.mark.parametrize(
     ("cause", "probe", "sent", "affected"),
     [
         ("sampling.x", "defaults/chat/bare", {}, True),

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from enginegate.model.apis import APIS
 from enginegate.model.cases import Api, Json, Tool
 from enginegate.model.request_shape import RequestShape, fields_of
 from enginegate.model.squares import TOOL_CHOICES, ToolChoice
@@ -98,7 +99,13 @@ def _choice(written: Any, where: str) -> tuple[ToolChoice | None, str | None]:
     return choice, name
 
 
-def request(body: Json, where: str) -> Iterator[Read]:
+def logged_api(record: Json) -> Api | None:
+    """Return the API whose route a log's record names beside the request's body."""
+    routes = [str(record.get(key)).partition("?")[0] for key in ("path", "url", "endpoint")]
+    return next((name for name, api in APIS.items() for r in routes if r.endswith(api.PATH)), None)
+
+
+def request(body: Json, where: str, logged: Api | None = None) -> Iterator[Read]:
     conversation = [*as_list(body.get("messages")), *as_list(body.get("input"))]
     listed = []
     for holder in (body, *(each for each in conversation if isinstance(each, dict))):
@@ -113,7 +120,7 @@ def request(body: Json, where: str) -> Iterator[Read]:
     if not body.keys() - {"tools", "nextCursor", "_meta"}:  # a list of tools, such as MCP's
         yield from (found for each in used for found in (each, RequestShape.of_tools([each.tool])))
         return
-    (choice, name), api = _choice(body.get("tool_choice"), where), _api(body, listed)
+    (choice, name), api = _choice(body.get("tool_choice"), where), _api(body, listed) or logged
     for each in used:
         if choice == "none" or name not in (None, each.tool.name, each.label):
             yield Untested(each.label or each.tool.name, NEVER_CALLED)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from enginegate.config import logged_request
 from enginegate.config.logged_request import SCHEMA_KEYS as SCHEMA_KEYS
 from enginegate.config.logged_request import Read, Untested
-from enginegate.model.cases import Tool
+from enginegate.model.cases import Api, Tool
 from enginegate.model.request_shape import RequestShape
 from enginegate.model.used_tool import UsedTool
 from enginegate.parsing import json_text
@@ -88,16 +88,16 @@ def _values(path: Path) -> Iterator[tuple[str, Any]]:
         yield value.where, value.data
 
 
-def _read(value: Any, where: str) -> Iterator[Read]:
+def _read(value: Any, where: str, api: Api | None = None) -> Iterator[Read]:
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from _read(item, f"{where}: item {index + 1}")
     elif not isinstance(value, dict):
         raise UsageError(f"{where}: is not a tool or a request. Each must be a JSON object.")
     elif inner := _request_inside(value):
-        yield from _read(inner, where)
+        yield from _read(inner, where, logged_request.logged_api(value))
     elif value.keys() & OF_A_REQUEST and value.get("type") != "namespace":
-        yield from logged_request.request(value, where)
+        yield from logged_request.request(value, where, api)
     elif "schema" in value and "tests" in value:
         yield from _test_group(value, where)
     elif wrapper := next((key for key in WRAPPERS if isinstance(value.get(key), dict)), None):
