@@ -2,7 +2,7 @@ import subprocess
 
 import forking
 import pytest
-from commands import gate
+from commands import ENGINEGATE, gate, run
 
 from enginegate.engines import environment
 from enginegate.model.source import release
@@ -47,6 +47,7 @@ def test_leaving_a_fork_that_is_a_patch(tmp_path):
 def test_a_patch_to_the_sampler_is_inconclusive_until_acknowledged(tmp_path):
     patched = ("check", "0.30.0", "--patch", forking.patch(tmp_path / "s.patch", "0.30.0", SAMPLER))
     assert gate(tmp_path, *patched, *OPTIONS).expect(3).summary["verdict"] == "inconclusive"
+    run([*ENGINEGATE, "report", "out", "--acknowledge", SAMPLER[0]], tmp_path).expect(0)
     gate(tmp_path, *patched, *OPTIONS, "--acknowledge", SAMPLER[0]).expect(0)
 
 

@@ -15,6 +15,12 @@ PATH = click.Path(path_type=Path)
 OUT = click.option("--out", type=PATH, metavar="DIR", help="Default: enginegate-runs/TIME.")
 
 ACCEPT = click.option("--accept", multiple=True, metavar="ID", help="Do not fail on this finding.")
+ACKNOWLEDGE = click.option(
+    "--acknowledge",
+    multiple=True,
+    metavar="FILE",
+    help="Let a fork's change to this GPU-side file go untested.",
+)
 GATE_ON = click.option(
     "--gate-on",
     type=click.Choice(["all", "traffic"]),
@@ -181,12 +187,7 @@ def selection() -> Callable[[F], F]:
         ),
         ACCEPT,
         GATE_ON,
-        click.option(
-            "--acknowledge",
-            multiple=True,
-            metavar="FILE",
-            help="Let a fork's change to this GPU-side file go untested.",
-        ),
+        ACKNOWLEDGE,
         click.option("--fresh", is_flag=True, help="Run every case again, and reuse none."),
     )
 

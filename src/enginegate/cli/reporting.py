@@ -22,6 +22,7 @@ WITH_TEXT = click.option(
     "--out", "--site", "site", type=options.PATH, metavar="DIR", help="Add to the history here."
 )
 @options.ACCEPT
+@options.ACKNOWLEDGE
 @options.GATE_ON
 @click.option(
     "--finding",
@@ -34,7 +35,12 @@ WITH_TEXT = click.option(
 @options.VERBOSE
 @WITH_TEXT
 def report(
-    folders: Sequence[Path], site: Path | None, accept: Sequence[str], gate_on: Any, with_text: bool
+    folders: Sequence[Path],
+    site: Path | None,
+    accept: Sequence[str],
+    gate_on: Any,
+    with_text: bool,
+    acknowledge: Sequence[str] = (),
 ) -> int:
     """Judge a recorded run again, with no engine, and rewrite its reports.
 
@@ -48,7 +54,8 @@ def report(
     runs = list(map(Run, folders))
     for run in runs:
         accepted = (*run.plan.accepted, *map(accept_everywhere, accept))
-        run.plan = gated_on(run.plan.model_copy(update={"accepted": accepted}), gate_on)
+        changes = {"accepted": accepted, "acknowledged": (*run.plan.acknowledged, *acknowledge)}
+        run.plan = gated_on(run.plan.model_copy(update=changes), gate_on)
     if len(runs) == 1 and (site or folders[0]).resolve() == folders[0].resolve():
         return show(runs[0], with_text=with_text)
     site = site or DEFAULT_SITE
