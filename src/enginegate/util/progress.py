@@ -16,7 +16,8 @@ _started = time.monotonic()
 
 def say(message: str) -> None:
     minutes, seconds = divmod(int(time.monotonic() - _started), 60)
-    print(f"[{minutes}:{seconds:02}] {one_line(message)}", file=sys.stderr, flush=True)
+    # With the newline in the same write, lines from two threads cannot run together.
+    print(f"[{minutes}:{seconds:02}] {one_line(message)}\n", end="", file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
