@@ -92,7 +92,8 @@ def _parameter(pair: TrialPair, name: str, *, everywhere: bool) -> Changed:
         return Changed(f"{cause}.of-a-request", True, subject, old, new)
     key = "max_new_tokens" if name == "max_tokens" else name
     if str(GENERATION_CONFIG.get(key)) in (old, new):
-        subject = f"Where generation_config.json sets it, the{subject.removeprefix('The')}"
+        condition = "If your generation_config.json sets it, as the test model's does,"
+        subject = condition + subject.removeprefix("The model's")
     remedies = (("--override-generation-config", f'{{"{key}": {old}}}'),)
     return Changed(cause, True, subject, old, new, remedies if key in GENERATION_CONFIG else ())
 

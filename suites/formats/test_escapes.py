@@ -112,7 +112,7 @@ class Escapes(EnforcedCheck):
             return super().compare(before, after)
         what = after.case.replace("-", " ")
         fault = Fault(
-            f"formats.{after.case}", f"An escape from the grammar is now {after.value}: {what}"
+            f"formats.{after.case}", f"Output that breaks the grammar is now {after.value}: {what}"
         )
         return Difference(
             "regressed" if after.value == ADMITTED else "changed", fault, before, after

@@ -134,7 +134,8 @@ class RequestOrder(OnTheFirstFormat):
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         for observation in observations:
             first, _, what = observation.case.id.partition("/")
-            subject = f"A constrained {what} on a fresh server ({first})"
+            began = "a call" if first == "call-first" else "one that xgrammar does not support"
+            subject = f"A constrained {what} on a server whose first request is {began}"
             yield grade_json_or_call(observation, f"interactions.{first}", subject)
 
 

@@ -18,7 +18,7 @@ def test_the_terminal_shows_both_grids_and_the_evidence_on_a_screen(tmp_path):
     text = terminal.render(judged(tmp_path, diff_plan(formats=[]), STRICT, LAX))
     row = next(line.split() for line in text.splitlines() if line.startswith("  required"))
     assert row == ["required", *["arguments"] * 4, "envelope*", *["arguments"] * 3]
-    for part in ("request ", "wanted ", "kelvin", "the mask refused", "enginegate diff 0.30.0"):
+    for part in ("request ", "scripted ", "kelvin", "the mask refused", "enginegate diff 0.30.0"):
         assert part in text
     assert len(text.splitlines()) < 50
 

@@ -146,7 +146,9 @@ def _problems(judgement: Judgement) -> Iterator[Row]:
     for error in judgement.errors[:1]:
         yield from (("", f"| {line}") for line in error.log.splitlines()[-4:])
     gaps = [
-        ("inconclusive", f"{g.reason} [{some(g.places, 2)}]") for g in judgement.gaps if g.blocking
+        ("inconclusive", f"{gap.reason} [{one_line(some(gap.places, 2), LONGEST_TITLE)}]")
+        for gap in judgement.gaps
+        if gap.blocking
     ]
     yield from _limited(gaps, MOST_PROBLEMS)
 
@@ -156,6 +158,7 @@ def _notices(judgement: Judgement) -> Iterator[str]:
     if untested := list(judgement.run.plan.untested_tools):
         yield f"{counted(len(untested), 'tool')} of yours could not be tested: {some(untested, 4)}."
     old = [e for e in judgement.findings if e.change == "still-failing" and not e.fails]
-    if met := [each.title for each in old if wording.amount(each)]:
-        yield f"Faults of both engines that your traffic can meet: {len(met)}. One is: {met[0]}"
+    if met := [each for each in old if wording.amount(each)]:
+        first = f"One is: {met[0].title}. See --finding {shlex.quote(met[0].id)}"
+        yield f"Faults of both engines that your traffic can meet: {len(met)}. {first}"
     yield from (f"{each.id} is accepted, and did not occur." for each in judgement.stale)

@@ -77,7 +77,7 @@ def example_lines(finding: Finding, diff: list[str]) -> Iterator[str]:
     if shown := example(finding):
         yield field("request", shown.request_in_brief)
         if shown.observation.wanted:
-            yield field("wanted", shown.observation.wanted)
+            yield field("scripted", shown.observation.wanted)
         for side in shown.sides:
             yield field(side.engine, side.outcome)
             if refusal := side.observation.refusal:
