@@ -11,7 +11,6 @@ from enginegate.judge.findings import Finding
 from enginegate.judge.grading import Graded
 from enginegate.judge.hooks import NotesGaps
 from enginegate.model.cases import Case
-from enginegate.model.policy import matches
 from enginegate.model.records import Observation
 from enginegate.model.results import Result
 from enginegate.store.run import Run
@@ -31,15 +30,12 @@ class CaseFiles(NotesGaps):
         return case.id
 
     def cases(self, context: Context) -> Iterator[Case]:
-        own = [c for c in context.plan.cases if not c.format or context.format.name in c.format]
-        yield from own
-        # A real drafter gets some of the control right, which would say nothing of these cases.
-        for case in () if context.deployment.model.echo else own:
-            if case.server.drafts and matches(case.id, context.plan.only_cases):
-                yield drafts.rejected(case.server)
+        for case in context.plan.cases:
+            if not case.format or context.format.name in case.format:
+                yield case
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
-        for observation in drafts.without_controls(observations):
+        for observation in observations:
             name = observation.case.id
             result = expectation.grade(observation, topic=f"cases.{name}", subject=name)
             result = dataclasses.replace(result, case=name)

@@ -119,14 +119,13 @@ class Speculation(Check):
         for server, thorough in servers(context):
             for case in subjects(context, REASONING if server.reasoning else None):
                 yield from drafted(case, server, context, thorough=thorough, both_ways=context.full)
-            yield drafts.rejected(server)
 
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         def twin(case: Case) -> tuple[str, bool, bool | None]:
             return case.id, case.server.reasoning, case.stream
 
         undrafted = {twin(o.case): o for o in observations if not o.case.server.drafts}
-        for observation in drafts.without_controls(observations):
+        for observation in observations:
             plain = undrafted.get(twin(observation.case))
             if observation is plain and _json_reply_is_damaged(plain):
                 yield expectation.grade(plain, "interactions.response-format", "A JSON reply")
@@ -157,7 +156,6 @@ class DraftedEdges(Speculation):
         for server, _ in servers(context):
             for case in edges(context, REASONING if server.reasoning else None):
                 yield from drafted(case, server, context, thorough=False, both_ways=False)
-            yield drafts.rejected(server)
 
 
 class DraftModel(Speculation):
@@ -174,7 +172,6 @@ class DraftModel(Speculation):
         for case in subjects(context, REASONING if server.reasoning else None):
             own = case.but(id=f"{self.name}/{case.id}")
             yield from drafted(own, server, context, thorough=False, both_ways=False)
-        yield drafts.rejected(server)
 
 
 def _json_reply_is_damaged(plain: Observation) -> bool:

@@ -1,12 +1,15 @@
+import json
+
 import pytest
 from invented import chat_body, check_plan, judged, observe
 
 from enginegate import adapters
-from enginegate.checks import drafts, expectation
+from enginegate.checks import expectation
 from enginegate.config.case_file import read_cases
 from enginegate.model.cases import Call
 from enginegate.model.exchange import Exchange
 from enginegate.model.records import Batch
+from enginegate.runner.approve import approve
 from enginegate.util.errors import UsageError
 
 CASES = """\
@@ -59,25 +62,42 @@ def test_the_verdict_is_what_the_engine_did_and_not_fails_on(tmp_path, write, re
     assert [f.cases for f in judged(tmp_path / "run", plan, None, engine).findings] == cases
 
 
-def test_drafts_that_the_metrics_do_not_show_prove_nothing(tmp_path, write):
-    def engine(job):
-        return Batch(observations=[observe(case, refused=True) for case in job.trials])
+def drafting(accepted, proposed, grammar="structural_tag"):
+    metrics = adapters.DEFAULT.metrics
+    counters = {metrics.drafts_accepted: accepted, metrics.drafts_proposed: proposed}
 
+    def seen(case):
+        own = observe(case, refused=True)
+        trace = own.trace.model_copy(update={"constraint_kind": grammar})
+        return own.model_copy(update={"trace": trace})
+
+    return lambda job: Batch(observations=list(map(seen, job.trials)), counters=counters)
+
+
+@pytest.mark.parametrize(
+    ("engine", "verdict"),
+    [
+        (drafting(0, 0), "inconclusive"),
+        (drafting(0, 5), "inconclusive"),
+        (drafting(6, 5), "inconclusive"),
+        (drafting(5, 5, grammar=None), "inconclusive"),
+        (drafting(4, 5, grammar=None), "pass"),
+        (drafting(5, 5), "pass"),
+    ],
+)
+def test_drafts_that_the_metrics_do_not_show_prove_nothing(tmp_path, write, engine, verdict):
     plan = check_plan(case_files=[write("cases.yaml", CASES + "    server: {drafts: 2}\n")])
-    assert judged(tmp_path / "run", plan, None, engine).verdict == "inconclusive"
+    assert judged(tmp_path / "run", plan, None, engine).verdict == verdict
 
 
-def test_the_control_for_drafts_is_sent_last_and_has_no_result(tmp_path, write):
-    def engine(job):
-        assert [case.id for case in job.trials][-2:] == ["mine", drafts.CONTROL]
-        metrics = adapters.DEFAULT.metrics
-        counters = {metrics.drafts_accepted: 1, metrics.drafts_proposed: 2}
-        return Batch(observations=[observe(c, refused=True) for c in job.trials], counters=counters)
-
-    plan = check_plan(case_files=[write("cases.yaml", CASES + "    server: {drafts: 2}\n")])
-    judgement = judged(tmp_path / "run", plan, None, engine)
-    cases = {result.case for each in judgement.graded for result in each.results.values()}
-    assert (judgement.verdict, cases) == ("pass", {"mine"})
+def test_a_snapshot_from_before_such_drafts_were_judged_still_gates(tmp_path, write):
+    plain = "  - {id: plain, format: hermes, wants: [{text: hi}], expect: {content: hi}}\n"
+    plan = check_plan(case_files=[write("cases.yaml", CASES + "    server: {drafts: 2}\n" + plain)])
+    approve(judged(tmp_path / "old", plan, None, drafting(0, 0)).run, folder := tmp_path / "kept")
+    for path in folder.glob("*.json"):
+        path.write_text(json.dumps(json.loads(path.read_bytes()) | {"edition": 10}))
+    plan = plan.model_copy(update={"snapshots": str(folder)})
+    assert judged(tmp_path / "new", plan, None, drafting(5, 5)).verdict == "pass"
 
 
 @pytest.mark.parametrize(

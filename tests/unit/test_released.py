@@ -120,7 +120,12 @@ def test_stored_snapshots_open_and_approving_their_run_again_changes_no_result(o
 
     before = results()
     approve(old_run, folder)
-    assert (results(), len(before) > 30) == (before, True)
+    after = results()
+    assert ({key: after.pop(key) for key in before}, len(before) > 30) == (before, True)
+    # That release did not judge drafts on a server whose requests all had a grammar.
+    assert {(name, result) for (name, _), result in after.items()} == {
+        ("hermes.drafts", (None, ""))
+    }
 
 
 def test_a_snapshot_is_written_with_the_same_bytes(old_run, tmp_path):

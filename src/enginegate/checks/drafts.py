@@ -1,43 +1,20 @@
 """What speculative decoding really did during a trial."""
 
 import dataclasses
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from enginegate.checks import Context
-from enginegate.model.about import About
-from enginegate.model.cases import Case, Drafts, Server, Want
 from enginegate.model.records import Observation
 from enginegate.model.results import Result
 
-CONTROL = "rejected-drafts/control"
 NOT_SHOWN = (
     "Speculative decoding was not judged: "
     "the engine's metrics do not show drafts both accepted and rejected."
 )
 
 
-def rejected(server: Server) -> Case:
-    """Return a control whose drafts are rejected, whatever flags the server has.
-
-    vLLM's metrics leave out a draft that the grammar forbids, so this request has no grammar.
-    """
-    return Case(
-        id=CONTROL,
-        server=server,
-        drafts=Drafts(kind="wrong"),
-        stream=False,
-        wants=(Want(text=" ".join("abcdefghijklmnop")),),
-        about=About(always=True, edition=11),
-    )
-
-
-def without_controls(observations: Iterable[Observation]) -> list[Observation]:
-    return [o for o in observations if not (o.case.id == CONTROL and o.case.about.always)]
-
-
 def proven(result: Result, observation: Observation, context: Context) -> Result:
-    """Mask a pass unless the metrics show both accepted and rejected drafts.
+    """Mask a pass unless the metrics show accepted drafts, and rejected ones where they can.
 
     For a failure, add where the marker fell in the draft window.
     """
@@ -49,9 +26,15 @@ def proven(result: Result, observation: Observation, context: Context) -> Result
         detail = f"{result.detail}. {found or ''}".strip()
         return dataclasses.replace(result, detail=detail, circumstance=found.place if found else "")
     accepted = context.counted(server, context.metrics.drafts_accepted)
-    if not 0 < accepted < context.counted(server, context.metrics.drafts_proposed):
-        return result.masked(NOT_SHOWN)
-    return result
+    proposed = context.counted(server, context.metrics.drafts_proposed)
+    if 0 < accepted < proposed:
+        return result
+    # vLLM's metrics leave out a draft that the grammar forbids. The scripted drafter's wrong
+    # drafts reach the engine as its right ones do, so under a grammar the accepted ones suffice.
+    constrained = observation.trace and observation.trace.constraint_kind
+    if 0 < accepted == proposed and constrained and context.deployment.evidence == "scripted":
+        return dataclasses.replace(result, edition=11)  # older snapshots have no such result
+    return result.masked(NOT_SHOWN)
 
 
 class Alignment(NamedTuple):

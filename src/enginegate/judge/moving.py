@@ -59,10 +59,6 @@ def notices(every: Sequence[Graded]) -> Iterator[str]:
         said += [f"needs no flag for {', '.join(needless)}"] * bool(needless)
         if said:
             yield f"{label} {', and '.join(said)}."
-        former = adapters.ADAPTERS[str(own.engine.flags_from)]
-        prefix, key = former.command_line.variable_prefix, former.startup.api_key_variable
-        if key in own.users_variables and flags.value(own.users_args, "--api-key") is None:
-            yield f"{label} ignores {key}. Give it --api-key, or it will serve anyone."
-        variables = (name for name in own.users_variables if name.startswith(prefix))
-        if lost := lost + [name for name in variables if name != key]:
+        prefix = adapters.ADAPTERS[str(own.engine.flags_from)].command_line.variable_prefix
+        if lost := lost + [name for name in own.users_variables if name.startswith(prefix)]:
             yield f"We know no counterpart in {adapter.project.title} of {', '.join(lost)}."

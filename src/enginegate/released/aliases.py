@@ -16,6 +16,7 @@ def square_cases(*arguments: Any, **options: Any) -> Any:
 
 def proven(result: Any, observation: Any, counters: Any) -> Any:
     context = SimpleNamespace(
+        deployment=SimpleNamespace(evidence="scripted"),
         metrics=_lazy("adapters.DEFAULT").metrics,
         counted=lambda server, name: counters.get(server.label, {}).get(name, 0),
     )
