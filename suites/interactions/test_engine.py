@@ -134,8 +134,9 @@ class RequestOrder(OnTheFirstFormat):
     def grade(self, observations: Sequence[Observation], context: Context) -> Iterator[Result]:
         for observation in observations:
             first, _, what = observation.case.id.partition("/")
-            began = "a call" if first == "call-first" else "one that xgrammar does not support"
-            subject = f"A constrained {what} on a server whose first request is {began}"
+            began = "is a call" if first == "call-first" else "needs another backend than xgrammar"
+            reply = "call" if what == "call" else "JSON reply"
+            subject = f"A constrained {reply} on a server whose first request {began}"
             yield grade_json_or_call(observation, f"interactions.{first}", subject)
 
 

@@ -445,10 +445,15 @@ def test_an_option_replaces_the_files_value_for_that_engine(write, in_the_file, 
     assert (in_the_file in after, option in after) == (not replaced, True)
 
 
-@pytest.mark.parametrize(("more", "warned"), [("", True), ("--api-key k", False)])
-def test_a_move_that_would_drop_the_api_key_says_so(tmp_path, more, warned):
-    line = f"VLLM_API_KEY=s3cret-1 vllm serve m --tool-call-parser hermes {more}"
-    said = str(judged_move(tmp_path, planned("0.31.0", "sglang:1.0.1", line), refusing()).notices)
+@pytest.mark.parametrize(
+    ("theirs", "warned"), [(None, True), ("", True), ("--api-key $UNSET_KEY", False)]
+)
+def test_a_move_that_would_drop_the_api_key_says_so(tmp_path, theirs, warned):
+    old = "VLLM_API_KEY=s3cret-1 vllm serve m --tool-call-parser hermes"
+    new = old if theirs is None else f"sglang serve --model-path m {SGLANG_LINE} {theirs}"
+    plan = direct.diff("0.31.0", "sglang:1.0.1", NOTHING, NOTHING, NOTHING)
+    plan = deployed.plan_with(plan, [read_serving(old), read_serving(new)], (), {})[0]
+    said = str(judged_move(tmp_path, plan, refusing()).notices)
     assert ("ignores VLLM_API_KEY. Give it --api-key" in said) == warned
     assert "s3cret" not in said
     assert "no counterpart" not in said

@@ -103,9 +103,10 @@ def test_a_request_is_found_inside_a_logs_record(write, record):
     ],
 )
 def test_a_logged_route_settles_the_api_where_the_body_does_not(write, route, api):
-    record = route | {"body": {"messages": [], "max_tokens": 9}}
-    (shape,) = read_clients(write("log.jsonl", json.dumps(record))).shapes
-    assert shape.api == api
+    body = {"messages": [], "max_tokens": 9}
+    for record in (body, {"body": body}, {"request": {"body": body}}):
+        (shape,) = read_clients(write("log.jsonl", json.dumps(route | record))).shapes
+        assert shape.api == api
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ def _choice(written: Any, where: str) -> tuple[ToolChoice | None, str | None]:
 
 
 def logged_api(record: Json) -> Api | None:
-    """Return the API whose route a log's record names beside the request's body."""
+    """Return the API whose route a log's record names."""
     routes = [str(record.get(key)).partition("?")[0] for key in ("path", "url", "endpoint")]
     return next((name for name, api in APIS.items() for r in routes if r.endswith(api.PATH)), None)
 

@@ -89,19 +89,21 @@ def _values(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _read(value: Any, where: str, api: Api | None = None) -> Iterator[Read]:
+    if isinstance(value, dict):
+        api = logged_request.logged_api(value) or api
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from _read(item, f"{where}: item {index + 1}")
     elif not isinstance(value, dict):
         raise UsageError(f"{where}: is not a tool or a request. Each must be a JSON object.")
     elif inner := _request_inside(value):
-        yield from _read(inner, where, logged_request.logged_api(value))
+        yield from _read(inner, where, api)
     elif value.keys() & OF_A_REQUEST and value.get("type") != "namespace":
         yield from logged_request.request(value, where, api)
     elif "schema" in value and "tests" in value:
         yield from _test_group(value, where)
     elif wrapper := next((key for key in WRAPPERS if isinstance(value.get(key), dict)), None):
-        yield from _read(value[wrapper], where)
+        yield from _read(value[wrapper], where, api)
     else:
         for each in logged_request.tools(value, where):
             yield each

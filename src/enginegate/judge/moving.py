@@ -44,7 +44,20 @@ def _same(old: Sequence[str], new: Sequence[str]) -> bool:
     return old == new or flags.value(old, name) == flags.value(new, name)
 
 
+def _ignored_keys(every: Sequence[Graded]) -> Iterator[tuple[str, str]]:
+    """Yield each engine that lacks `--api-key`, with the variable that holds the baseline's key."""
+    for each in {each.deployment.label: each for each in every}.values():
+        own, former = each.deployment, each.run.plan.counterpart(each.deployment)
+        if former and former.engine.recipe != own.engine.recipe:
+            key = adapters.of(former.engine).startup.api_key_variable
+            if key in former.users_variables and flags.value(own.users_args, "--api-key") is None:
+                yield own.engine.label, key
+
+
 def notices(every: Sequence[Graded]) -> Iterator[str]:
+    ignored = dict(_ignored_keys(every))
+    for label, key in ignored.items():
+        yield f"{label} ignores {key}. Give it --api-key, or it will serve anyone."
     moved = [each for each in every if each.deployment.engine.flags_from]
     # One for each deployment, and if possible one that knows which flags were refused.
     moved.sort(key=lambda each: each.parsed_line is not None)
@@ -60,5 +73,6 @@ def notices(every: Sequence[Graded]) -> Iterator[str]:
         if said:
             yield f"{label} {', and '.join(said)}."
         prefix = adapters.ADAPTERS[str(own.engine.flags_from)].command_line.variable_prefix
-        if lost := lost + [name for name in own.users_variables if name.startswith(prefix)]:
+        variables = (name for name in own.users_variables if name != ignored.get(label))
+        if lost := lost + [name for name in variables if name.startswith(prefix)]:
             yield f"We know no counterpart in {adapter.project.title} of {', '.join(lost)}."

@@ -159,6 +159,6 @@ def _notices(judgement: Judgement) -> Iterator[str]:
         yield f"{counted(len(untested), 'tool')} of yours could not be tested: {some(untested, 4)}."
     old = [e for e in judgement.findings if e.change == "still-failing" and not e.fails]
     if met := [each for each in old if wording.amount(each)]:
-        first = f"One is: {met[0].title}. See --finding {shlex.quote(met[0].id)}"
+        first = f"One is: {met[0].title}. `report --finding {met[0].id}` shows it."
         yield f"Faults of both engines that your traffic can meet: {len(met)}. {first}"
     yield from (f"{each.id} is accepted, and did not occur." for each in judgement.stale)
