@@ -30,6 +30,8 @@ class Taken(NamedTuple):
     seconds: float
     gigabytes: float
     """The peak of all its processes together, with shared pages counted once."""
+    own_gigabytes: float
+    """The part of that peak which is enginegate's own processes, and not the engines'."""
 
 
 class Checkout:
@@ -47,7 +49,7 @@ class Checkout:
     def time(self, command: str, status: int = 1, env: Mapping[str, str] | None = None) -> Taken:
         path = {"PATH": f"{self.folder}/.venv/bin:{os.environ['PATH']}"}
         variables = {**os.environ, **path, "PYTHONDONTWRITEBYTECODE": "", **(env or {})}
-        log, peak, started = self.folder / "log", 0, time.monotonic()
+        log, peak, started = self.folder / "log", (0, 0), time.monotonic()
         with log.open("w") as output:
             shell = ["bash", "-c", command]
             process = psutil.Popen(
@@ -55,13 +57,18 @@ class Checkout:
             )
             while process.poll() is None:
                 with suppress(psutil.Error):
-                    every = (process, *process.children(recursive=True))
-                    peak = max(peak, sum(each.memory_full_info().pss for each in every))
+                    peak = max(peak, self._memory(process))
                 with suppress(psutil.TimeoutExpired):
                     process.wait(SAMPLING_SECONDS)
         if process.returncode != status:
             raise SystemExit(f"{log.read_text()[-3000:]}\n{command}: status {process.returncode}")
-        return Taken(time.monotonic() - started, peak / 2**30)
+        return Taken(time.monotonic() - started, peak[0] / 2**30, peak[1] / 2**30)
+
+    def _memory(self, process: psutil.Process) -> tuple[int, int]:
+        every = (process, *process.children(recursive=True))
+        sizes = {each: each.memory_full_info().pss for each in every}
+        own = (each for each in every if " ".join(each.cmdline()).startswith(str(self.folder)))
+        return sum(sizes.values()), sum(sizes[each] for each in own)
 
     @property
     def requests(self) -> int:
@@ -85,9 +92,10 @@ def _ratio(what: str, old: float, new: float, target: float, more: str = "") -> 
 def _diff(what: str, command: str, target: float) -> tuple[list[Taken], list[Figure]]:
     old, new = (each.time(f"{command} --fresh --no-remedy") for each in _both())
     requests = " s, for {:,} and {:,} requests".format(*(each.requests for each in _both()))
+    own = f" GiB, of which enginegate has {old.own_gigabytes:.2f} and {new.own_gigabytes:.2f}"
     return [old, new], [
         _ratio(what, old.seconds, new.seconds, target, requests),
-        _ratio("its peak memory", old.gigabytes, new.gigabytes, 1, " GiB"),
+        _ratio("its peak memory", old.gigabytes, new.gigabytes, 1, own),
     ]
 
 
