@@ -41,12 +41,12 @@ def _is_accepted(each: Occurrence) -> bool:
 def _listed(each: Occurrence, under: Fault, rank: int) -> Occurrence:
     own = each.difference
     line = own.listed or f"{own.fault.id}: {own.fault.title}"
-    difference = dataclasses.replace(own, fault=under, listed=line, rank=rank)
+    difference = dataclasses.replace(own, fault=under, listed=line, rank=rank, own_id=_own_id(each))
     return dataclasses.replace(each, difference=difference)
 
 
 def _own_id(each: Occurrence) -> str:
-    return each.difference.listed.partition(": ")[0] or each.difference.fault.id
+    return each.difference.own_id or each.difference.fault.id
 
 
 def _needs(each: Occurrence) -> frozenset[str]:

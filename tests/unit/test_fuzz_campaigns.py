@@ -28,7 +28,7 @@ from enginegate.model.cell import Cell
 from enginegate.model.exchange import Exchange
 from enginegate.model.fuzzing import Fuzzing
 from enginegate.model.records import Batch, FuzzTotals, Observation, Refusal, Trace
-from enginegate.report import files
+from enginegate.report import files, wording
 from enginegate.runner.merge import merge
 from enginegate.util.errors import CouldNotRun
 
@@ -352,6 +352,9 @@ def test_a_cause_with_more_conditions_is_listed_under_the_simpler_one(tmp_path):
     assert len(found("b", [f"{cases[0]},call0.strict=true", cases[1]]).findings) == 2
     left = found("c", cases[:2], accept=[both.id]).findings
     assert [each.id for each in left if each.fails] == [spaced]
+    options = wording.acceptance_of_all(found("d", cases[:2])).split()
+    assert options == ["--accept", dashed, "--accept", spaced]
+    assert not any(each.fails for each in found("e", cases[:2], accept=options[1::2]).findings)
 
 
 def test_a_mask_that_changes_where_no_want_is_known_to_be_right_is_a_regression():

@@ -135,6 +135,8 @@ class Difference:
     """Trials that show the same difference as the one that is reported."""
     listed: str = ""
     """For a finding that lists many differences: what this one is, in a line."""
+    own_id: str = ""
+    """The id that accepts it, if it is listed under another fault."""
 
 
 def _harms(kinds: tuple[str, ...]) -> list[int]:

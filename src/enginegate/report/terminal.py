@@ -125,8 +125,7 @@ def _findings(judgement: Judgement) -> Iterator[Iterator[str]]:
     always_listed = len(failing[MOST_IN_FULL:]) + sum(each.let_through for each in passing)
     yield _in_brief([*failing[MOST_IN_FULL:], *passing], max(always_listed, MOST_IN_BRIEF))
     if len(failing) > MOST_IN_BRIEF:
-        options = dict.fromkeys(wording.acceptance(e) for e in judgement.findings if e.fails)
-        yield iter([one_line(f"To accept them all: {' '.join(options)}")])
+        yield iter([one_line(f"To accept them all: {wording.acceptance_of_all(judgement)}")])
 
 
 def _in_brief(findings: list[Finding], room: int) -> Iterator[str]:

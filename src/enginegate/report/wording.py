@@ -95,6 +95,13 @@ def acceptance(finding: Finding) -> str:
     return f"--accept {shlex.quote(finding.example.difference.fault.id)}"
 
 
+def acceptance_of_all(judgement: Judgement) -> str:
+    """A cause that is listed under another finding needs an option of its own."""
+    found = (each.difference for f in judgement.findings if f.fails for each in f.occurrences)
+    ids = dict.fromkeys(each.own_id or each.fault.id for each in found)
+    return " ".join(f"--accept {shlex.quote(id)}" for id in ids)
+
+
 def subject(judgement: Judgement) -> str:
     plan = judgement.run.plan
     others = [engine.label for engine in plan.engines if engine.label != plan.baseline]
