@@ -10,7 +10,8 @@ from enginegate.model import squares
 from enginegate.model.apis import APIS
 from enginegate.model.cases import Case, Expect, Want, named
 from enginegate.model.records import Observation
-from enginegate.model.results import Fault, Result
+from enginegate.model.results import Difference, Fault, Result
+from enginegate.util.text import listed
 
 from ..enforcement.grading import GridCheck, read_value
 from ..enforcement.violations import LEVEL_VIOLATIONS, square_cases
@@ -71,6 +72,11 @@ class ApiGrids(GridCheck):
                     trials=result.trials,
                     features=result.features,
                 )
+
+    def headline(self, differences: Sequence[Difference]) -> str:
+        words = {word for each in differences for word in each.after.key.split()}
+        apis = listed([api for api in APIS if api in words] or ["other APIs than chat"])
+        return super().headline(differences).replace(": ", f" on {apis}: ", 1)
 
 
 class UnsetApiGrids(ApiGrids):

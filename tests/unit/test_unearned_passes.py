@@ -333,3 +333,12 @@ def test_the_apis_are_compared_with_strict_unset_on_every_format(tmp_path, lax):
     run = record(tmp_path, plan, {"0.31.0": engine}, lambda job: "api-grids" in job.check.name)
     found = {each.id: each for each in judge(run).findings}
     assert list(found["formats.apis.grids-disagree"].formats) == [lax]
+
+
+def test_a_level_that_falls_on_other_apis_than_chat_names_them(tmp_path):
+    lax = enforcing(lambda case: "envelope" if case.api == ("messages",) else "arguments")
+    engines = {"0.30.0": STRICT, "0.31.0": lax}
+    plan = diff_plan(suites=["formats"])
+    run = record(tmp_path, plan, engines, lambda job: job.check.name == "api-grids")
+    titles = {each.id: each.title for each in judge(run).findings}
+    assert " not enforced on messages: " in titles["enforcement.arguments-unconstrained"]

@@ -102,7 +102,8 @@ def _findings(findings: Sequence[Finding], most: int) -> list[Row]:
         affects = finding.example.graded.run.plan.shapes and not finding.spares_traffic
         rows.append((wording.affected(finding) if affects else wording.change_word(finding), title))
         rows += [("", wording.acceptance(finding))] * finding.fails
-    more = f"... and {len(findings) - most} more" if most else counted(len(findings), "regression")
+    noun = "regression" if all(each.change == "regressed" for each in findings) else "finding"
+    more = f"... and {len(findings) - most} more" if most else counted(len(findings), noun)
     return [*rows, *[("", f"{more}, listed by --verbose")] * (len(findings) > most)]
 
 
@@ -158,7 +159,7 @@ def _notices(judgement: Judgement) -> Iterator[str]:
     if untested := list(judgement.run.plan.untested_tools):
         yield f"{counted(len(untested), 'tool')} of yours could not be tested: {some(untested, 4)}."
     old = [e for e in judgement.findings if e.change == "still-failing" and not e.fails]
-    if met := [each for each in old if wording.amount(each)]:
+    if met := [each for each in old if wording.amount(each) and not each.accepted]:
         first = f"One is: {met[0].title}. `report --finding {met[0].id}` shows it."
         yield f"Faults of both engines that your traffic can meet: {len(met)}. {first}"
     yield from (f"{each.id} is accepted, and did not occur." for each in judgement.stale)
