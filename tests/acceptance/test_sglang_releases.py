@@ -18,6 +18,7 @@ OLD, NEW = "sglang:0.5.20", "sglang:1.0.1"
 JUDGED = (
     *("hermes", "kimi_k2", "qwen3_coder", "glm47", "kimi_k3", "deepseek_v31", "deepseek_v32"),
     *("llama3_json", "minimax_m2", "mistral", "gemma4", "glm45", "qwen3_5", "step3p5", "mimo"),
+    *("deepseek_v4", "deepseek_v41"),
 )
 
 

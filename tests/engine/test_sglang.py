@@ -28,6 +28,13 @@ def test_the_grid_and_both_drafters(tmp_path):
     assert [gap for gap in outcome.summary["not_judged"] if "draft" in gap["reason"].lower()] == []
 
 
+@pytest.mark.parametrize("name", ["deepseek_v4", "deepseek_v41"])
+def test_our_tokenizer_has_the_markers_of_deepseek_prompts(tmp_path, name):
+    # Without them the server does not start, or answers a request that has a `task` with HTTP 500.
+    options = ("--format", name, "--suite", "contract", "--case", "fields", "-n", "1")
+    assert gate(tmp_path, "check", ENGINE, *options).expect(0).findings() == {}
+
+
 def patched(tmp_path, file, find, put):
     edit = Edit(file=f"sglang/srt/{file}", find=find, put=put)
     change = Change(id="c", area="", format="", effect="", edits=[edit])
